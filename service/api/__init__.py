@@ -1,0 +1,1 @@
+"""HTTP: routes, schemas, errors, access checks and the board."""

@@ -1,0 +1,1 @@
+"""The `pickup` command and its report formats."""

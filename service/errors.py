@@ -1,0 +1,41 @@
+"""The one exception that reaches users, and the table of its codes."""
+
+# code: (HTTP status, title)
+PROBLEMS: dict[str, tuple[int, str]] = {
+    "unauthorized": (401, "A token is required"),
+    "host_not_allowed": (403, "This host name is not allowed"),
+    "outside_root": (403, "The path is outside the root"),
+    "unreadable": (403, "Pickup may not read this"),
+    "transcript_not_authorized": (403, "The user has not agreed to a transcript look-up"),
+    "not_found": (404, "No such route"),
+    "workspace_not_found": (404, "No such workspace"),
+    "handoff_not_found": (404, "No such handoff"),
+    "transcript_not_found": (404, "No such transcript"),
+    "claim_not_found": (404, "No such claim"),
+    "method_not_allowed": (405, "The route does not take this method"),
+    "state_changed": (409, "The workspace is not in the expected state"),
+    "git_unreadable": (409, "Git cannot read the workspace"),
+    "workspace_claimed": (409, "The workspace is claimed"),
+    "handoff_empty": (409, "The handoff is empty"),
+    "confirmation_required": (409, "A person must confirm first"),
+    "claim_expired": (409, "The claim has ended"),
+    "idempotency_key_reused": (409, "The key belongs to another request"),
+    "too_large": (413, "Too large"),
+    "invalid_request": (422, "The request is not valid"),
+    "not_utf8": (422, "The handoff is not UTF-8"),
+    "internal_error": (500, "Internal error"),
+    "overloaded": (503, "Too much work at once"),
+    "store_unavailable": (503, "The claim store is down or full"),
+    "not_ready": (503, "The root cannot be read"),
+}
+
+
+class Problem(Exception):
+    """A request that cannot be answered. `extra` becomes members of the problem document."""
+
+    def __init__(self, code: str, detail: str, **extra: object) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.extra = extra
+        self.status, self.title = PROBLEMS[code]

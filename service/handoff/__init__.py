@@ -1,0 +1,1 @@
+"""The document: reading and validating a handoff. Nothing here touches the disk."""

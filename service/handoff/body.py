@@ -1,0 +1,195 @@
+"""Reads the goal, the steps and the rest out of sorted sections."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from service.handoff import vocabulary
+from service.handoff.mentions import clean_path, code_spans, leading_paths, paths_in
+from service.handoff.model import Body, Mention, Progress, Requirement, Role, Step, WorkingFile
+from service.handoff.outline import Block, Code, Heading, Item, Table, join_lines, walk
+from service.handoff.sections import STEP_KINDS, Sections
+
+_NONE = re.compile(
+    r"\W*(?:none|n/?a|nothing|无|無|暂无|暫無|没有|沒有)(?: yet| so far| known)?\W*(?:[—–-] .*)?", re.I
+)
+_STEP_NUMBER = re.compile(
+    r"\*{0,2}(?:待办|待辦|to-?do|step) ?\d{1,3}\*{0,2} ?[:：.]\*{0,2}\s*", re.IGNORECASE
+)
+_STOP_IN_EVIDENCE = re.compile(r"当前停顿点|stop point", re.IGNORECASE)
+_PROGRESS: list[tuple[Progress, re.Pattern[str]]] = [
+    ("in_progress", re.compile(r"🚧|进行中|in.progress|wip|partial|部分", re.IGNORECASE)),
+    ("todo", re.compile(r"⏳|❌|待|未|not |to.?do|pending|incomplete", re.IGNORECASE)),
+    ("done", re.compile(r"✅|✔|完成|done|complete|pass", re.IGNORECASE)),
+]
+_SHELLS = ("", "bash", "sh", "shell", "zsh", "console", "powershell", "pwsh", "cmd", "bat", "text")
+
+
+def read_body(sections: Sections, spec: str | None) -> Body:
+    requirements = tuple(_requirements(sections))
+    status = [block for block in sections.of("stop_point") if isinstance(block, Item)]
+    stop_points = _texts(sections.stop_points) or _texts(status)[:1]
+    stop_points = stop_points or [
+        row.evidence for row in requirements if _STOP_IN_EVIDENCE.search(row.evidence)
+    ]
+    steps = _next_steps(sections)
+    working_set = _working_set(sections.of("working_set"))
+    completed = _texts(block for block in sections.of("completed") if not _is_open(block))
+    mentions = [
+        *_mentions(stop_points, "stop_point", read_first=True),
+        *_mentions((step.text for step in steps if not step.done), "next_steps", read_first=True),
+        *_mentions(completed + [step.text for step in steps if step.done], "completed"),
+        *(Mention(file.path, "working_set") for file in working_set),
+        # These count as the task's paths, but give a file no role of its own.
+        *_mentions(_all_text(sections.of("working_set")), "working_set", certain=False),
+        *_mentions(_all_text(sections.of("requirements")), "unlisted"),
+        *_mentions((f"{row.text} {row.evidence}" for row in requirements), "unlisted"),
+        *_mentions(_all_text(sections.of(*STEP_KINDS, "stop_point", "completed")), "unlisted", certain=False),
+        *_mentions([spec] if spec else [], "unlisted"),
+    ]
+    if spec and "://" not in spec:
+        mentions.append(Mention(clean_path(spec), "unlisted", certain=False))
+    return Body(
+        goal=_goal(sections),
+        stop_point="; ".join(stop_points) or None,
+        working_set=working_set,
+        completed=tuple(completed),
+        decisions=tuple(_texts(sections.of("decisions"))),
+        dead_ends=tuple(_texts(sections.of("dead_ends"))),
+        blockers=tuple(_texts(sections.of("blockers"))),
+        next_steps=steps,
+        verification=tuple(dict.fromkeys(_verification(sections.of("verification")))),
+        requirements=requirements,
+        mentions=tuple(dict.fromkeys(mentions)),
+    )
+
+
+def _is_open(block: Block) -> bool:
+    return isinstance(block, Item) and block.checked is False
+
+
+def _row_text(row: tuple[str, ...]) -> str:
+    return " — ".join(cell for cell in row if cell.strip("-—– "))
+
+
+def _folded(text: str, children: Iterable[Block]) -> str:
+    """An item with its nested items, on one line."""
+    details = "; ".join(
+        " ".join(child.text.split()) if isinstance(child, Code) else "; ".join(_texts([child]))
+        for child in children
+    )
+    if not text or not details:
+        return text or details
+    return f"{text}{' ' if text.rstrip('*')[-1:] in ':：.。' else ': '}{details}"
+
+
+def _texts(blocks: Iterable[Block]) -> list[str]:
+    texts: list[str] = []
+    for block in blocks:
+        if isinstance(block, Item):
+            texts.append(_folded(block.text, block.children))
+        elif isinstance(block, Table):
+            texts += map(_row_text, block.rows)
+    return [text for text in texts if text and not _NONE.fullmatch(text[:300])]
+
+
+def _all_text(blocks: list[Block]) -> Iterator[str]:
+    for block in walk(blocks):
+        yield from map(" ".join, block.rows) if isinstance(block, Table) else [block.text]
+
+
+def _goal(sections: Sections) -> str | None:
+    return (
+        join_lines(tuple(_texts(block for block in sections.of("goal") if isinstance(block, Item)))) or None
+    )
+
+
+def _next_steps(sections: Sections) -> tuple[Step, ...]:
+    steps = [step for kind in ("next_steps", "later_steps") for step in _steps(sections.of(kind))]
+    steps += _steps([block for block in sections.of("completed") if _is_open(block)])
+    if not steps:  # with no section for them, open checkboxes anywhere are the steps
+        anywhere = walk(sections.of("notes", "stop_point", "goal", "blockers"))
+        steps = [Step(block.text) for block in anywhere if isinstance(block, Item) and _is_open(block)]
+    return tuple(step for step in steps if step.text and not _NONE.fullmatch(step.text[:300]))
+
+
+def _steps(blocks: list[Block]) -> Iterator[Step]:
+    has_entries = any(isinstance(block, Table) or getattr(block, "listed", False) for block in blocks)
+    for block, following in pairwise([*blocks, None]):
+        if isinstance(block, Heading):
+            # "High priority" only groups the list below it; "Task 2: ..." is a step itself.
+            if not getattr(following, "listed", False) or re.search(r"[:：]|^\W*\d", block.text):
+                has_entries = True
+                yield Step(re.sub(r"^\d+[.)] +", "", block.text))
+        elif isinstance(block, Table):
+            yield from (Step(_row_text(row), "✅" in "".join(row)) for row in block.rows)
+        elif isinstance(block, Item) and (block.listed or not has_entries or _STEP_NUMBER.match(block.text)):
+            own = [child for child in block.children if getattr(child, "checked", None) is not None]
+            detail = [child for child in block.children if getattr(child, "checked", None) is None]
+            number = _STEP_NUMBER.match(block.text)
+            text = _folded(block.text[number.end() if number else 0 :], detail)
+            yield Step(text, bool(block.checked) or text.startswith(("✅", "~~")))
+            yield from _steps(own)
+        elif isinstance(block, Code) and len(blocks) == 1:
+            yield from (Step(line.strip()) for line in block.text.split("\n"))
+
+
+def _working_set(blocks: list[Block]) -> tuple[WorkingFile, ...]:
+    files: dict[str, WorkingFile] = {}
+    for block in walk(blocks):
+        entries: list[tuple[list[str], str]] = []
+        if isinstance(block, Table):
+            for row in block.rows:
+                column = next((index for index, cell in enumerate(row) if leading_paths(cell)[0]), None)
+                if column is not None:
+                    paths, note = leading_paths(row[column])
+                    entries.append((paths, _row_text((note, *row[column + 1 :]))))
+        elif isinstance(block, Code):
+            entries = [leading_paths(line.strip()) for line in block.text.split("\n")]
+        elif isinstance(block, Item):
+            for text in [block.text] if block.listed else block.lines:
+                paths, note = leading_paths(text)
+                entries.append((paths or [path for path, certain in paths_in(text) if certain], note))
+        for paths, note in entries:
+            for path in paths:
+                files.setdefault(path, WorkingFile(path, note))
+    return tuple(files.values())
+
+
+def _verification(blocks: list[Block]) -> list[str]:
+    commands: list[str] = []
+    for block in walk(blocks):
+        if isinstance(block, Code) and block.language.lower() in _SHELLS:
+            lines = (line.strip().removeprefix("$ ") for line in block.text.replace("\\\n", " ").split("\n"))
+            commands += (line for line in lines if line and not line.startswith("#"))
+        elif isinstance(block, Table):
+            commands += (span for row in block.rows for span in code_spans(" ".join(row))[:1])
+        elif isinstance(block, Item):
+            # Later spans of one word name an expected result or a file, not a command.
+            commands += (
+                span for index, span in enumerate(code_spans(block.text)) if not index or " " in span
+            )
+    return commands or _texts(blocks)
+
+
+def _progress(text: str) -> Progress | None:
+    return next((status for status, words in _PROGRESS if words.search(vocabulary.simplified(text))), None)
+
+
+def _requirements(sections: Sections) -> Iterator[Requirement]:
+    for block in walk(sections.of("requirements", "goal")):
+        if not isinstance(block, Table) or len(block.header) < 2:
+            continue
+        names = [vocabulary.words(name) for name in block.header]
+        column = next((i for i, name in enumerate(names) if i and name in ("状态", "status", "state")), 1)
+        for row in block.rows:
+            text = re.sub(r"^\d+[.、)] ?(?!\d)", "", row[column - 1])
+            yield Requirement(text, _progress(row[column]) or "todo", _row_text(row[column + 1 :]))
+
+
+def _mentions(
+    texts: Iterable[str], role: Role, *, read_first: bool = False, certain: bool = True
+) -> Iterator[Mention]:
+    for text in texts:
+        for path, is_certain in paths_in(text):
+            yield Mention(path, role, certain and is_certain, read_first)

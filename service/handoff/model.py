@@ -1,0 +1,145 @@
+"""What a handoff says, as values."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+Format = Literal["dbk", "other"]
+Mode = Literal["structured", "plain_text"]
+Severity = Literal["error", "warning"]
+Progress = Literal["done", "in_progress", "todo"]
+Role = Literal["stop_point", "next_steps", "completed", "working_set", "unlisted"]
+
+SUPPORTED_VERSION = 1
+
+FINDING_SEVERITY: dict[str, Severity] = {
+    "frontmatter_missing": "error",
+    "frontmatter_refused": "error",
+    "version_missing": "error",
+    "version_invalid": "error",
+    "git_malformed": "error",
+    "body_empty": "error",
+    "placeholder_unfilled": "error",
+    "version_unsupported": "warning",
+    "key_missing": "warning",
+    "key_unreadable": "warning",
+    "section_missing": "warning",
+    "handoff_incomplete": "warning",
+    "snapshot_name_mismatch": "warning",
+    "latest_differs": "warning",
+    "superseded": "warning",
+    "other_workspace": "warning",
+    "secret": "warning",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+    fix: str
+    line: int | None = None
+
+    @property
+    def severity(self) -> Severity:
+        return FINDING_SEVERITY[self.code]
+
+
+@dataclass(frozen=True)
+class Validation:
+    findings: tuple[Finding, ...]
+
+    @property
+    def valid(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def has(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class RecordedGit:
+    """None means not recorded. An empty branch or head was recorded as absent."""
+
+    branch: str | None = None
+    head: str | None = None
+    dirty: bool | None = None
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True)
+class Metadata:
+    handoff_version: int | None = None
+    created: datetime | None = None
+    snapshot: str | None = None
+    workspace: str | None = None
+    source_agent: str | None = None
+    source_model: str | None = None
+    task: str | None = None
+    spec: str | None = None
+    transcript: str | None = None
+    git: RecordedGit | None = None
+
+
+@dataclass(frozen=True)
+class WorkingFile:
+    path: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    done: bool = False
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    status: Progress
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A path that the handoff names. One that is not `certain` may be just a word in backticks."""
+
+    path: str
+    role: Role
+    certain: bool = True
+    read_first: bool = False
+
+
+@dataclass(frozen=True)
+class Body:
+    goal: str | None = None
+    stop_point: str | None = None
+    working_set: tuple[WorkingFile, ...] = ()
+    completed: tuple[str, ...] = ()
+    decisions: tuple[str, ...] = ()
+    dead_ends: tuple[str, ...] = ()
+    blockers: tuple[str, ...] = ()
+    next_steps: tuple[Step, ...] = ()
+    verification: tuple[str, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+    mentions: tuple[Mention, ...] = ()
+
+    @property
+    def open_steps(self) -> list[str]:
+        return [step.text for step in self.next_steps if not step.done]
+
+
+@dataclass(frozen=True)
+class Handoff:
+    text: str
+    format: Format
+    mode: Mode
+    title: str | None = None
+    metadata: Metadata = Metadata()
+    body: Body = Body()
+    findings: tuple[Finding, ...] = ()
+    key_lines: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def later_version(self) -> bool:
+        return (self.metadata.handoff_version or 0) > SUPPORTED_VERSION

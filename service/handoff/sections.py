@@ -1,0 +1,164 @@
+"""Sorts a document's blocks into kinds of section, by heading and by label."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from service.handoff import vocabulary
+from service.handoff.outline import TAG_LEVEL, Block, Heading, Item, paragraph
+from service.handoff.vocabulary import Kind
+
+STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps")
+_BOLD_LEVEL = 7  # a line that is only a bold phrase, or ends in a colon, acts as the lowest heading
+_ENUMERATED = re.compile(
+    r"\W*(?:\d|[A-Z][.)]|P\d"
+    r"|(?:task|step|phase|priority|option|item|优先级?|優先級?|任务|任務|步骤|步驟) ?\w\b)",
+    re.IGNORECASE,
+)
+# Labels that may move an item out of the section it stands in. Elsewhere, "Done: x" is just text.
+_LABELS_WITHIN: dict[Kind, tuple[Kind, ...]] = {
+    "decisions": ("decisions", "dead_ends", "blockers"),
+    "dead_ends": ("decisions", "dead_ends"),
+    "next_steps": ("stop_point", "blockers", "next_steps"),
+    "later_steps": ("stop_point", "blockers", "next_steps"),
+    "working_set": (),
+    "verification": ("next_steps",),
+    "completed": ("stop_point", "blockers", "next_steps", "later_steps"),
+}
+
+
+@dataclass
+class Sections:
+    title: str | None = None
+    blocks: dict[Kind, list[Block]] = field(default_factory=dict)
+    headings: list[Heading] = field(default_factory=list)  # those below the title
+    lines: dict[Kind, int] = field(default_factory=dict)  # where each kind's first heading stands
+    stop_points: list[Block] = field(default_factory=list)  # labelled as such, unlike a status section
+
+    def of(self, *kinds: Kind) -> list[Block]:
+        return [block for kind in kinds for block in self.blocks.get(kind, ())]
+
+
+def sort_sections(blocks: list[Block]) -> Sections:
+    sections = Sections()
+    open_headings: list[tuple[int, Kind]] = []
+    for block in _with_implied_headings(blocks):
+        if not isinstance(block, Heading):
+            _place(block, open_headings[-1][1] if open_headings else "notes", sections)
+            continue
+        if _is_title(block, sections):
+            sections.title = re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", block.text).strip()
+            continue
+        while open_headings and open_headings[-1][0] >= block.level:
+            open_headings.pop()
+        if not block.text:
+            continue
+        parent = open_headings[-1][1] if open_headings else "notes"
+        own = _own_kind(block, parent)
+        if own:
+            sections.lines.setdefault(own, block.line)
+        elif parent in STEP_KINDS and block.level != _BOLD_LEVEL:
+            sections.blocks.setdefault(parent, []).append(block)
+        if block.level != _BOLD_LEVEL:
+            sections.headings.append(block)
+        open_headings.append((block.level, own or parent))
+    return sections
+
+
+def _is_title(heading: Heading, sections: Sections) -> bool:
+    if sections.title is not None or sections.headings or heading.level in (TAG_LEVEL, _BOLD_LEVEL):
+        return False
+    if vocabulary.dbk_heading(heading.text):
+        return False
+    if re.search(r"(?i)hand-?(?:off|over)|交接", heading.text):
+        return True
+    return heading.level == 1 and not vocabulary.label_kind(heading.text)
+
+
+def _own_kind(heading: Heading, parent: Kind) -> Kind | None:
+    if exact := vocabulary.dbk_heading(heading.text):
+        return exact
+    kind = vocabulary.heading_kind(heading.text)
+    if parent in (*STEP_KINDS, "completed", "dead_ends") and kind not in STEP_KINDS:
+        # "Task 2: fix the test files" is one of its parent's entries, not a section about files.
+        subject = _ENUMERATED.match(heading.text) or len(vocabulary.words(heading.text).split()) > 4
+        if subject or (parent in STEP_KINDS and kind in ("goal", "working_set", "requirements")):
+            return None
+    return None if kind == parent or (kind, parent) == ("later_steps", "next_steps") else kind
+
+
+def _with_implied_headings(blocks: list[Block]) -> Iterator[Block]:
+    for block in blocks:
+        if isinstance(block, Heading) and block.underlined and not _is_underlined_heading(block):
+            block = paragraph(block.text, block.line)  # prose with a rule typed right below it
+        if not isinstance(block, Item) or block.listed:
+            yield block
+            continue
+        for part in _split_at_labels(block):
+            label = vocabulary.split_label(part.text)
+            name = (
+                part.text if vocabulary.dbk_heading(part.text) else label[0] if label and not label[1] else ""
+            )
+            if name and (vocabulary.heading_kind(name) or vocabulary.label_kind(name)) and len(name) <= 50:
+                yield Heading(_BOLD_LEVEL, name, part.line)
+            else:
+                yield part
+
+
+def _is_underlined_heading(heading: Heading) -> bool:
+    if heading.level == 1 or vocabulary.dbk_heading(heading.text):
+        return True
+    is_prose = re.search(r"[\n.。:：,，`]", heading.text) or len(heading.text.split()) > 5
+    return not is_prose and vocabulary.heading_kind(heading.text) is not None
+
+
+def _labelled(text: str) -> tuple[Kind, str] | None:
+    label = vocabulary.split_label(text)
+    kind = vocabulary.label_kind(label[0] if label else text) if label or len(text) < 20 else None
+    return (kind, label[1] if label else "") if kind else None
+
+
+def _split_at_labels(item: Item) -> Iterator[Item]:
+    """Labelled lines typed one below the other are one paragraph to Markdown."""
+    starts = [0] + [
+        index
+        for index in range(1, len(item.lines))
+        if (_labelled(item.lines[index]) and vocabulary.split_label(item.lines[index]))
+        or re.match(r"\*\*[^*]{1,40}(?:\*\*[:：]|[:：]\*\*)", item.lines[index])
+        or re.fullmatch(r"\*\*[^*]{1,50}\*\*", item.lines[index - 1])
+    ]
+    for start, end in zip(starts, [*starts[1:], len(item.lines)], strict=True):
+        yield replace(item, lines=item.lines[start:end], line=item.line + start)
+
+
+def _place(block: Block, kind: Kind, sections: Sections) -> None:
+    label = _labelled(block.text) if isinstance(block, Item) else None
+    if not isinstance(block, Item) or not label or label[0] not in _LABELS_WITHIN.get(kind, label[:1]):
+        if isinstance(block, Item) and kind == "decisions":
+            block = _lift_dead_ends(block, sections)
+        sections.blocks.setdefault(kind, []).append(block)
+        return
+    kind, rest = label
+    if kind == "stop_point":
+        # The steps are often typed as a list under the stop point.
+        steps = [child for child in block.children if isinstance(child, Item) and child.checked is not None]
+        detail = tuple(child for child in block.children if not any(child is step for step in steps))
+        sections.stop_points.append(replace(block, lines=(rest,), children=detail))
+        sections.blocks.setdefault("next_steps", []).extend(steps)
+    elif rest:
+        block = replace(block, lines=(rest,), listed=True)
+        sections.blocks.setdefault(kind, []).append(_lift_dead_ends(block, sections))
+    else:
+        for child in block.children:
+            _place(child, kind, sections)
+
+
+def _lift_dead_ends(item: Item, sections: Sections) -> Item:
+    """A dead end nested under a decision must not be dropped along with the decisions."""
+    kept = []
+    for child in item.children:
+        if isinstance(child, Item) and (label := _labelled(child.text)) and label[0] == "dead_ends":
+            _place(child, "decisions", sections)
+        else:
+            kept.append(child)
+    return replace(item, children=tuple(kept))

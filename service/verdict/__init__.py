@@ -1,0 +1,1 @@
+"""The judgement: drift, decision, brief and context, as functions over values."""

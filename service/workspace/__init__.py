@@ -1,0 +1,1 @@
+"""The disk: paths, handoff files, Git, transcripts and watching."""

@@ -1,0 +1,77 @@
+import pytest
+
+from service.redaction import MARK, printable, redact, secret_lines
+
+# Assembled here, so that no scanner takes this file for a leak.
+RANDOM = "q7Zk" + "R2mX9vTb" * 8
+KEY_LINE = RANDOM[:64]
+PRIVATE_KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{KEY_LINE}\nc2hvcnQ=\n-----END RSA {'PRIVATE'} KEY-----"
+GITHUB_TOKEN = "ghp" + "_" + RANDOM[:36]
+SECRETS = [
+    GITHUB_TOKEN,
+    "AKIA" + "Q7ZKR2MX9VTBR2MX",
+    "AIza" + RANDOM[:35],
+    "github_pat" + "_" + RANDOM,
+    "glpat" + "-" + RANDOM[:20],
+    "sk-" + "ant-api03-" + RANDOM,
+    "sk-" + "proj-ab_cd-" + RANDOM,
+    "sk-" + RANDOM[:48],
+    "hf" + "_" + RANDOM[:34],
+    "xoxb" + "-1234567890-" + RANDOM[:24],
+    "sk_" + "live_" + RANDOM[:24],
+    f"eyJ{RANDOM[:20]}.eyJ{RANDOM[:30]}.{RANDOM[:43]}",
+]
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:8])
+@pytest.mark.parametrize("around", ["use {} now", "密钥是{}。", '"line\\n{}\\n"', "KEY={}"])
+def test_tokens_are_redacted(secret, around):
+    assert redact(around.format(secret)) == around.format(MARK)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("postgres://app:s3cr@t@db:5432/x", f"postgres://app:{MARK}@db:5432/x"),
+        ("redis://:hunter_two@cache", f"redis://:{MARK}@cache"),
+        (f"aws_secret_access_key = {RANDOM[:40]}", f"aws_secret_access_key = {MARK}"),
+        (f"Authorization: Bearer {RANDOM[:30]}", f"Authorization: Bearer {MARK}"),
+        (f"a\n{PRIVATE_KEY}\nb", f"a\n{MARK}\n\n\n\nb"),
+        (PRIVATE_KEY.replace("\n", "\\n"), MARK),
+        (f"{PRIVATE_KEY[:96]}\nnext", f"{MARK}\n\nnext"),
+        (f"+{KEY_LINE}\n", f"+{MARK}\n"),
+    ],
+)
+def test_passwords_and_keys_are_redacted_and_lines_keep_their_numbers(text, expected):
+    assert redact(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 4be1f02a9c3d4be1f02a9c3d4be1f02a9c3d4be1",
+        "4be1f02a" * 8,
+        "https://user:${DB_PASSWORD}@db",
+        "https://user:<password>@db",
+        "https://user:password@db",
+        "GITHUB_TOKEN=ghp_" + "x" * 36,
+        "API_KEY=your-api-key-goes-here-123",
+        "sk-learn-upgrade-to-version-2-and-more",
+        "task-1234567890123456789012345",
+        "http://localhost:8000/@scope/name",
+        "token = os.environ['TOKEN']",
+    ],
+)
+def test_hashes_and_placeholders_are_left_alone(text):
+    assert redact(text) == text
+
+
+def test_secrets_are_located():
+    assert list(secret_lines(f"a\n{GITHUB_TOKEN}\n\n{PRIVATE_KEY}")) == [
+        (2, "GitHub token"),
+        (4, "private key"),
+    ]
+
+
+def test_control_characters_and_stray_bytes_are_spelled_out():
+    assert printable("a\x1b[2J\r\u202e\udcff\n\t") == "a\\x1b[2J\\x0d\\u202e\\xff\n\t"
