@@ -8,11 +8,23 @@ from service.handoff import vocabulary
 from service.handoff.mentions import clean_path, code_spans, leading_paths, paths_in
 from service.handoff.model import Body, Mention, Progress, Requirement, Role, Step, WorkingFile
 from service.handoff.outline import Block, Code, Heading, Item, Table, join_lines, walk
-from service.handoff.sections import STEP_KINDS, Sections
+from service.handoff.sections import Sections
+from service.handoff.vocabulary import Kind
 
 _NONE = re.compile(
     r"\W*(?:none|n/?a|nothing|无|無|暂无|暫無|没有|沒有)(?: yet| so far| known)?\W*(?:[—–-] .*)?", re.I
 )
+_NO_STEPS = re.compile(
+    r"\W*(?:(?:none|nothing)(?: \w+){0,2}|no (?:\w+ ){0,2}(?:steps|items|work|tasks|actions?)(?: \w+)?"
+    r"|all (?:\w+ ){0,3}(?:done|completed?)|[无無]待[办辦]|全部完成)\**(?:$|[.。，,;(（]| [—–-] )",
+    re.IGNORECASE,
+)
+_STEP_SENTENCE = re.compile(
+    r"(?:^|(?<=[.!] )|(?<=[。；]))"
+    r"(?:(?:The |Your )?[Nn]ext (?:\w+ )?(?:step|task|action) is |下一步[是要应應先：])"
+)
+_DONE_MARK = re.compile(r"^(?:✅|~~)|✅\W{0,3}$|[(（—–-] ?(?:DONE|已完成)[)）]?$")
+_PROGRESS_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "stop_point", "completed")
 _STEP_NUMBER = re.compile(
     r"\*{0,2}(?:待办|待辦|to-?do|step) ?\d{1,3}\*{0,2} ?[:：.]\*{0,2}\s*", re.IGNORECASE
 )
@@ -44,7 +56,7 @@ def read_body(sections: Sections, spec: str | None) -> Body:
         *_mentions(_all_text(sections.of("working_set")), "working_set", certain=False),
         *_mentions(_all_text(sections.of("requirements")), "unlisted"),
         *_mentions((f"{row.text} {row.evidence}" for row in requirements), "unlisted"),
-        *_mentions(_all_text(sections.of(*STEP_KINDS, "stop_point", "completed")), "unlisted", certain=False),
+        *_mentions(_all_text(sections.of(*_PROGRESS_KINDS)), "unlisted", certain=False),
         *_mentions([spec] if spec else [], "unlisted"),
     ]
     if spec and "://" not in spec:
@@ -105,32 +117,87 @@ def _goal(sections: Sections) -> str | None:
 
 
 def _next_steps(sections: Sections) -> tuple[Step, ...]:
-    steps = [step for kind in ("next_steps", "later_steps") for step in _steps(sections.of(kind))]
-    steps += _steps([block for block in sections.of("completed") if _is_open(block)])
-    if not steps:  # with no section for them, open checkboxes anywhere are the steps
-        anywhere = walk(sections.of("notes", "stop_point", "goal", "blockers"))
-        steps = [Step(block.text) for block in anywhere if isinstance(block, Item) and _is_open(block)]
-    return tuple(step for step in steps if step.text and not _NONE.fullmatch(step.text[:300]))
+    for source in (_listed_steps, _open_boxes, _steps_in_passing, _possible_steps):
+        if steps := tuple(step for step in source(sections) if _is_step(step.text[:300])):
+            return steps
+    return ()
+
+
+def _is_step(text: str) -> bool:
+    return bool(text) and not _NONE.fullmatch(text) and not _NO_STEPS.match(text)
+
+
+def _step_lists(sections: Sections, kind: Kind) -> list[list[Block]]:
+    return [sections.step_lists[key] for key in sorted(sections.step_lists) if key[0] == kind]
+
+
+def _listed_steps(sections: Sections) -> Iterator[Step]:
+    for blocks in _step_lists(sections, "next_steps"):
+        yield from _steps(blocks)
+    # Words like "follow-up" also head plain reports, so here prose counts only if no section has a list.
+    yield from _steps([block for blocks in _step_lists(sections, "later_steps") for block in blocks])
+    yield from _steps([block for block in sections.of("completed") if _is_open(block)])
+
+
+def _open_boxes(sections: Sections) -> Iterator[Step]:
+    for block in walk(sections.of("notes", "stop_point", "goal", "blockers", "possible_steps")):
+        if isinstance(block, Item) and _is_open(block):
+            yield Step(block.text)
+
+
+def _steps_in_passing(sections: Sections) -> Iterator[Step]:
+    """A table row, a nested item or a sentence that says what comes next."""
+    for block in walk(sections.of("notes", "stop_point", "goal", "completed", "blockers", "decisions")):
+        if isinstance(block, Table):
+            rows = (row for row in block.rows if vocabulary.label_kind(row[0]) == "next_steps")
+            yield from (Step(_row_text(row[1:])) for row in rows)
+        elif isinstance(block, Item):
+            text = block.text
+            if (label := vocabulary.split_label(text)) and vocabulary.label_kind(label[0]) == "next_steps":
+                yield Step(_folded(label[1], block.children))
+            elif sentence := _STEP_SENTENCE.search(text):
+                yield Step(text[sentence.start() :])
+
+
+def _possible_steps(sections: Sections) -> Iterator[Step]:
+    return _steps(sections.of("possible_steps"))
+
+
+def _only_groups(heading: Heading, following: Block | None) -> bool:
+    """`High priority` only groups what is below it; `Task 2: ...` is a step itself."""
+    if re.search(r"[:：]|^\W*\d", heading.text[:200]):
+        return False
+    if isinstance(following, Heading):
+        return following.level > heading.level
+    return isinstance(following, Table) or getattr(following, "listed", False)
 
 
 def _steps(blocks: list[Block]) -> Iterator[Step]:
     has_entries = any(isinstance(block, Table) or getattr(block, "listed", False) for block in blocks)
+    only_code = all(isinstance(block, Code) for block in blocks)
+    under_done = False
     for block, following in pairwise([*blocks, None]):
         if isinstance(block, Heading):
-            # "High priority" only groups the list below it; "Task 2: ..." is a step itself.
-            if not getattr(following, "listed", False) or re.search(r"[:：]|^\W*\d", block.text):
+            text = re.sub(r"^\d+[.)] +", "", block.text)
+            under_done = bool(_DONE_MARK.search(text))
+            if not _only_groups(block, following):
                 has_entries = True
-                yield Step(re.sub(r"^\d+[.)] +", "", block.text))
+                yield Step(text, under_done)
         elif isinstance(block, Table):
-            yield from (Step(_row_text(row), "✅" in "".join(row)) for row in block.rows)
+            for row in block.rows:
+                cells = row[1:] if row[0].isdecimal() else row
+                yield Step(_row_text(cells), "✅" in "".join(row))
         elif isinstance(block, Item) and (block.listed or not has_entries or _STEP_NUMBER.match(block.text)):
             own = [child for child in block.children if getattr(child, "checked", None) is not None]
             detail = [child for child in block.children if getattr(child, "checked", None) is None]
+            if isinstance(following, Code) and block.text.endswith((":", "：")):
+                detail.append(following)
             number = _STEP_NUMBER.match(block.text)
             text = _folded(block.text[number.end() if number else 0 :], detail)
-            yield Step(text, bool(block.checked) or text.startswith(("✅", "~~")))
+            done = under_done if block.checked is None else block.checked
+            yield Step(text, done or text.startswith(("✅", "~~")))
             yield from _steps(own)
-        elif isinstance(block, Code) and len(blocks) == 1:
+        elif isinstance(block, Code) and only_code:
             yield from (Step(line.strip()) for line in block.text.split("\n"))
 
 

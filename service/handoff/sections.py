@@ -1,6 +1,7 @@
 """Sorts a document's blocks into kinds of section, by heading and by label."""
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +9,8 @@ from service.handoff import vocabulary
 from service.handoff.outline import TAG_LEVEL, Block, Heading, Item, paragraph
 from service.handoff.vocabulary import Kind
 
-STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps")
+STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "possible_steps")
+_ASIDE = sys.maxsize  # stands for the heading's line when steps were noted inside another section
 _BOLD_LEVEL = 7  # a line that is only a bold phrase, or ends in a colon, acts as the lowest heading
 _ENUMERATED = re.compile(
     r"\W*(?:\d|[A-Z][.)]|P\d"
@@ -21,7 +23,7 @@ _LABELS_WITHIN: dict[Kind, tuple[Kind, ...]] = {
     "dead_ends": ("decisions", "dead_ends"),
     "next_steps": ("stop_point", "blockers", "next_steps"),
     "later_steps": ("stop_point", "blockers", "next_steps"),
-    "working_set": (),
+    "working_set": ("blockers", "next_steps"),
     "verification": ("next_steps",),
     "completed": ("stop_point", "blockers", "next_steps", "later_steps"),
 }
@@ -34,6 +36,12 @@ class Sections:
     headings: list[Heading] = field(default_factory=list)  # those below the title
     lines: dict[Kind, int] = field(default_factory=dict)  # where each kind's first heading stands
     stop_points: list[Block] = field(default_factory=list)  # labelled as such, unlike a status section
+    step_lists: dict[tuple[Kind, int], list[Block]] = field(default_factory=dict)  # by their heading's line
+
+    def add(self, kind: Kind, block: Block, section: int = _ASIDE) -> None:
+        self.blocks.setdefault(kind, []).append(block)
+        if kind in STEP_KINDS:
+            self.step_lists.setdefault((kind, section), []).append(block)
 
     def of(self, *kinds: Kind) -> list[Block]:
         return [block for kind in kinds for block in self.blocks.get(kind, ())]
@@ -41,27 +49,28 @@ class Sections:
 
 def sort_sections(blocks: list[Block]) -> Sections:
     sections = Sections()
-    open_headings: list[tuple[int, Kind]] = []
+    open_headings: list[tuple[int, Kind, int]] = [(-1, "notes", _ASIDE)]
     for block in _with_implied_headings(blocks):
         if not isinstance(block, Heading):
-            _place(block, open_headings[-1][1] if open_headings else "notes", sections)
+            _place(block, *open_headings[-1][1:], sections)
             continue
         if _is_title(block, sections):
             sections.title = re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", block.text).strip()
             continue
-        while open_headings and open_headings[-1][0] >= block.level:
+        while open_headings[-1][0] >= block.level:
             open_headings.pop()
         if not block.text:
             continue
-        parent = open_headings[-1][1] if open_headings else "notes"
+        _, parent, section = open_headings[-1]
         own = _own_kind(block, parent)
         if own:
             sections.lines.setdefault(own, block.line)
+            section = _ASIDE if block.level == _BOLD_LEVEL and parent == "completed" else block.line
         elif parent in STEP_KINDS and block.level != _BOLD_LEVEL:
-            sections.blocks.setdefault(parent, []).append(block)
+            sections.add(parent, block, section)
         if block.level != _BOLD_LEVEL:
             sections.headings.append(block)
-        open_headings.append((block.level, own or parent))
+        open_headings.append((block.level, own or parent, section))
     return sections
 
 
@@ -79,12 +88,21 @@ def _own_kind(heading: Heading, parent: Kind) -> Kind | None:
     if exact := vocabulary.dbk_heading(heading.text):
         return exact
     kind = vocabulary.heading_kind(heading.text)
-    if parent in (*STEP_KINDS, "completed", "dead_ends") and kind not in STEP_KINDS:
-        # "Task 2: fix the test files" is one of its parent's entries, not a section about files.
-        subject = _ENUMERATED.match(heading.text) or len(vocabulary.words(heading.text).split()) > 4
-        if subject or (parent in STEP_KINDS and kind in ("goal", "working_set", "requirements")):
+    # "Task 2: fix the test files" is one of its parent's entries, not a section about files.
+    is_entry = _ENUMERATED.match(heading.text) or len(vocabulary.words(heading.text).split()) > 4
+    if parent in STEP_KINDS and kind in STEP_KINDS:
+        return kind if STEP_KINDS.index(kind) < STEP_KINDS.index(parent) else None
+    if parent in STEP_KINDS:
+        # So are "Verify the upgrade" and "Complete the form", however short.
+        is_section = kind in ("blockers", "dead_ends", "notes") or vocabulary.label_kind(heading.text)
+        return kind if is_section and not is_entry and kind != "goal" else None
+    if kind == "possible_steps" and parent not in ("notes", "stop_point"):
+        return None
+    if parent in ("completed", "dead_ends") and is_entry:
+        is_numbered = _ENUMERATED.match(heading.text) and not vocabulary.label_kind(heading.text)
+        if kind not in STEP_KINDS or (kind == "later_steps" and is_numbered):
             return None
-    return None if kind == parent or (kind, parent) == ("later_steps", "next_steps") else kind
+    return None if kind == parent else kind
 
 
 def _with_implied_headings(blocks: list[Block]) -> Iterator[Block]:
@@ -95,14 +113,26 @@ def _with_implied_headings(blocks: list[Block]) -> Iterator[Block]:
             yield block
             continue
         for part in _split_at_labels(block):
-            label = vocabulary.split_label(part.text)
-            name = (
-                part.text if vocabulary.dbk_heading(part.text) else label[0] if label and not label[1] else ""
-            )
-            if name and (vocabulary.heading_kind(name) or vocabulary.label_kind(name)) and len(name) <= 50:
+            label = _labelled(part.text)
+            if name := _implied_heading(part.text):
                 yield Heading(_BOLD_LEVEL, name, part.line)
+            elif label and label[0] in STEP_KINDS and label[1].endswith((":", "：")):
+                # "Next: the export, in this order:" opens the list below it.
+                yield Heading(_BOLD_LEVEL, part.text.removesuffix(label[1]), part.line)
+                yield replace(part, lines=(label[1],), listed=True)
             else:
                 yield part
+
+
+def _implied_heading(text: str) -> str | None:
+    if vocabulary.dbk_heading(text) and len(text) <= 50:
+        return text
+    label = vocabulary.split_label(text)
+    if label and not label[1] and len(label[0]) <= 50:
+        return label[0] if vocabulary.heading_kind(label[0]) or vocabulary.label_kind(label[0]) else None
+    # A remark in brackets may be long and hold code: "**Done (pushed to `main`):**".
+    remarked = re.fullmatch(r"\*\*([^*(（]{1,30})[(（][^*]{1,200}[)）][:：]?\*\*[:：]?", text)
+    return remarked[1] if remarked and vocabulary.label_kind(remarked[1]) else None
 
 
 def _is_underlined_heading(heading: Heading) -> bool:
@@ -131,26 +161,30 @@ def _split_at_labels(item: Item) -> Iterator[Item]:
         yield replace(item, lines=item.lines[start:end], line=item.line + start)
 
 
-def _place(block: Block, kind: Kind, sections: Sections) -> None:
+def _place(block: Block, kind: Kind, section: int, sections: Sections) -> None:
     label = _labelled(block.text) if isinstance(block, Item) else None
     if not isinstance(block, Item) or not label or label[0] not in _LABELS_WITHIN.get(kind, label[:1]):
         if isinstance(block, Item) and kind == "decisions":
             block = _lift_dead_ends(block, sections)
-        sections.blocks.setdefault(kind, []).append(block)
+        sections.add(kind, block, section)
         return
+    if kind not in STEP_KINDS:
+        section = _ASIDE
     kind, rest = label
     if kind == "stop_point":
         # The steps are often typed as a list under the stop point.
         steps = [child for child in block.children if isinstance(child, Item) and child.checked is not None]
         detail = tuple(child for child in block.children if not any(child is step for step in steps))
         sections.stop_points.append(replace(block, lines=(rest,), children=detail))
-        sections.blocks.setdefault("next_steps", []).extend(steps)
+        sections.blocks.setdefault("next_steps", [])
+        for step in steps:
+            sections.add("next_steps", step, section)
     elif rest:
         block = replace(block, lines=(rest,), listed=True)
-        sections.blocks.setdefault(kind, []).append(_lift_dead_ends(block, sections))
+        sections.add(kind, _lift_dead_ends(block, sections), section)
     else:
         for child in block.children:
-            _place(child, kind, sections)
+            _place(child, kind, section, sections)
 
 
 def _lift_dead_ends(item: Item, sections: Sections) -> Item:
@@ -158,7 +192,7 @@ def _lift_dead_ends(item: Item, sections: Sections) -> Item:
     kept = []
     for child in item.children:
         if isinstance(child, Item) and (label := _labelled(child.text)) and label[0] == "dead_ends":
-            _place(child, "decisions", sections)
+            _place(child, "decisions", _ASIDE, sections)
         else:
             kept.append(child)
     return replace(item, children=tuple(kept))

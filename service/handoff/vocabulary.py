@@ -16,9 +16,12 @@ Kind = Literal[
     "stop_point",
     "next_steps",
     "later_steps",  # pending work, listed after the next steps
+    "possible_steps",  # ideas and advice, which stand in when a handoff lists no other steps
     "verification",
     "notes",  # known to be none of the above
 ]
+# "head" is named as such. "last_commit" and a bare "commit" are ever less sure to mean the same.
+Fact = Literal["branch", "head", "last_commit", "commit", "git", "tree", "created", "workspace", "task"]
 
 # The headings of the dbk template. Each half may stand alone.
 DBK_HEADINGS: dict[Kind, tuple[str, str]] = {
@@ -34,32 +37,42 @@ DBK_HEADINGS: dict[Kind, tuple[str, str]] = {
 # Key words of headings. The first row that matches wins, so the narrow phrases come first.
 _HEADING_WORDS: list[tuple[Kind, str]] = [
     ("notes", r"recent commits|commit (history|log)|out of scope|non goals?|table of contents|handoff chain"),
+    (
+        "possible_steps",
+        r"(notes?|context|tips|advice|warnings?|reading|files|skills) for (the )?(next|resuming)"
+        r"|给(下一?|接手).{0,12}(提醒|提示|备注|注意)",
+    ),
     ("decisions", r"decisions? and dead ends?|决策与避坑"),
     (
         "dead_ends",
         r"dead ?ends?|(did not|didnt|does not|doesnt) work|what failed|failed (approach|attempt|idea)\w*"
         r"|ruled out|rejected|gotchas?|pitfalls?|traps?|landmines?|footguns?|not to (do|repeat|try)"
         r"|(do not|dont) (do|repeat|retry|redo|try)|to avoid|attempted approaches|tried"
-        r"|踩坑|踩过|避坑|坑点|的坑|已排除|陷阱|失败的?(尝试|方案|做法)|死胡同|走不通|不要重复|弯路",
+        r"|anti patterns?"
+        r"|踩坑|踩过|避坑|坑点|的坑|已排除|已否决|陷阱|不要做|失败的?(尝试|方案|做法)|死胡同|走不通|不要重复|弯路",
     ),
     (
         "next_steps",
-        r"next (\w+ ){0,2}(steps?|actions?|tasks?|moves?|priorit\w+|work|items?|phase|slice|milestone|goal)"
-        r"|(whats?|what is|what comes|do|up|work on|go|build|recommended|suggested) next|^next\b"
+        r"next (?!js)(\w+ ){0,2}(steps?|actions?|tasks?|moves?|priorit\w+|work|items?|phase|slice|milestone"
+        r"|goal|things?)|^next\b(?! js)|(?<!why )next$"
+        r"|(whats?|what is|comes|do|up|work on|go|build|recommended|suggested|immediate|happens?) next(?! js)"
         r"|action (items?|plan)|do (this|these) first|first (steps?|actions?|tasks?|things?|moves?)"
-        r"|immediate (actions?|tasks?|priorit\w+|work)|what to do|your (tasks?|job|mission)"
-        r"|下一步|下步|接下来|下一?个?阶段|后续步骤|下一个任务|下一?优先",
+        r"|immediate (actions?|tasks?|priorit\w+|work|to ?dos?)|what to do(?! (if|when))"
+        r"|your (tasks?|job|mission)"
+        r"|下一步|下步|接下来|下一?个?阶段|后续步骤|下一[个条项].{0,10}(任务|动作|操作|goal)|下一?优先"
+        r"|(立即|马上)(要做|执行|行动)|第一(个动作|件事)|首要任务",
     ),
     (
         "later_steps",
         r"^(the )?to ?dos?\b|to ?dos?( list| items)?$|remaining|remains|pending|outstanding|unfinished"
-        r"|incomplete|not (yet )?(done|started|completed?|finished|implemented)|(whats|is|work) left|left to"
-        r"|still (to|needs?|needed|open|missing)|needs? (to be )?(done|doing)|open (work|items|tasks|threads)"
+        r"|incomplete|not (yet )?(done|started|completed?|finished|implemented|built)|(whats|is|work) left"
+        r"|left to|still (to|needs?|needed|open|missing)|needs? (to be )?(done|doing)|needs to happen"
+        r"|open (work|items|tasks|threads|loops|actions)|^open$"
         r"|follow ?ups?|backlog|deferred|future (work|\w+ments)|upcoming|loose ends|^then\b|^priorities"
         r"|next (session|agent|time|developer|person|chat)|(how|where) to (resume|continue|pick up|start)"
         r"|resume (here|instructions?|steps|plan|checklist)|to resume|resuming work|pick(ing)? up|start here"
-        r"|待办|待开发|待完成|待处理|待做|待实现|待续|未完成|未做|没做|剩余|剩下|后续|遗留(任务|工作|事项)"
-        r"|下次|下一?个?(会话|对话|session)|下一?轮|接手(后|者|步骤)|要做",
+        r"|待办|待开发|待完成|待处理|待做|待实现|待续|未完|未做|没做|还差|还缺|剩余|剩下|后续"
+        r"|遗留(?!问题|代码|系统)|下次|下一?个?(会话|对话|session)|下一?轮|接手(后|者|步骤)|接续|要做",
     ),
     (
         "blockers",
@@ -94,6 +107,20 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
         r"goals?|objectives?|purpose|mission|^(original |current |the )?tasks?( s)?$|problem statement"
         r"|目标|目的|^(当前)?任务$",
     ),
+    (
+        "possible_steps",
+        r"future|roadmap|ideas|parked|nice to haves?|recommendations|suggestions|planned|whats missing"
+        r"|^(needs|waiting (on|for)) \w+|(user|owner|manual|human) (actions?|steps)"
+        r"|actions? (required|needed)"
+        r"|pickup (path|plan|steps)|^resum(e|ing)\b|^(to )?continu(e|ing|ation)\b|restart (path|steps)"
+        r"|路线图|未来|(开发|工作)计划|(改进|优化)(方向|建议)|建议$|待优化|待验|(如何|怎么)(继续|接手)"
+        r"|继续(开发|工作)",
+    ),
+    (
+        "notes",
+        r"^((other|additional|important|key) )?(notes?|context|references|learnings|environment|constraints)$"
+        r"|^(expected (behaviou?r|results?)|acceptance)$|^(备注|注意(事项)?|参考(资料)?|验收标准)$",
+    ),
 ]
 
 # Labels before a colon. These must match whole, since any sentence can hold a colon.
@@ -109,20 +136,70 @@ _LABEL_WORDS: list[tuple[Kind, str]] = [
     ("stop_point", r"(current )?stop(ping)? point|stopped at|left off( at)?|(当前)?停顿点"),
     (
         "next_steps",
-        r"(immediate |recommended |suggested )?next( (steps?|actions?|tasks?|up|session))?"
-        r"|下一步(待办|计划|行动|工作)?|接下来|待办(事项)?|to ?dos?",
+        r"((the|immediate|recommended|suggested|exact|likely|up|whats|do) ){0,2}next"
+        r"( (\w+ )?(steps?|actions?|tasks?|up|session|moves?|priority|work))?|first (step|action)"
+        r"|(建议|推荐)?的?下一(步|条操作)(待办|计划|行动|工作|建议|任务)?|接下来|待办(事项)?|to ?dos?",
     ),
-    ("later_steps", r"remaining( work| tasks)?|pending|not done( yet)?|未完成|剩余工作|后续(工作|计划)?"),
+    (
+        "later_steps",
+        r"remaining( work| tasks)?|pending|not (yet )?done( yet)?|still (open|to do)|open items|follow ups?"
+        r"|尚?未完成|待完成|剩余工作|后续(工作|计划)?|接续",
+    ),
     ("completed", r"done|completed|已完成(事项)?"),
     ("verification", r"verify|verification|test commands?|验证(命令|方式)?"),
 ]
 
-# Traditional characters of the words above and of the Git labels.
+_OWN = (
+    r"(?:(?:current|active|working|work|feature|task|dev|development|git|local|repo|on|checked out|session"
+    r"|当前|目前|现在|工作|开发|功能|所在|本地|代码) ?){0,2}"
+)
+_COMMIT = r"(?:git )?(?:commit|sha|revision|提交)(?: ?(?:hash|sha|id|哈希|号))?"
+_WHEN = r"(?: (?:at|before|as of|when) (?!.*(?:start|begin|base|fork|creat))\w+(?: \w+){0,2})?"
+# Labels of metadata, matched whole: a "base branch" or a "merge commit" is none of these.
+_FACT_WORDS: list[tuple[Fact, str]] = [
+    (
+        "branch",
+        rf"{_OWN}(?:branch(?: name| state| status| to (?:continue|resume)(?: \w+)?)?"
+        rf"|分支(?:名称?|状态)?){_WHEN}",
+    ),
+    (
+        "head",
+        rf"{_OWN}(?:(?:latest|last|最新|branch|exact|pr \d+) ?|(?<=current )(?:main|master) )?"
+        rf"(?:head|tip)(?: ?{_COMMIT}| hash)?{_WHEN}",
+    ),
+    (
+        "last_commit",
+        rf"{_OWN}(?:last|latest|newest|most recent|current|当前|目前|最新|最后|最近)的?(?:一[次个笔])? ?"
+        rf"(?:(?:pushed|local|shipped) )?{_COMMIT}(?: pushed| on \w+)?{_WHEN}",
+    ),
+    ("commit", rf"{_OWN}(?:at |as of )?{_COMMIT}{_WHEN}"),
+    ("tree", r"dirty|(?:git )?work(?:ing)? ?tree(?: status| state)?|git status|工作[区树](?:状态)?"),
+    ("git", r"(?:git|repo|repository)(?: state)?|(?:git ?)?仓库|git ?状态"),
+    ("created", r"date|created(?: at)?|generated|last updated|timestamp|日期|生成时间"),
+    ("workspace", r"project(?: path| root)?|workspace|working directory|cwd|项目(?:根?目录|路径)"),
+    ("task", r"topic"),
+]
+# Headings over the state of the repository, as opposed to its history or the plans for it.
+_STATE_WORDS = re.compile(
+    r"\b(?:git|repo(?:sitory)?|branch|state|status|snapshot|metadata|checkpoint|environment|overview|summary"
+    r"|tl dr|context|info|stands?|where we are|hand ?off|handover|resum(?:e|ing)|quick|at a glance)\b"
+    r"|仓库|分支|状态|现状|快照|概况|概览|概述|信息|资讯|环境|交接|当前|目前",
+    re.ASCII,
+)
+_FOREIGN_WORDS = re.compile(
+    r"\b(?:previous|prior|earlier|older|archived?|superseded|history|upstream|submodules?|examples?"
+    r"|templates?|(?:other|related|stale) (?:branches|repos?\w*)|conventions?|naming|strategy)\b"
+    r"|^(?!.*(?:git|repo|current|仓库|当前|目前)).*(?:\b(?:deploy(?:ment)?|hosting|production)\b|部署)"
+    r"|历史|归档|上游|示例|模板|规范",
+    re.ASCII,
+)
+
+# Traditional characters of the words above.
 _SIMPLIFIED = str.maketrans(
     "務標與線項關鍵決當頓點辦驗證測訴過敗嘗複彎來個階後續驟優開發處實現沒餘遺會話對輪礙風險問題確認狀態進"
-    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試",
+    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊環歷歸遊規範",
     "务标与线项关键决当顿点办验证测诉过败尝复弯来个阶后续骤优开发处实现没余遗会话对轮碍风险问题确认状态进"
-    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试",
+    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范",
 )
 _NUMBERING = re.compile(r"(?:\d+ )+|(?:[ivx]{1,4}|[一二三四五六七八九十]{1,3}) (?=\S)|\d+(?=[^\x00-\x7f])")
 _LABEL = re.compile(r"[^\w`]{0,8}?([^:：`\n]{1,60}?)[*_]{0,3} ?(?:：|:(?!//))(?:[*_]{1,3}(?![a-zA-Z]*[*_]))?")
@@ -136,6 +213,7 @@ def _compile(table: list[tuple[Kind, str]]) -> list[tuple[Kind, re.Pattern[str]]
 
 _HEADINGS = _compile(_HEADING_WORDS)
 _LABELS = _compile(_LABEL_WORDS)
+_FACTS = [(fact, re.compile(words)) for fact, words in _FACT_WORDS]
 
 
 def simplified(text: str) -> str:
@@ -155,10 +233,13 @@ def words(text: str) -> str:
     return _words(text[:200])
 
 
-def heading_kind(heading: str) -> Kind | None:
+def _lead(heading: str) -> str:
     # What follows a colon, dash or bracket is often the writer's own subject: "Done (was pending)".
-    lead = re.split(r"[:：(（—–]| - ", heading[:200], maxsplit=1)[0]
-    for candidate in (words(lead), words(heading)):
+    return words(re.split(r"[:：(（—–]| - ", heading[:200], maxsplit=1)[0])
+
+
+def heading_kind(heading: str) -> Kind | None:
+    for candidate in (_lead(heading), words(heading)):
         for kind, pattern in _HEADINGS:
             if pattern.search(candidate):
                 return kind
@@ -183,7 +264,27 @@ def split_label(text: str) -> tuple[str, str] | None:
     return None
 
 
+def _label_words(label: str) -> str:
+    # A bilingual label has its second half in brackets, and any label may have a remark there.
+    return words(re.split(r"[(（]", label[:200], maxsplit=1)[0])
+
+
 def label_kind(label: str) -> Kind | None:
-    # A bilingual label has its second half in brackets, and a repeated one is numbered.
-    text = re.sub(r" ?\d+$", "", words(re.split(r"[(（]", label)[0]))
+    text = re.sub(r" ?\d+$", "", _label_words(label))  # a repeated label is numbered
     return next((kind for kind, pattern in _LABELS if pattern.fullmatch(text)), None)
+
+
+def label_fact(label: str) -> Fact | None:
+    if re.search(r"(?i)[(（](?:base|target|default|upstream|remote|origin|previous|planned)\b", label[:200]):
+        return None
+    text = _label_words(label)
+    return next((fact for fact, pattern in _FACTS if pattern.fullmatch(text)), None)
+
+
+def is_about_state(heading: str) -> bool:
+    return bool(_STATE_WORDS.search(words(heading)))
+
+
+def is_foreign(heading: str) -> bool:
+    """Whether a heading is over another time, repository or machine, or over mere rules."""
+    return bool(_FOREIGN_WORDS.search(_lead(heading)))
