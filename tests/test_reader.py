@@ -272,7 +272,7 @@ def test_prompts(text, expected):
     assert read_prompt(text) == expected
 
 
-@pytest.mark.parametrize("text", ["Carry on.", "Report: /a/x.md\nReport: /a/y.md"])
+@pytest.mark.parametrize("text", ["Carry on from notes.md", "Report: /a/x.md\nReport: /a/y.md"])
 def test_a_prompt_that_names_no_single_report_is_refused(text):
     with pytest.raises(Problem, match="`prompt` names"):
         read_prompt(text)

@@ -48,10 +48,11 @@ def read_prompt(text: str) -> Prompt:
         raise Problem(
             "invalid_request", "`prompt` names several reports. Pass the one you mean as `handoff`."
         )
-    if not reports and not workspace:
+    # With no report named, latest.md is meant (R2). But a file that we failed to place is not "none".
+    if not reports and not workspace and ".md" in text:
         raise Problem(
             "invalid_request",
-            "`prompt` names no report and no workspace. It needs a line such as "
+            "`prompt` names a file, but not as its report. It needs a line such as "
             "`Handoff report: /path/to/report.md` or `交接报告：/path/to/report.md`.",
         )
     return Prompt(workspace, reports[0] if reports else None)

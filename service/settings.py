@@ -1,0 +1,135 @@
+"""The environment variables, checked once at start-up."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+class SettingsError(Exception):
+    pass
+
+
+def _path(text: str) -> str:
+    return os.path.realpath(os.path.expanduser(text))
+
+
+def _folder(text: str) -> str:
+    if not os.path.isdir(path := _path(text)):
+        raise ValueError(f"must be a folder, and {path} is not one")
+    return path
+
+
+def _file(text: str) -> str:
+    if not os.path.exists(path := _path(text)) or os.path.isdir(path):
+        raise ValueError(f"must be a file, and {path} is not one")
+    return path
+
+
+def _host_path(text: str) -> str:
+    if not re.match(r"[/\\]|[A-Za-z]:[/\\]", text):
+        raise ValueError(f"must be an absolute path (in compose, so must WORKSPACE), and {text} is not one")
+    return text
+
+
+def _bind(text: str) -> str:
+    match = re.fullmatch(r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})", text)
+    if not match or int(match[1]) > 65535:
+        raise ValueError("must be HOST:PORT, such as 127.0.0.1:8000")
+    return text
+
+
+def _between(low: int, high: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or not low <= int(text) <= high:
+            raise ValueError(f"must be a whole number from {low} to {high}")
+        return int(text)
+
+    return read
+
+
+def _token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("must be printable ASCII with no spaces, since it travels in a header")
+    return text
+
+
+def host_name(host: str) -> str:
+    """A `Host` header without its port, brackets and case."""
+    match = re.fullmatch(r"\[(.*)\](?::[0-9]*)?|([^:]*?)\.?(?::[0-9]*)?", host)
+    return (match[1] or match[2] or "" if match else host).lower()
+
+
+def _hosts(text: str) -> frozenset[str]:
+    return frozenset(host_name(name) for name in text.replace(",", " ").split())
+
+
+def _database_url(text: str) -> str:
+    url = re.sub(r"^postgres(?:ql)?://", "postgresql+psycopg://", text)
+    if not re.match(r"postgresql\+psycopg://|sqlite:///(?!:memory:).", url):
+        raise ValueError("must start with postgresql:// or be sqlite:///FILE")
+    return url
+
+
+def _watch(text: str) -> bool:
+    if text.lower() not in ("auto", "off"):
+        raise ValueError("must be auto or off")
+    return text.lower() == "auto"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is the variable `PICKUP_<NAME>`."""
+
+    root: str
+    host_root: str | None = None
+    transcript_root: str | None = None
+    host_transcript_root: str | None = None
+    bind: str = "127.0.0.1:8000"
+    workers: int = 2
+    git_excludes: str | None = None
+    git_timeout_seconds: int = 20
+    token: str | None = None
+    allowed_hosts: frozenset[str] = frozenset()
+    state_dir: str | None = None  # None for a one-off command, which writes nothing
+    database_url: str | None = None
+    watch: bool = True
+    discovery_depth: int = 3
+
+
+VARIABLES = {f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings)}
+_READERS: dict[str, Callable[[str], Any]] = {
+    "root": _folder,
+    "host_root": _host_path,
+    "transcript_root": _folder,
+    "host_transcript_root": _host_path,
+    "bind": _bind,
+    "workers": _between(1, 64),
+    "git_excludes": _file,
+    "git_timeout_seconds": _between(1, 600),
+    "token": _token,
+    "allowed_hosts": _hosts,
+    "state_dir": _path,
+    "database_url": _database_url,
+    "watch": _watch,
+    "discovery_depth": _between(0, 12),
+}
+
+
+def load_settings(environ: Mapping[str, str]) -> Settings:
+    """An empty variable counts as unset, as compose passes them. All faults are reported together."""
+    state_home = environ.get("XDG_STATE_HOME") or "~/.local/state"
+    values: dict[str, Any] = {"root": _path("."), "state_dir": _path(f"{state_home}/pickup")}
+    faults = []
+    for variable, name in VARIABLES.items():
+        if text := environ.get(variable, "").strip():
+            try:
+                values[name] = _READERS[name](text)
+            except ValueError as error:
+                faults.append(f"{variable} {error}.")
+    if "host_transcript_root" in values and not environ.get("PICKUP_TRANSCRIPT_ROOT"):
+        faults.append("PICKUP_HOST_TRANSCRIPT_ROOT needs PICKUP_TRANSCRIPT_ROOT.")
+    if faults:
+        raise SettingsError("\n".join(faults))
+    return Settings(**values)

@@ -1,0 +1,137 @@
+"""What the disk showed, as values. The verdict is a function of these and the handoff."""
+
+import hashlib
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from service.handoff.model import Handoff, Validation
+from service.workspace.task_paths import TaskPaths
+
+T = TypeVar("T")
+_MOST_DERIVED = 12
+
+Source = Literal["latest", "explicit", "prompt", "content"]
+ChangeStatus = Literal["modified", "added", "deleted", "renamed", "untracked", "conflicted"]
+Relation = Literal["ahead", "behind", "diverged", "unknown"]
+Cause = Literal[
+    "no_repository",
+    "outside_root",
+    "broken",
+    "timeout",
+    "unreadable_files",
+    "filtered_files",
+    "too_many_files",
+]
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Something that could not be checked."""
+
+    cause: Cause
+    detail: str = ""
+    paths: tuple[str, ...] = ()
+
+
+class GitFailure(Exception):
+    def __init__(self, cause: Cause, detail: str = "") -> None:
+        super().__init__(detail)
+        self.trouble = Trouble(cause, detail)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One uncommitted path."""
+
+    path: str
+    status: ChangeStatus
+    digest: str = ""
+    # hidden: an index flag keeps it from `git status`. doubtful: it may in fact be unchanged.
+    kind: Literal["seen", "hidden", "doubtful"] = "seen"
+    renamed_from: str | None = None
+
+
+def digest_of(parts: Iterable[object]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(ascii(part).encode() + b"\0")
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class GitState:
+    branch: str | None  # None when detached
+    head: str | None  # None before the first commit
+    changes: tuple[Change, ...]
+    operations: tuple[str, ...]
+    dirty: bool | None  # None when only files that could not be read might make it so
+    fingerprint: str | None
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    subject: str
+    paths: tuple[str, ...] = ()
+    is_merge: bool = False
+
+
+@dataclass(frozen=True)
+class History:
+    """How HEAD stands to the recorded commit, when they differ."""
+
+    relation: Relation
+    shallow: bool = False
+    gained: int = 0
+    lost: int = 0
+    commits: tuple[Commit, ...] = ()  # the gained ones, or the lost ones if there are none
+    paths: tuple[str, ...] | None = None  # where the two trees differ; None if they cannot be read
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What file times say has happened since the handoff was written."""
+
+    edited: tuple[tuple[str, int], ...] = ()  # path and ctime
+    maybe_removed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Paths are relative to the workspace, and start with `../` elsewhere in its repository."""
+
+    task: TaskPaths
+    anchored: bool = False  # some task path is real, so that other paths can be called unrelated
+    existing: tuple[str, ...] = ()  # the files that the stop point and the open steps name
+    in_git: bool = False
+    git: GitState | None = None
+    history: History | None = None
+    stashed: bool = False  # there is a stash entry from after the handoff
+    timing: Timing | None = None  # None for uploaded content, which has no file time
+    troubles: tuple[Trouble, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """One look at a workspace."""
+
+    workspace: str
+    tree: str  # the working tree that a claim covers
+    path: str | None
+    source: Source
+    written_ns: int | None
+    handoff: Handoff
+    validation: Validation
+    facts: Facts
+    state_id: str
+    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def derive(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remembers what follows from this look alone, for as long as the look is kept."""
+        value: T | None = self._derived.get(key)
+        if value is None:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            value = self._derived[key] = compute()
+        return value

@@ -1,0 +1,146 @@
+"""Looks up a few lines of a transcript (R10), in constant memory however long the file or a line is."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from service import limits
+from service.errors import Problem
+from service.redaction import printable
+from service.workspace.files import open_regular
+from service.workspace.paths import Mount
+
+_CHUNK_BYTES = 1 << 20
+_WINDOW_BYTES = 8192  # read around what is shown, so that a secret at its edge is seen whole
+_SHOWN_CHARACTERS = 1000
+_ENVELOPE_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class Lookup:
+    query: str | None = None
+    start: int | None = None
+    end: int | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    text: str
+    cut: bool
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    lines: list[Line]
+    stopped_by: Literal["lines", "bytes", "time"] | None
+
+    @property
+    def truncated(self) -> bool:
+        return self.stopped_by is not None
+
+
+def look_up(recorded: str | None, lookup: Lookup, mount: Mount | None) -> Excerpt:
+    if mount is None:
+        raise Problem("outside_root", "No transcript is opened unless PICKUP_TRANSCRIPT_ROOT is set.")
+    if not recorded:
+        raise Problem("transcript_not_found", "The handoff names no transcript.")
+    try:
+        with open_regular(mount.locate(recorded)) as file:
+            reader = _Reader(file.fileno())
+            return _bounded(reader.search(lookup.query) if lookup.query else reader.between(lookup))
+    except PermissionError:
+        raise Problem(
+            "unreadable", "The transcript is not readable by the user that Pickup runs as."
+        ) from None
+    except OSError as error:
+        raise Problem("transcript_not_found", f"The transcript cannot be opened: {error.strerror}.") from None
+
+
+def _bounded(found: Iterator[Line]) -> Excerpt:
+    lines: list[Line] = []
+    size = _ENVELOPE_BYTES
+    try:
+        for line in found:
+            size += len(json.dumps(vars(line), ensure_ascii=False).encode())
+            if len(lines) == limits.TRANSCRIPT_LINES or size > limits.TRANSCRIPT_BYTES:
+                return Excerpt(lines, "bytes" if size > limits.TRANSCRIPT_BYTES else "lines")
+            lines.append(line)
+    except TimeoutError:
+        return Excerpt(lines, "time")
+    return Excerpt(lines, None)
+
+
+class _Reader:
+    """A position in the file and its line number, moving forward only."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._deadline = time.monotonic() + limits.TRANSCRIPT_SECONDS
+        self._position = 0
+        self._number = 1
+
+    def _read(self, size: int, position: int) -> bytes:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+        return os.pread(self._descriptor, size, position)
+
+    def _advance_to(self, needle: bytes) -> bool:
+        while chunk := self._read(_CHUNK_BYTES, self._position):
+            found = chunk.find(needle)
+            if found < 0 and len(chunk) < _CHUNK_BYTES:
+                break
+            passed = found if found >= 0 else len(chunk) - len(needle) + 1
+            self._number += chunk.count(b"\n", 0, passed)
+            self._position += passed
+            if found >= 0:
+                return True
+        return False
+
+    def _next_line(self) -> bool:
+        if not self._advance_to(b"\n"):
+            return False
+        self._position += 1
+        self._number += 1
+        return True
+
+    def _window(self) -> tuple[str, bool]:
+        """The current line near the position, and whether there is more of it."""
+        start = max(self._position - _WINDOW_BYTES, 0)
+        data = self._read(self._position - start + 2 * _WINDOW_BYTES, start)
+        _, opened, before = data[: self._position - start].rpartition(b"\n")
+        after, closed, _ = data[self._position - start :].partition(b"\n")
+        is_cut = (start > 0 and not opened) or (not closed and len(after) == 2 * _WINDOW_BYTES)
+        return printable((before + after).decode("utf-8-sig", "replace").rstrip("\r")), is_cut
+
+    def search(self, query: str) -> Iterator[Line]:
+        shown_query = printable(query)
+        while self._advance_to(query.encode()):
+            text, is_cut = self._window()
+            # A match inside a secret is no match, or queries could spell the secret out.
+            if shown_query == query and (found := text.find(query)) >= 0:
+                start = max(
+                    min(found - (_SHOWN_CHARACTERS - len(query)) // 2, len(text) - _SHOWN_CHARACTERS), 0
+                )
+                shown = text[start : start + _SHOWN_CHARACTERS]
+                yield Line(self._number, shown, is_cut or shown != text)
+            if not self._next_line():
+                break
+
+    def between(self, lookup: Lookup) -> Iterator[Line]:
+        start, end = lookup.start or 1, lookup.end or 1
+        while self._number < start:
+            chunk = self._read(_CHUNK_BYTES, self._position)
+            wanted, present = start - self._number, chunk.count(b"\n")
+            if not chunk:
+                return
+            self._position += len(chunk) - (len(chunk.split(b"\n", wanted)[-1]) if present >= wanted else 0)
+            self._number += min(wanted, present)
+        while self._number <= end and self._read(1, self._position):
+            text, is_cut = self._window()
+            yield Line(self._number, text[:_SHOWN_CHARACTERS], is_cut or len(text) > _SHOWN_CHARACTERS)
+            if self._number == end or not self._next_line():
+                break
