@@ -1,0 +1,102 @@
+"""The three or four sentences that a person reads before saying yes (R11). They quote; they never invent."""
+
+import re
+
+from service.handoff.model import Handoff
+from service.verdict.decision import BLOCKING
+from service.verdict.model import Verdict
+from service.verdict.wording import PHRASES, Words, code
+
+_QUOTED_CHARACTERS = 200
+_FINDINGS_NAMED = 4
+
+
+def write_brief(verdict: Verdict) -> str:
+    say, handoff = Words(verdict.options.lang), verdict.seen.handoff
+    sentences = [_state(verdict, say)]
+    if handoff.later_version:
+        sentences.insert(0, say("later_version", version=handoff.metadata.handoff_version))
+    elif handoff.mode == "plain_text":
+        sentences.append(say("empty" if "handoff_empty" in verdict.reasons else "plain_text"))
+    else:
+        sentences += [_goal(handoff, say), _step(handoff, say)]
+    brief = say("full_stop").join([*sentences, _decision(verdict, say), ""]).strip()
+    # Chinese sets no space beside its own punctuation, though it does beside Latin text.
+    return re.sub(r"(?<=”) (?=[和等验])|(?<=[和用]) (?=“)", "", brief) if say.language == "zh" else brief
+
+
+def _quoted(text: str) -> str:
+    """The first sentence, so that the brief keeps to its own few."""
+    text = " ".join(re.sub(r"\*\*([^*`]+)\*\*", r"\1", text[: 4 * _QUOTED_CHARACTERS]).split())
+    first = re.split(r"(?<=\w{3}[.!?]) (?=[A-Z])|(?<=[。！？])", text, maxsplit=1)[0]
+    if len(first) > _QUOTED_CHARACTERS:
+        first = first[:_QUOTED_CHARACTERS].rstrip() + "…"
+    return "“" + (first.rstrip(".。;；,，:： ") or first) + "`" * (first.count("`") % 2) + "”"
+
+
+def _state(verdict: Verdict, say: Words) -> str:
+    drift, seen = verdict.drift, verdict.seen
+    if snapshot := seen.handoff.metadata.snapshot:
+        handoff = say("snapshot", name=code(snapshot[:_QUOTED_CHARACTERS]))
+    else:
+        handoff = say("file", name=code(seen.path)) if seen.path else say("upload")
+    if drift.status == "consistent" and (now := drift.current):
+        state = say(
+            "state" if now.head else "state.unborn",
+            branch=code(now.branch) if now.branch else say("detached"),
+            head=code((now.head or "")[:7]),
+            dirty=say("dirty" if now.dirty else "clean"),
+        )
+        return say("consistent", handoff=handoff, state=state)
+    clauses = [finding.clause for finding in drift.findings if finding.impact != "none"]
+    return say(drift.status, handoff=handoff, how=say("semicolon").join(clauses[:_FINDINGS_NAMED]))
+
+
+def _goal(handoff: Handoff, say: Words) -> str:
+    body, task = handoff.body, handoff.metadata.task or handoff.title
+    if body.goal:
+        goal = say("goal", goal=_quoted(body.goal))
+    elif handoff.metadata.spec:
+        goal = say("goal.spec", spec=code(handoff.metadata.spec[:_QUOTED_CHARACTERS]))
+    else:
+        goal = say("goal.task", task=_quoted(task)) if task else say("goal.none")
+    if body.requirements:
+        done = sum(row.status == "done" for row in body.requirements)
+        verb = "is" if done == 1 else "are"
+        progress = say("progress.requirements", done=done, total=len(body.requirements), verb=verb)
+    elif total := len(body.completed):
+        key = "progress.one" if total == 1 else "progress.many"
+        progress = say(key, first=_quoted(body.completed[0]), rest=total - 1, total=total)
+    else:
+        progress = say("progress.none")
+    stop = say("stop", stop=_quoted(body.stop_point)) if body.stop_point else say("stop.none")
+    return say("goal_sentence", goal=goal, progress=progress, stop=stop)
+
+
+def _step(handoff: Handoff, say: Words) -> str:
+    body = handoff.body
+    count = len(body.dead_ends)
+    dead_ends = say(
+        "dead_ends." + ("none", "one", "many")[min(count, 2)],
+        dead_ends=say.series([_quoted(text) for text in body.dead_ends[:3]], count),
+    )
+    step = say("step", step=_quoted(body.open_steps[0])) if body.open_steps else say("step.none")
+    command = body.verification[0] if body.verification else None
+    test = say("test", command=code(command[:_QUOTED_CHARACTERS])) if command else say("test.none")
+    return say("step_sentence", dead_ends=dead_ends, step=step, test=test)
+
+
+def _decision(verdict: Verdict, say: Words) -> str:
+    claim = verdict.standing.claimed_by
+    details = (
+        {"holder": _quoted(claim.holder), "until": f"{claim.expires_at:%Y-%m-%d %H:%M} UTC"} if claim else {}
+    )
+    # Drift and the plain-text mode have had their sentence already.
+    reasons = [reason for reason in verdict.reasons if reason in PHRASES]
+    if verdict.decision == "blocked":
+        reasons = [reason for reason in reasons if reason in BLOCKING]
+    causes = [say(reason, **details) for reason in reasons]
+    if not causes:
+        return say(verdict.decision)
+    joined = "，".join(causes) if say.language == "zh" else " and ".join(causes)
+    return say("because", decision=say(verdict.decision), causes=joined)

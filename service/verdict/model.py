@@ -1,0 +1,126 @@
+"""The options of a request, and the verdict that it gets."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from service.handoff.model import RecordedGit
+from service.workspace.model import Commit, Observation
+
+Language = Literal["en", "zh"]
+Tolerance = Literal["none", "unrelated"]
+DriftStatus = Literal["consistent", "drifted", "unverified", "not_applicable"]
+Impact = Literal["none", "unrelated", "unknown", "relevant"]  # from harmless to worst
+Basis = Literal["fields", "timestamps", "fingerprint"]
+Decision = Literal["proceed", "confirm", "blocked"]
+DriftCode = Literal[
+    "branch_changed",
+    "head_ahead",
+    "head_behind",
+    "head_diverged",
+    "head_unknown",
+    "became_dirty",
+    "became_clean",
+    "edited_after_handoff",
+    "maybe_removed",
+    "fingerprint_changed",
+    "operation_in_progress",
+    "not_recorded",
+    "git_unreadable",
+]
+Reason = Literal[
+    "confirmation_required",
+    "workspace_drifted",
+    "drift_unverified",
+    "handoff_invalid",
+    "handoff_empty",
+    "handoff_incomplete",
+    "handoff_unstructured",
+    "version_unsupported",
+    "superseded",
+    "too_old",
+    "other_workspace",
+    "workspace_claimed",
+    "claims_unavailable",
+]
+
+# These say what could not be compared. The other codes say what differs.
+UNVERIFIED_CODES: tuple[DriftCode, ...] = ("maybe_removed", "not_recorded", "git_unreadable")
+
+
+@dataclass(frozen=True)
+class Options:
+    immediate: bool = False
+    tolerate: Tolerance = "none"
+    branch: str | None = None
+    expect_head: str | None = None
+    max_age: int | None = None
+    claim: str | None = None
+    lang: Language = "en"
+    max_tokens: int = 2000
+
+
+@dataclass(frozen=True)
+class Holder:
+    """Somebody else's claim."""
+
+    holder: str
+    fence: int
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The facts that can change while the workspace does not."""
+
+    too_old: bool = False
+    claimed_by: Holder | None = None
+    claims_unavailable: bool = False
+
+
+@dataclass(frozen=True)
+class DriftFinding:
+    code: DriftCode
+    impact: Impact
+    clause: str  # reads on from a colon in the brief
+    message: str
+    remedy: str
+    paths: tuple[str, ...] = ()
+    paths_total: int = 0
+    commits: tuple[Commit, ...] = ()
+    commits_total: int = 0
+
+    @property
+    def is_unverified(self) -> bool:
+        return self.code in UNVERIFIED_CODES
+
+    @property
+    def is_difference(self) -> bool:
+        return not self.is_unverified and self.impact != "none"
+
+
+@dataclass(frozen=True)
+class CurrentGit:
+    branch: str | None
+    head: str | None
+    dirty: bool | None
+
+
+@dataclass(frozen=True)
+class Drift:
+    status: DriftStatus
+    impact: Impact
+    basis: Basis
+    recorded: RecordedGit | None
+    current: CurrentGit | None
+    findings: tuple[DriftFinding, ...]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    seen: Observation
+    options: Options
+    standing: Standing
+    drift: Drift
+    decision: Decision
+    reasons: tuple[Reason, ...]
