@@ -1,0 +1,1 @@
+"""Leases on working trees, and their store."""

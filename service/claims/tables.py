@@ -1,0 +1,41 @@
+"""The schema as it is now. `migrations/` has the way there. Times are milliseconds since 1970."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
+
+metadata = MetaData()
+
+# Its row is the lock that lines up claimants, and it outlives claims so that no fence is reused.
+trees = Table(
+    "pickup_trees",
+    metadata,
+    Column("tree", Text, primary_key=True),
+    Column("fence", BigInteger, nullable=False),
+)
+
+claims = Table(
+    "pickup_claims",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tree", Text, nullable=False),
+    Column("workspace", Text, nullable=False),
+    Column("fence", BigInteger, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("confirmed_by", Text),
+    Column("state_id", Text, nullable=False),
+    Column("idempotency_key", Text),
+    Column("request_digest", Text, nullable=False),
+    Column("ttl_seconds", Integer, nullable=False),
+    Column("taken_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+    Column("ended_at", BigInteger),
+    Column("ended_as", Text),
+    Index("pickup_claims_fence", "tree", "fence", unique=True),
+    Index("pickup_claims_retry", "tree", "idempotency_key", unique=True),
+    Index(
+        "pickup_claims_one_holder",
+        "tree",
+        unique=True,
+        sqlite_where=text("ended_at IS NULL"),
+        postgresql_where=text("ended_at IS NULL"),
+    ),
+)
