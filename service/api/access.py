@@ -1,0 +1,49 @@
+"""Who may ask: whoever has the token or, where there is none, whoever uses a known host name."""
+
+import ipaddress
+import secrets
+from functools import lru_cache
+
+from flask import Request
+
+from service.errors import Problem
+from service.settings import Settings, host_name
+
+PROBES = ("/livez", "/readyz")
+
+
+def check_access(request: Request, settings: Settings, *, public: bool) -> None:
+    if settings.token:
+        if not public and not secrets.compare_digest(_given_token(request), settings.token.encode()):
+            raise Problem(
+                "unauthorized", "Send `Authorization: Bearer <token>`. In a browser, it is the password."
+            )
+    elif request.path not in PROBES:
+        # A page that points its own name at this address would otherwise read every workspace.
+        host = request.environ.get("HTTP_HOST", "localhost")
+        if not _is_allowed(host, settings.allowed_hosts):
+            raise Problem(
+                "host_not_allowed",
+                f"`{host[:200]}` is not a known host name. Set PICKUP_TOKEN, or add it to "
+                "PICKUP_ALLOWED_HOSTS.",
+            )
+
+
+def _given_token(request: Request) -> bytes:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        token = (request.authorization and request.authorization.password) or ""
+    elif scheme.lower() != "bearer":
+        token = ""
+    return token.strip().encode()
+
+
+@lru_cache(maxsize=64)
+def _is_allowed(host: str, allowed: frozenset[str]) -> bool:
+    name = host_name(host)
+    if name == "localhost" or name in allowed:
+        return True
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False

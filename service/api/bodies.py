@@ -1,0 +1,68 @@
+"""Turns values into response bodies. All text leaves through here, and so is redacted."""
+
+from functools import cache
+from typing import Any
+
+from marshmallow import Schema
+
+from service import errors
+from service.handoff.model import Body
+from service.redaction import printable_tree
+from service.verdict.brief import write_brief
+from service.verdict.model import Verdict
+
+
+@cache
+def _instance(schema: type[Schema]) -> Schema:
+    return schema()
+
+
+def dump(schema: type[Schema], value: object) -> dict[str, Any]:
+    body: dict[str, Any] = printable_tree(_instance(schema).dump(value))
+    return body
+
+
+def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict[str, Any]:
+    """Each route's schema picks its own members out of the one verdict."""
+    seen, handoff = verdict.seen, verdict.seen.handoff
+    is_plain = handoff.mode == "plain_text"
+    members = {
+        "workspace": seen.workspace,
+        "handoff": {
+            "path": seen.path,
+            "snapshot": handoff.metadata.snapshot,
+            "source": seen.source,
+            "format": handoff.format,
+            "mode": handoff.mode,
+        },
+        "validation": seen.validation,
+        "drift": verdict.drift,
+        "metadata": handoff.metadata,
+        "text": handoff.text,
+        "summary": {
+            **vars(Body() if is_plain else handoff.body),
+            "brief": write_brief(verdict),
+            "text": handoff.text if is_plain else None,
+            "read_first": seen.facts.existing,
+        },
+        "decision": verdict.decision,
+        "reasons": verdict.reasons,
+        "state_id": seen.state_id,
+        "claimed_by": verdict.standing.claimed_by,
+    }
+    return dump(schema, members | more)
+
+
+def problem_body(problem: errors.Problem, request_id: str = "") -> dict[str, Any]:
+    body: dict[str, Any] = printable_tree(
+        {
+            "type": f"urn:pickup:problem:{problem.code}",
+            "title": problem.title,
+            "status": problem.status,
+            "code": problem.code,
+            "detail": problem.detail,
+            "request_id": request_id,
+            **problem.extra,
+        }
+    )
+    return body

@@ -1,0 +1,47 @@
+"""The route about every workspace."""
+
+from functools import lru_cache
+
+from service.api import inputs, outputs
+from service.api.bodies import dump
+from service.api.operation import Call, Reply, encode, from_cursor, operation, tag_of, to_cursor
+from service.fleet import Page, Row
+
+
+def fleet_page(call: Call) -> Page:
+    return call.fleet.page(
+        call.inputs["limit"], from_cursor(call.inputs.get("cursor")), call.inputs.get("status")
+    )
+
+
+@lru_cache(maxsize=2048)
+def _ageless(row: Row) -> bytes:
+    """The row's JSON, left open for its age. Most rows are the same from one poll to the next."""
+    body = dump(outputs.Workspace, row)
+    del body["age_seconds"]
+    return encode(body).removesuffix(b"}")
+
+
+@operation(
+    "GET",
+    "/v1/workspaces",
+    "listWorkspaces",
+    "workspaces",
+    inputs=inputs.FleetQuery,
+    output=outputs.WorkspacePage,
+    errors=("overloaded",),
+)
+def workspaces(call: Call) -> Reply:
+    """List every workspace with its verdict
+
+    A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds`.
+    """
+    page = fleet_page(call)
+    rows = [(_ageless(row), row.age_seconds) for row in page.items]
+    items = b",".join(
+        b'%s,"age_seconds":%s}' % (start, b"null" if age is None else b"%d" % age) for start, age in rows
+    )
+    rest = encode({"total": page.total, "next_cursor": page.last and to_cursor(page.last)}).removeprefix(b"{")
+    return Reply(
+        b'{"items":[%s],%s\n' % (items, rest), weak_tag=tag_of(b"".join(start for start, _ in rows) + rest)
+    )

@@ -1,0 +1,56 @@
+"""The routes about the service itself."""
+
+import os
+
+from service import __version__
+from service.api import metrics, outputs
+from service.api.operation import Call, Reply, json_reply, operation
+from service.errors import Problem
+
+_HEALTHY = json_reply({"status": "ok", "version": __version__})
+
+
+@operation("GET", "/livez", "getLiveness", "service", output=outputs.Health, public=True)
+def livez(_call: Call) -> Reply:
+    """Is the process up?
+
+    Checks nothing else.
+    """
+    return _HEALTHY
+
+
+@operation(
+    "GET",
+    "/readyz",
+    "getReadiness",
+    "service",
+    output=outputs.Health,
+    errors=("not_ready", "store_unavailable"),
+    public=True,
+)
+def readyz(call: Call) -> Reply:
+    """Can it give verdicts and take claims?
+
+    The root must be readable, and the claim store must take a write.
+    """
+    if not os.access(call.pickup.mount.root, os.R_OK | os.X_OK):
+        raise Problem("not_ready", "The root is missing, or the user that Pickup runs as may not read it.")
+    if call.pickup.store:
+        call.pickup.store.check_writable(now=True)
+    return _HEALTHY
+
+
+@operation("GET", "/metrics", "getMetrics", "service", text_types=("text/plain",))
+def prometheus(_call: Call) -> Reply:
+    """Read the metrics
+
+    In Prometheus's text format, summed over the workers.
+    """
+    return Reply(metrics.exposition(), "text/plain; version=0.0.4; charset=utf-8")
+
+
+@operation("GET", "/openapi.yaml", "getSpec", None, public=True)
+def spec(_call: Call) -> Reply:
+    from service.api.spec import spec_yaml  # it imports every route, this one too
+
+    return Reply(spec_yaml().encode(), "application/yaml")

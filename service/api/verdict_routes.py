@@ -1,0 +1,188 @@
+"""The routes about one workspace."""
+
+from collections.abc import Callable
+
+from marshmallow import Schema
+
+from service.api import inputs, outputs
+from service.api.bodies import dump, verdict_body
+from service.api.inputs import build
+from service.api.operation import JSON, Call, Handler, Reply, from_cursor, json_reply, operation, to_cursor
+from service.errors import Problem
+from service.verdict.context import write_context
+from service.verdict.model import Options, Verdict
+from service.workspace.resolve import Selection, snapshot_order
+from service.workspace.transcripts import Lookup
+
+MARKDOWN = "text/markdown"
+WORKSPACE_ERRORS = ("outside_root", "unreadable", "workspace_not_found")
+HANDOFF_ERRORS = (*WORKSPACE_ERRORS, "handoff_not_found", "too_large", "not_utf8")
+VERDICT_ERRORS = (*HANDOFF_ERRORS, "state_changed", "overloaded")
+
+
+def _main_route(
+    name: str, output: type[Schema], text_types: tuple[str, ...] = ()
+) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        for method, schema in (("GET", inputs.VerdictQuery), ("POST", inputs.VerdictRequest)):
+            declare = operation(
+                method,
+                f"/v1/{name}",
+                f"{method.lower()}{name.title()}",
+                "verdicts",
+                inputs=schema,
+                output=output,
+                text_types=text_types,
+                errors=VERDICT_ERRORS,
+            )
+            declare(handler)
+        return handler
+
+    return register
+
+
+def ask(call: Call) -> Verdict:
+    verdict = call.pickup.verdict(build(Selection, call.inputs), build(Options, call.inputs))
+    call.log["workspace"] = verdict.seen.workspace
+    return verdict
+
+
+def _reply(schema: type[Schema], verdict: Verdict) -> Reply:
+    key = (schema, verdict.options, verdict.standing)
+    return verdict.seen.derive(key, lambda: json_reply(verdict_body(schema, verdict)))
+
+
+@_main_route("pickup", outputs.Verdict)
+def pickup(call: Call) -> Reply:
+    """Decide whether to dispatch an agent
+
+    The one call before a dispatch: validation, drift, summary and decision.
+    A verdict is 200, whatever it says.
+    """
+    verdict = ask(call)
+    call.log["decision"] = verdict.decision
+    return _reply(outputs.Verdict, verdict)
+
+
+@_main_route("resolve", outputs.Resolved)
+def resolve(call: Call) -> Reply:
+    """Find a handoff and read it
+
+    Its text and metadata, never without the version and Git checks.
+    """
+    return _reply(outputs.Resolved, ask(call))
+
+
+@_main_route("validate", outputs.Validated)
+def validate(call: Call) -> Reply:
+    """Check that a handoff is well formed
+
+    Each finding has a line where one applies, and a fix.
+    """
+    return _reply(outputs.Validated, ask(call))
+
+
+@_main_route("drift", outputs.Compared)
+def drift(call: Call) -> Reply:
+    """Compare the workspace with its handoff
+
+    Names each difference and whether it bears on the task, and whatever could not be compared.
+    """
+    return _reply(outputs.Compared, ask(call))
+
+
+@_main_route("summary", outputs.Summarized, (MARKDOWN,))
+def summary(call: Call) -> Reply:
+    """Summarize a handoff
+
+    With `Accept: text/markdown`, the next agent's context within `max_tokens`.
+    """
+    verdict = ask(call)
+    if call.request.accept_mimetypes.best_match([JSON, MARKDOWN, f"{MARKDOWN}; charset=utf-8"], JSON) == JSON:
+        return _reply(outputs.Summarized, verdict)
+    key = (MARKDOWN, verdict.options, verdict.standing)
+    return verdict.seen.derive(
+        key, lambda: Reply(write_context(verdict).encode(), f"{MARKDOWN}; charset=utf-8")
+    )
+
+
+@operation(
+    "GET",
+    "/v1/changes",
+    "getChanges",
+    "workspaces",
+    inputs=inputs.VerdictQuery,
+    output=outputs.Changes,
+    errors=VERDICT_ERRORS,
+)
+def changes(call: Call) -> Reply:
+    """Show the uncommitted work
+
+    Each file with its part in the handoff, which tells finished work from half-done work, and the diff.
+    """
+    verdict = ask(call)
+    return json_reply(verdict_body(outputs.Changes, verdict, **vars(call.pickup.changes(verdict))))
+
+
+@operation(
+    "GET",
+    "/v1/handoffs",
+    "listHandoffs",
+    "workspaces",
+    inputs=inputs.PagedWorkspaceQuery,
+    output=outputs.SnapshotPage,
+    errors=WORKSPACE_ERRORS,
+)
+def handoffs(call: Call) -> Reply:
+    """List a workspace's snapshots
+
+    Newest first, by the time in their names.
+    """
+    snapshots = rest = call.pickup.snapshots(call.inputs.get("workspace"))
+    if (after := from_cursor(call.inputs.get("cursor"))) is not None:
+        rest = [each for each in snapshots if snapshot_order(each.name) < snapshot_order(after)]
+    items = rest[: call.inputs["limit"]]
+    cursor = to_cursor(items[-1].name) if len(rest) > len(items) else None
+    return json_reply(
+        dump(outputs.SnapshotPage, {"items": items, "total": len(snapshots), "next_cursor": cursor})
+    )
+
+
+@operation(
+    "GET",
+    "/v1/state",
+    "getState",
+    "workspaces",
+    inputs=inputs.WorkspaceQuery,
+    output=outputs.State,
+    errors=(*WORKSPACE_ERRORS, "git_unreadable", "overloaded"),
+)
+def state(call: Call) -> Reply:
+    """Read the Git state for a new handoff
+
+    A writer that records `fingerprint` in its `git` block gets an exact comparison of uncommitted work.
+    """
+    found = call.pickup.state(call.inputs.get("workspace"))
+    members = vars(found.git) if found.git else dict.fromkeys(("branch", "head", "dirty", "fingerprint"))
+    return json_reply(dump(outputs.State, {"workspace": found.workspace, **members}))
+
+
+@operation(
+    "POST",
+    "/v1/transcript",
+    "searchTranscript",
+    "workspaces",
+    inputs=inputs.TranscriptRequest,
+    output=outputs.Excerpt,
+    errors=(*HANDOFF_ERRORS, "transcript_not_authorized", "transcript_not_found"),
+)
+def transcript(call: Call) -> Reply:
+    """Look up a few lines of the previous agent's transcript
+
+    Only when the handoff lacks a detail and the user agrees. The file must lie under the transcript root.
+    """
+    call.log["reason"] = call.inputs["reason"]
+    if not call.inputs["authorized"]:
+        raise Problem("transcript_not_authorized", "Ask the user, then pass `authorized: true`.")
+    excerpt = call.pickup.transcript(build(Selection, call.inputs), build(Lookup, call.inputs))
+    return json_reply(dump(outputs.Excerpt, excerpt))

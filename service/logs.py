@@ -1,0 +1,37 @@
+"""One JSON object a line on standard error, for Pickup, gunicorn and every library."""
+
+import json
+import logging
+import sys
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from service.redaction import redact
+
+_OUR_OWN = {"event", "level", "timestamp", "method", "route", "decision"}
+
+
+def _render(_logger: Any, _method: str, event: EventDict) -> str:
+    for key, value in event.items():
+        if isinstance(value, str) and (key not in _OUR_OWN or (key == "event" and value != "request")):
+            event[key] = redact(value)
+    return json.dumps(event, default=str)
+
+
+def configure_logs() -> None:
+    shared: list[Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+    ]
+    structlog.configure(
+        processors=[*shared, _render],
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=_render, foreign_pre_chain=shared))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
