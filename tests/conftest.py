@@ -1,0 +1,89 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from service.api.app import App
+from service.settings import Settings
+from tests.builder import Workspace
+from tests.postgres import Postgres
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_environment(tmp_path_factory):
+    """Neither the developer's Git settings nor a CI service's variables reach a test."""
+    config = tmp_path_factory.mktemp("home") / "gitconfig"
+    config.write_text(
+        "[user]\nname = Test\nemail = test@example.com\n[protocol.file]\nallow = always\n"
+        "[gc]\nauto = 0\n[maintenance]\nauto = false\n[core]\nexcludesFile = /dev/null\neditor = true\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GIT_", "PICKUP_", "GITHUB_", "CI_")):
+                patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", str(config))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        yield
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "root").mkdir()
+    return (tmp_path / "root").resolve()
+
+
+@pytest.fixture
+def shop(root):
+    return Workspace.make(root / "shop")
+
+
+@pytest.fixture
+def serve(root, tmp_path):
+    """Makes clients of in-process apps, which share the root and the state folder."""
+    apps = []
+
+    def make(**settings):
+        apps.append(App(Settings(**{"root": str(root), "state_dir": str(tmp_path / "state")} | settings)))
+        return apps[-1].test_client()
+
+    yield make
+    for app in apps:
+        app.close()
+
+
+@pytest.fixture
+def client(serve):
+    return serve()
+
+
+@pytest.fixture
+def ask(client):
+    """The verdict on `shop`, for a user who said not to wait."""
+
+    def verdict(route="pickup", using=client, **inputs):
+        inputs = {"workspace": "shop", "immediate": True} | inputs
+        response = using.post(
+            f"/v1/{route}", json={key: value for key, value in inputs.items() if value is not None}
+        )
+        assert response.status_code == 200, response.text
+        return response.json
+
+    return verdict
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not Postgres.programs():
+        assert not os.environ.get("REQUIRE_ALL_TESTS"), "PostgreSQL is not installed"
+        pytest.skip("PostgreSQL is not installed, so claims are tested on SQLite only")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def public_folder():
+    """Unlike pytest's own, another user may enter it."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder).resolve()

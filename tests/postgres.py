@@ -1,0 +1,50 @@
+"""A real PostgreSQL of the tests' own, which they may stop and start."""
+
+import glob
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+
+import psycopg
+
+
+class Postgres:
+    @staticmethod
+    def programs():
+        found = shutil.which("pg_ctl") or max(glob.glob("/usr/lib/postgresql/*/bin/pg_ctl"), default=None)
+        return found and os.path.dirname(found)
+
+    def __enter__(self):
+        self.folder = tempfile.mkdtemp(prefix="pg-")
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run("initdb", "--no-sync", "--auth=trust", "--username=pickup", "--encoding=UTF8", "--locale=C")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def _run(self, program, *arguments):
+        command = [os.path.join(self.programs(), program), "-D", f"{self.folder}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        self._run(
+            "pg_ctl", "start", "-l", f"{self.folder}/log", "-o", f"-k {self.folder} -c listen_addresses="
+        )
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(
+            host=self.folder, user="pickup", dbname="postgres", autocommit=True
+        ) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"postgresql+psycopg://pickup@/{name}?host={self.folder}"
