@@ -19,6 +19,7 @@ lint: $(DEV_READY)
 	$(BIN)/mypy
 
 bench: $(READY)
+	$(BIN)/python -m bench.limits
 	$(BIN)/python -m bench.speed
 
 soak: $(READY)

@@ -115,9 +115,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path.
@@ -357,9 +356,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path.
@@ -598,9 +596,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path.
@@ -839,9 +836,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path.
@@ -1080,9 +1076,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path.
@@ -1237,6 +1232,91 @@ paths:
               description: Seconds.
               schema:
                 type: integer
+  /v1/workspaces:
+    get:
+      operationId: listWorkspaces
+      tags:
+      - workspaces
+      summary: List every workspace with its verdict
+      description: A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds`.
+      parameters:
+      - in: query
+        name: limit
+        description: The most items on a page.
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 500
+        required: false
+      - in: query
+        name: cursor
+        description: '`next_cursor` of the page before.'
+        schema:
+          type: string
+          minLength: 2
+          maxLength: 4096
+          pattern: ^([0-9a-f]{2})+$
+        required: false
+      - in: query
+        name: status
+        description: Only the workspaces with this drift status.
+        schema:
+          type: string
+          enum:
+          - consistent
+          - drifted
+          - unverified
+          - not_applicable
+        required: false
+      - name: If-None-Match
+        in: header
+        description: An earlier `ETag`.
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WorkspacePage'
+          headers:
+            ETag:
+              description: Send it back as `If-None-Match`.
+              schema:
+                type: string
+        '304':
+          description: The answer is still the one with that `ETag`.
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: '`host_not_allowed`: This host name is not allowed.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: '`invalid_request`: The request is not valid.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: '`overloaded`: Too much work at once.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
   /v1/changes:
     get:
       operationId: getChanges
@@ -1328,9 +1408,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path.
@@ -1444,9 +1523,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1509,9 +1587,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1631,91 +1708,6 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
-  /v1/workspaces:
-    get:
-      operationId: listWorkspaces
-      tags:
-      - workspaces
-      summary: List every workspace with its verdict
-      description: A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds`.
-      parameters:
-      - in: query
-        name: limit
-        description: The most items on a page.
-        schema:
-          type: integer
-          default: 100
-          minimum: 1
-          maximum: 500
-        required: false
-      - in: query
-        name: cursor
-        description: '`next_cursor` of the page before.'
-        schema:
-          type: string
-          minLength: 2
-          maxLength: 4096
-          pattern: ^([0-9a-f]{2})+$
-        required: false
-      - in: query
-        name: status
-        description: Only the workspaces with this drift status.
-        schema:
-          type: string
-          enum:
-          - consistent
-          - drifted
-          - unverified
-          - not_applicable
-        required: false
-      - name: If-None-Match
-        in: header
-        description: An earlier `ETag`.
-        schema:
-          type: string
-      responses:
-        '200':
-          description: The answer.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/WorkspacePage'
-          headers:
-            ETag:
-              description: Send it back as `If-None-Match`.
-              schema:
-                type: string
-        '304':
-          description: The answer is still the one with that `ETag`.
-        '401':
-          description: '`unauthorized`: A token is required.'
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/Problem'
-        '403':
-          description: '`host_not_allowed`: This host name is not allowed.'
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/Problem'
-        '422':
-          description: '`invalid_request`: The request is not valid.'
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/Problem'
-        '503':
-          description: '`overloaded`: Too much work at once.'
-          content:
-            application/problem+json:
-              schema:
-                $ref: '#/components/schemas/Problem'
-          headers:
-            Retry-After:
-              description: Seconds.
-              schema:
-                type: integer
   /v1/claims:
     post:
       operationId: takeClaim
@@ -1835,9 +1827,8 @@ paths:
           minLength: 0
           maxLength: 4096
           pattern: ^[^\x00]*$
-          examples:
-          - consistent
         required: false
+        example: consistent
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -3035,6 +3026,168 @@ components:
       - validation
       - workspace
       additionalProperties: false
+    WorkspaceError:
+      type: object
+      properties:
+        code:
+          type: string
+          enum:
+          - unauthorized
+          - host_not_allowed
+          - outside_root
+          - unreadable
+          - transcript_not_authorized
+          - not_found
+          - workspace_not_found
+          - handoff_not_found
+          - transcript_not_found
+          - claim_not_found
+          - method_not_allowed
+          - state_changed
+          - git_unreadable
+          - workspace_claimed
+          - handoff_empty
+          - confirmation_required
+          - claim_expired
+          - idempotency_key_reused
+          - too_large
+          - invalid_request
+          - not_utf8
+          - internal_error
+          - overloaded
+          - store_unavailable
+          - not_ready
+          description: The error that asking about this workspace alone would give.
+        detail:
+          type: string
+          description: The cause.
+      required:
+      - code
+      - detail
+      additionalProperties: false
+    Workspace:
+      type: object
+      properties:
+        workspace:
+          type: string
+          description: Relative to the root.
+          examples:
+          - shop
+        task:
+          type:
+          - string
+          - 'null'
+          description: The task, or the handoff's title.
+          examples:
+          - cart-totals
+        snapshot:
+          type:
+          - string
+          - 'null'
+          description: The snapshot that `latest.md` says it is.
+        written_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When the handoff's file was written.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+        age_seconds:
+          type:
+          - integer
+          - 'null'
+          description: Since then.
+          examples:
+          - 3600
+        status:
+          type: string
+          enum:
+          - consistent
+          - drifted
+          - unverified
+          - not_applicable
+          description: The drift status.
+        impact:
+          type: string
+          enum:
+          - none
+          - unrelated
+          - unknown
+          - relevant
+          description: The drift's impact.
+        decision:
+          type: string
+          enum:
+          - proceed
+          - confirm
+          - blocked
+          description: With no options set, and so never `proceed`.
+        reasons:
+          type: array
+          description: Every cause of a decision other than `proceed`.
+          examples:
+          - - workspace_drifted
+          items:
+            type: string
+            enum:
+            - confirmation_required
+            - workspace_drifted
+            - drift_unverified
+            - handoff_invalid
+            - handoff_empty
+            - handoff_incomplete
+            - handoff_unstructured
+            - version_unsupported
+            - superseded
+            - too_old
+            - other_workspace
+            - workspace_claimed
+            - claims_unavailable
+        claimed_by:
+          description: The claim on its working tree.
+          anyOf:
+          - $ref: '#/components/schemas/Holder'
+          - type: 'null'
+        error:
+          description: Why it has no verdict. It is then `unverified` and `blocked`.
+          anyOf:
+          - $ref: '#/components/schemas/WorkspaceError'
+          - type: 'null'
+      required:
+      - age_seconds
+      - claimed_by
+      - decision
+      - error
+      - impact
+      - reasons
+      - snapshot
+      - status
+      - task
+      - workspace
+      - written_at
+      additionalProperties: false
+    WorkspacePage:
+      type: object
+      properties:
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Pass it as `cursor` for the next page. Null on the last.
+        items:
+          type: array
+          description: By name.
+          items:
+            $ref: '#/components/schemas/Workspace'
+        total:
+          type: integer
+          description: How many were found, whatever their status.
+      required:
+      - items
+      - next_cursor
+      - total
+      additionalProperties: false
     ChangedFile:
       type: object
       properties:
@@ -3302,168 +3455,6 @@ components:
       - lines
       - stopped_by
       - truncated
-      additionalProperties: false
-    WorkspaceError:
-      type: object
-      properties:
-        code:
-          type: string
-          enum:
-          - unauthorized
-          - host_not_allowed
-          - outside_root
-          - unreadable
-          - transcript_not_authorized
-          - not_found
-          - workspace_not_found
-          - handoff_not_found
-          - transcript_not_found
-          - claim_not_found
-          - method_not_allowed
-          - state_changed
-          - git_unreadable
-          - workspace_claimed
-          - handoff_empty
-          - confirmation_required
-          - claim_expired
-          - idempotency_key_reused
-          - too_large
-          - invalid_request
-          - not_utf8
-          - internal_error
-          - overloaded
-          - store_unavailable
-          - not_ready
-          description: The error that asking about this workspace alone would give.
-        detail:
-          type: string
-          description: The cause.
-      required:
-      - code
-      - detail
-      additionalProperties: false
-    Workspace:
-      type: object
-      properties:
-        workspace:
-          type: string
-          description: Relative to the root.
-          examples:
-          - shop
-        task:
-          type:
-          - string
-          - 'null'
-          description: The task, or the handoff's title.
-          examples:
-          - cart-totals
-        snapshot:
-          type:
-          - string
-          - 'null'
-          description: The snapshot that `latest.md` says it is.
-        written_at:
-          type:
-          - string
-          - 'null'
-          format: date-time
-          description: When the handoff's file was written.
-          examples:
-          - '2026-12-24T09:30:00+00:00'
-        age_seconds:
-          type:
-          - integer
-          - 'null'
-          description: Since then.
-          examples:
-          - 3600
-        status:
-          type: string
-          enum:
-          - consistent
-          - drifted
-          - unverified
-          - not_applicable
-          description: The drift status.
-        impact:
-          type: string
-          enum:
-          - none
-          - unrelated
-          - unknown
-          - relevant
-          description: The drift's impact.
-        decision:
-          type: string
-          enum:
-          - proceed
-          - confirm
-          - blocked
-          description: With no options set, and so never `proceed`.
-        reasons:
-          type: array
-          description: Every cause of a decision other than `proceed`.
-          examples:
-          - - workspace_drifted
-          items:
-            type: string
-            enum:
-            - confirmation_required
-            - workspace_drifted
-            - drift_unverified
-            - handoff_invalid
-            - handoff_empty
-            - handoff_incomplete
-            - handoff_unstructured
-            - version_unsupported
-            - superseded
-            - too_old
-            - other_workspace
-            - workspace_claimed
-            - claims_unavailable
-        claimed_by:
-          description: The claim on its working tree.
-          anyOf:
-          - $ref: '#/components/schemas/Holder'
-          - type: 'null'
-        error:
-          description: Why it has no verdict. It is then `unverified` and `blocked`.
-          anyOf:
-          - $ref: '#/components/schemas/WorkspaceError'
-          - type: 'null'
-      required:
-      - age_seconds
-      - claimed_by
-      - decision
-      - error
-      - impact
-      - reasons
-      - snapshot
-      - status
-      - task
-      - workspace
-      - written_at
-      additionalProperties: false
-    WorkspacePage:
-      type: object
-      properties:
-        next_cursor:
-          type:
-          - string
-          - 'null'
-          description: Pass it as `cursor` for the next page. Null on the last.
-        items:
-          type: array
-          description: By name.
-          items:
-            $ref: '#/components/schemas/Workspace'
-        total:
-          type: integer
-          description: How many were found, whatever their status.
-      required:
-      - items
-      - next_cursor
-      - total
       additionalProperties: false
     ClaimRequest:
       type: object

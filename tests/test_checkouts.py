@@ -25,11 +25,13 @@ CHECKOUTS = {
     "partial": "git clone -q --filter=blob:none file://$PWD/../origin shop",
     "sparse": "git clone -q ../origin shop; cd shop; git sparse-checkout set src tests",
     "sparse index": "git clone -q ../origin shop; cd shop; git sparse-checkout set --sparse-index src tests",
-    "split index": "git clone -q ../origin shop; cd shop; git config core.splitIndex true; git update-index --split-index",
+    "split index": "git clone -q ../origin shop; cd shop; git config core.splitIndex true; "
+    "git update-index --split-index",
     "index version 4": "git clone -q -c feature.manyFiles=true ../origin shop",
     "detached": "git clone -q ../origin shop; cd shop; git checkout -q --detach",
     "no commits": "cp -r ../origin shop; cd shop; rm -rf .git; git init -q",
-    "sha-256": "cp -r ../origin shop; cd shop; rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm a",
+    "sha-256": "cp -r ../origin shop; cd shop; rm -rf .git; git init -q --object-format=sha256; "
+    "git add -A; git commit -qm a",
     "copied": "cp -r ../origin shop",
     "linked worktree": "git clone -q ../origin main; git -C main worktree add -q ../shop",
     "separate git folder": "git clone -q --separate-git-dir store ../origin shop",
@@ -40,7 +42,8 @@ CHECKOUTS = {
     "cp -r ../shop/src/* .; git add -A; git commit -qm a; cd ../shop; git rm -rq src; "
     "git submodule -q add $PWD/../lib src; git config submodule.src.ignore all; git commit -qam a",
     "held index.lock": "git clone -q ../origin shop; touch shop/.git/index.lock",
-    "assume-unchanged": "git clone -q ../origin shop; git -C shop update-index --assume-unchanged src/cart.py",
+    "assume-unchanged": "git clone -q ../origin shop; "
+    "cd shop; git update-index --assume-unchanged src/cart.py",
     "skip-worktree": "git clone -q ../origin shop; git -C shop update-index --skip-worktree src/cart.py",
     "lax stat checks": "git clone -q -c core.ignoreStat=true -c core.trustctime=false ../origin shop",
     "crlf": "git clone -q -c core.autocrlf=true ../origin shop; touch shop/src/*.py",

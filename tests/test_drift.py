@@ -9,7 +9,10 @@ import pytest
 from tests.builder import SNAPSHOT, Workspace, codes
 
 DIRTY = "echo half >> src/cart.py; echo note >> README.md; echo x > src/rates/new.json"
-TWO_SIDES = "git checkout -qb side; echo a > README.md; git commit -qam a; git checkout -q main; echo b > README.md; git commit -qam b"
+TWO_SIDES = (
+    "git checkout -qb side; echo a > README.md; git commit -qam a; "
+    "git checkout -q main; echo b > README.md; git commit -qam b"
+)
 TASK_COMMIT = "echo x >> src/cart.py; git commit -qam task"
 OTHER_COMMIT = "echo x >> README.md; git commit -qam other"
 

@@ -55,10 +55,14 @@ def _choice(choices: object, description: str, **options: Any) -> fields.String:
     return fields.String(validate=validate.OneOf(get_args(choices)), metadata=_about(description), **options)
 
 
+class _Whole(fields.Integer):
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> int:
+        is_whole_float = isinstance(value, float) and value.is_integer()  # to JSON Schema, 5.0 is an integer
+        return super()._deserialize(int(value) if is_whole_float else value, attr, data, **kwargs)
+
+
 def _number(low: int, high: int, description: str, **options: Any) -> fields.Integer:
-    return fields.Integer(
-        strict=True, validate=validate.Range(low, high), metadata=_about(description), **options
-    )
+    return _Whole(strict=True, validate=validate.Range(low, high), metadata=_about(description), **options)
 
 
 class Flag(fields.Boolean):

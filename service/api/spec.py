@@ -136,10 +136,17 @@ def spec_yaml() -> str:
     spec.components.security_scheme(
         "token", {"type": "http", "scheme": "bearer", "description": "Required if PICKUP_TOKEN is set."}
     )
-    for operation in OPERATIONS:
+    # Sorted, since the order of registration depends on which module was imported first.
+    for operation in sorted(
+        OPERATIONS, key=lambda each: ([*_TAGS, None].index(each.tag), each.handler.__module__)
+    ):
         if operation.tag:
             spec.path(operation.path, operations={operation.method.lower(): _operation(operation)})
     document = json.loads(json.dumps(spec.to_dict()))  # plain, unshared values, so that YAML needs no alias
+    for methods in document["paths"].values():
+        for parameter in methods.get("get", {}).get("parameters", ()):
+            if parameter["name"] == "workspace":  # the explorer fills this one in
+                parameter["example"] = parameter["schema"].pop("examples")[0]
     for operation in OPERATIONS:
         if operation.method == "POST":
             schema = document["components"]["schemas"][operation.inputs.__name__]

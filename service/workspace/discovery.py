@@ -22,7 +22,7 @@ def discover(mount: Mount, depth: int, watch: Watch) -> tuple[str, ...]:
         watch.folder(folder)
         try:
             with os.scandir(folder) as entries:
-                children = {entry.name: entry.is_symlink() for entry in entries if entry.is_dir()}
+                children = [e.name for e in entries if e.is_dir(follow_symlinks=False) or e.name == ".agent"]
         except OSError:
             continue
         if ".agent" in children:
@@ -30,10 +30,8 @@ def discover(mount: Mount, depth: int, watch: Watch) -> tuple[str, ...]:
             handoffs = os.path.join(folder, HANDOFF_FOLDER)
             if os.path.lexists(handoffs) or not os.access(os.path.dirname(handoffs), os.X_OK):
                 found.add(mount.name(folder))
-        for name, is_link in children.items():
+        for name in children:
             path = os.path.join(folder, name)
-            if is_link:
-                continue
             if name.endswith(".git") or name == ".bare":
                 pending += [(worktree, depth) for worktree in _linked_worktrees(path, mount, watch)]
             if levels and not name.startswith(".") and name not in UNWALKED:

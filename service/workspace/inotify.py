@@ -48,13 +48,12 @@ class Scope:
 
 
 class Inotify:
-    def __init__(self, most_watches: int = MOST_WATCHES) -> None:
+    def __init__(self) -> None:
         """Raises OSError where there is no inotify."""
         if sys.platform != "linux":
             raise OSError(errno.ENOSYS, "inotify is Linux only")
         self._inotify = INotify(nonblocking=True)
         self._statfs = ctypes.CDLL(None).statfs
-        self._most_watches = most_watches
         self._scopes: dict[int, set[Scope]] = {}
         self._count = 0
         self._lock = threading.Lock()
@@ -92,7 +91,7 @@ class Inotify:
         with self._lock:
             for _ in range(2):
                 try:
-                    if self._count >= self._most_watches:
+                    if self._count >= MOST_WATCHES:
                         raise OSError(errno.ENOSPC, "no watches left")
                     descriptor = self._inotify.add_watch(folder, _MASK)
                 except OSError as error:

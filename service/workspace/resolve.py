@@ -126,13 +126,13 @@ def list_snapshots(workspace: str, mount: Mount) -> list[Snapshot]:
     """Newest first, by the time in the name. Files named otherwise come last."""
     folder = mount.locate(HANDOFF_FOLDER, workspace)
     try:
-        with os.scandir(folder) as entries:
-            names = [entry.name for entry in entries if entry.name.endswith(".md") and entry.is_file()]
+        names = [name for name in os.listdir(folder) if name.endswith(".md")]
     except PermissionError:
         raise _unreadable(HANDOFF_FOLDER) from None
     except OSError:
         return []
-    return [_snapshot(name) for name in sorted(names, key=snapshot_order, reverse=True) if name != LATEST]
+    names = [name for name in names if name != LATEST and os.path.isfile(os.path.join(folder, name))]
+    return [_snapshot(name) for name in sorted(names, key=snapshot_order, reverse=True)]
 
 
 def snapshot_order(name: str) -> tuple[bool, str]:

@@ -1,0 +1,30 @@
+"""Coverage-guided fuzzing of the handoff and prompt readers. Needs `pip install atheris`.
+
+mkdir /tmp/corpus && python -m bench.fuzz /tmp/corpus tests/samples -max_total_time=600 -rss_limit_mb=1024 -timeout=5
+"""
+
+import sys
+from contextlib import suppress
+
+import atheris
+
+with atheris.instrument_imports(include=["service", "markdown_it"]):
+    from service.errors import Problem
+    from service.handoff.parse import parse
+    from service.handoff.prompt import read_prompt
+    from service.handoff.validation import Surroundings, validate
+
+
+def read(data):
+    text = data.decode("utf-8", "ignore")
+    with suppress(Problem):
+        read_prompt(text)
+    handoff = parse(text, in_handoff_folder=len(text) % 2 == 0)
+    validate(handoff, Surroundings("latest.md", text[:-1], ("261225-0100-cart-totals.md",)))
+    if handoff.metadata.created:
+        handoff.metadata.created.timestamp()
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, read)
+    atheris.Fuzz()

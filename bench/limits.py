@@ -1,0 +1,53 @@
+"""Time and memory as handoffs and transcripts grow. Part of `make bench`. Linux only."""
+
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+from bench.common import children, median, megabytes, seconds, use_plain_git
+from service.handoff.parse import parse
+from tests.builder import SAMPLES, Workspace
+from tests.server import Server
+
+
+def handoffs():
+    front, title, body = (SAMPLES / "261224-1730-cart-totals.md").read_text().partition("# Handoff")
+    for times in (1, 10, 100):
+        text = front + title + "".join(body.replace("src/", f"src{number}/") for number in range(times))
+        elapsed = median(partial(parse, text), 9)
+        tracemalloc.start()
+        parse(text)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print(
+            f"reading a handoff of {len(text.encode()) / 1000:6.1f} kB: {elapsed * 1000:7.1f} ms, "
+            f"{peak / 1e6:5.2f} MB"
+        )
+
+
+def transcripts(folder):
+    shop = Workspace.make(folder / "shop")
+    shop.hand_off(more=f"transcript: {folder}/log.jsonl\n")
+    with Server(root=folder, transcript_root=folder, workers=1) as server:
+        (worker,) = children(server.process.pid)
+        lookup = {"workspace": "shop", "authorized": True, "reason": "benchmark", "query": "needle"}
+        for shape, line in (("short lines", b"x" * 99 + b"\n"), ("one line", b"x" * 100)):
+            with (folder / "log.jsonl").open("wb") as file:
+                file.writelines([line * 100_000] * 100 + [b" needle\n"])
+            before, answers = megabytes(worker, "VmHWM"), []
+            elapsed = seconds(
+                lambda answers=answers: answers.append(server.call("POST", "/v1/transcript", lookup))
+            )
+            assert "needle" in answers[0][1]["lines"][0]["text"]
+            print(
+                f"the end of a 1 GB transcript, {shape}: {elapsed:.2f} s, "
+                f"{megabytes(worker, 'VmHWM') - before:+.0f} MB"
+            )
+
+
+if __name__ == "__main__":
+    handoffs()
+    with tempfile.TemporaryDirectory(prefix="pickup-bench-") as scratch:
+        use_plain_git(scratch)
+        transcripts(Path(scratch))
