@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the handoff and prompt readers. Needs `pip install atheris`.
 
-mkdir /tmp/corpus && python -m bench.fuzz /tmp/corpus tests/samples -max_total_time=600 -rss_limit_mb=1024 -timeout=5
+python -m bench.fuzz "$(mktemp -d)" tests/samples -max_total_time=600 -rss_limit_mb=1024 -timeout=5
 """
 
 import sys

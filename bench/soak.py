@@ -77,10 +77,9 @@ def main(duration):
             for part in range(1, 11):
                 time.sleep(max(started + duration * part / 10 - 4 - time.monotonic(), 0))
                 samples.append(sample(server))
+                memory, descriptors, processes = samples[-1]
                 print(
-                    f"{time.monotonic() - started:4.0f} s: {{:.0f}} MB, {{}} descriptors, {{}} processes".format(
-                        *samples[-1]
-                    ),
+                    f"{part}/10: {memory:.0f} MB, {descriptors} descriptors, {processes} processes",
                     flush=True,
                 )
             statuses = sum((each.result() for each in clients), Counter())

@@ -1,6 +1,5 @@
 """A verdict for every workspace under the root. A broken or slow one spoils only its own row."""
 
-import os
 import time
 from bisect import bisect_right
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -11,13 +10,11 @@ import structlog
 
 from service.claims.model import Claim
 from service.errors import Problem
-from service.handoff.validation import LATEST
 from service.pickup import Pickup, someone_else
 from service.verdict.decision import judge
 from service.verdict.model import Decision, DriftStatus, Holder, Impact, Options, Reason, Standing
 from service.workspace.model import Observation
-from service.workspace.paths import HANDOFF_FOLDER
-from service.workspace.resolve import Target
+from service.workspace.resolve import latest_of
 
 _SCANS_AT_ONCE = 8  # fewer than the Git processes allowed, so that single requests get through
 _PATIENCE_SECONDS = 3.0
@@ -75,14 +72,9 @@ class Fleet:
         return Page(rows[:limit], len(names), rows[limit - 1].workspace if has_more else None)
 
     def _rows(self, names: tuple[str, ...]) -> list[Row]:
-        root = self._pickup.mount.root.rstrip("/")
         looks: dict[str, Observation | Future[Observation]] = {}
         for name in names:
-            folder = self._pickup.mount.root if name == "." else f"{root}/{name}"
-            target = Target(folder, "latest", os.path.join(folder, HANDOFF_FOLDER, LATEST))
-            looks[name] = self._pickup.kept(target) or self._pool.submit(
-                self._pickup.observe, target, patience=_PATIENCE_SECONDS
-            )
+            looks[name] = self._pickup.kept(name) or self._pool.submit(self._look, name)
         pending = {look for look in looks.values() if isinstance(look, Future)}
         # Those behind a slow one in the queue are not slow themselves, so wait while any scan finishes.
         while pending and (progress := wait(pending, _PATIENCE_SECONDS, FIRST_COMPLETED)).done:
@@ -94,6 +86,9 @@ class Fleet:
         except Problem:
             claims = None
         return [self._row(name, look, claims) for name, look in looks.items()]
+
+    def _look(self, name: str) -> Observation:
+        return self._pickup.observe(latest_of(self._pickup.mount.path(name)), patience=_PATIENCE_SECONDS)
 
     def _row(
         self, name: str, look: Observation | Future[Observation], claims: dict[str, Claim] | None

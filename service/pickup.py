@@ -1,6 +1,5 @@
 """The use cases. HTTP and the command line are thin callers of these."""
 
-import os
 import secrets
 import time
 from collections.abc import Callable
@@ -29,6 +28,7 @@ from service.workspace.resolve import (
     Snapshot,
     Target,
     find_workspace,
+    latest_of,
     list_snapshots,
     read_document,
     resolve,
@@ -98,12 +98,16 @@ class Pickup:
             patience=patience,
         )
 
-    def kept(self, target: Target) -> Observation | None:
+    def kept(self, workspace: str) -> Observation | None:
+        """Only a real path inside the root is ever kept, so a name that finds one needs no resolving."""
+        target = latest_of(self.mount.path(workspace))
         seen: Observation | None = self._keeper.kept(target.workspace, target)
         return seen
 
     def verdict(self, selection: Selection, options: Options) -> Verdict:
-        seen = self.observe(resolve(selection, self.mount))
+        is_latest = selection.handoff is None and selection.prompt is None and selection.content is None
+        seen = self.kept(selection.workspace or ".") if is_latest else None
+        seen = seen or self.observe(resolve(selection, self.mount))
         _check_head(seen, options)
         too_old = is_too_old(seen, options.max_age, time.time())
         try:
@@ -116,8 +120,7 @@ class Pickup:
         return verdict
 
     def changes(self, verdict: Verdict) -> Changes:
-        workspace = os.path.normpath(os.path.join(self.mount.root, verdict.seen.workspace))
-        return read_changes(verdict.seen, workspace, self._scanner)
+        return read_changes(verdict.seen, self.mount.path(verdict.seen.workspace), self._scanner)
 
     def snapshots(self, workspace: str | None) -> list[Snapshot]:
         return list_snapshots(find_workspace(workspace, self.mount), self.mount)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import select
 import shutil
 import signal
 import tempfile
@@ -13,12 +14,14 @@ from typing import Any
 import structlog
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+from gunicorn.workers.gthread import ThreadWorker
 
 from service.claims.database import Database
 from service.logs import configure_logs
 from service.settings import Settings, SettingsError
 
 _THREADS = 64
+_LINGER_MILLISECONDS = 20
 _GRACE_SECONDS = 8  # inside the 10 that Docker allows
 
 
@@ -58,6 +61,17 @@ class _JsonLogger(Logger):  # type: ignore[misc]
         self.cfg = cfg
         self.error_log.setLevel(logging.INFO)
         self.error_log.propagate = True
+
+
+class _Worker(ThreadWorker):  # type: ignore[misc]
+    def handle(self, conn: Any) -> Any:
+        """Stays with a busy connection, which saves two thread wake-ups on each request."""
+        while (keep_alive := super().handle(conn)) is True and self.alive and self.nr_conns < _THREADS // 2:
+            waiting = select.poll()
+            waiting.register(conn.sock, select.POLLIN)
+            if not waiting.poll(_LINGER_MILLISECONDS):
+                break
+        return keep_alive
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -101,7 +115,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         options = {
             "bind": settings.bind,
             "workers": settings.workers,
-            "worker_class": "gthread",
+            "worker_class": _Worker,
             "threads": _THREADS,
             "keepalive": 75,
             "graceful_timeout": _GRACE_SECONDS,

@@ -162,12 +162,16 @@ def test_the_documented_ci_recipe_on_a_fresh_clone(shop, tmp_path, service):
     if service == "github":
         command, variable = recipes[0]["jobs"]["handoff"]["steps"][-1]["run"], "GITHUB_HEAD_REF"
     else:
-        command, variable = recipes[1]["handoff"]["script"][-1], "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"
+        command, variable = (
+            "\n".join(recipes[1]["handoff"]["script"][1:]),
+            "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
+        )
 
     def pipeline(name):
         Workspace(tmp_path).sh(f"git clone -q {shop.path} {name}; git -C {name} checkout -q --detach")
         environment = os.environ | {
             variable: "fix/cart",
+            "CI_COMMIT_SHA": shop.git("rev-parse", "HEAD"),
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }
         done = subprocess.run(

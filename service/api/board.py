@@ -59,8 +59,8 @@ def _page(template: str, **values: object) -> Reply:
     return Reply(_TEMPLATES.get_template(template).render(values).encode(), "text/html; charset=utf-8")
 
 
-def error_page(problem: dict[str, Any], workspace: str | None) -> bytes:
-    return _page("error.html", problem=problem, workspace=workspace).data
+def error_page(problem: dict[str, Any], workspace: str | None) -> Reply:
+    return _page("error.html", problem=problem, workspace=workspace)
 
 
 @operation("GET", "/", "board", None, inputs=inputs.FleetQuery)

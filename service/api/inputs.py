@@ -1,8 +1,10 @@
 """What requests may hold. A query has only strings, so each input has a query form and a JSON form."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import fields as dataclass_fields
-from typing import Any, ClassVar, TypeVar, get_args
+from functools import cache
+from typing import Any, ClassVar, TypeVar, cast, get_args
 
 from marshmallow import RAISE, Schema, ValidationError, fields, validate, validates_schema
 
@@ -17,8 +19,12 @@ _LARGEST = 2**31 - 1
 
 def build(kind: type[T], values: dict[str, Any]) -> T:
     """The dataclass `kind`, from those of the values that are its own."""
-    names = (field.name for field in dataclass_fields(kind))  # type: ignore[arg-type]
-    return kind(**{name: values[name] for name in names if name in values})
+    return kind(**{name: values[name] for name in _names(cast(Hashable, kind)) if name in values})
+
+
+@cache
+def _names(kind: Any) -> list[str]:
+    return [field.name for field in dataclass_fields(kind)]
 
 
 def _about(description: str, example: object = None) -> dict[str, object]:

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
@@ -38,21 +38,31 @@ class Reply:
     data: bytes
     content_type: str = JSON
     status: int = 200
+    more_headers: tuple[tuple[str, str], ...] = ()
     weak_tag: str | None = None  # for a body with a part that changes by the second
 
     @cached_property
-    def etag(self) -> str:
-        return f'W/"{self.weak_tag}"' if self.weak_tag else f'"{tag_of(self.data)}"'
+    def headers(self) -> list[tuple[str, str]]:
+        content = [("Content-Type", self.content_type), ("Content-Length", str(len(self.data)))]
+        return [*(content if self.data else ()), *self.more_headers]
 
-    def response(self, request: Request) -> Response:
-        response = Response(self.data, self.status, content_type=self.content_type)
-        if request.method in ("GET", "HEAD") and self.status == 200:
-            response.headers.add("ETag", self.etag)
-            if "HTTP_IF_NONE_MATCH" in request.environ and request.if_none_match.contains_weak(
-                self.etag.split('"')[1]
-            ):
-                response.status_code = 304
-        return response
+    @cached_property
+    def _tagged(self) -> tuple[str, "Reply"]:
+        tag = self.weak_tag or tag_of(self.data)
+        header = ("ETag", f'W/"{tag}"' if self.weak_tag else f'"{tag}"')
+        return tag, replace(self, more_headers=(*self.more_headers, header))
+
+    def conditional(self, request: Request) -> "Reply":
+        """With an `ETag`, or as a 304 if the caller has this body already."""
+        if request.method not in ("GET", "HEAD"):
+            return self
+        tag, reply = self._tagged
+        if "HTTP_IF_NONE_MATCH" in request.environ and request.if_none_match.contains_weak(tag):
+            return replace(reply, data=b"", status=304)
+        return reply
+
+    def response(self) -> Response:
+        return Response(self.data, self.status, self.headers)
 
 
 def tag_of(data: bytes) -> str:

@@ -1,34 +1,31 @@
 """Every error leaves as one shape: problem+json, or a page on the board."""
 
 import structlog
-from flask import Request, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from service.api.board import error_page
 from service.api.bodies import problem_body
-from service.api.operation import encode, too_large
+from service.api.exchange import Exchange
+from service.api.operation import Reply, encode, too_large
 from service.errors import Problem
 from service.redaction import printable
 
-_RETRY_AFTER_SECONDS = "2"
+_HEADERS = {
+    401: (("WWW-Authenticate", 'Bearer realm="Pickup"'), ("WWW-Authenticate", 'Basic realm="Pickup"')),
+    503: (("Retry-After", "2"),),
+}
 
 
-def problem_response(error: Exception, request: Request, request_id: str) -> tuple[Response, Problem]:
-    problem = _as_problem(error, request_id)
-    body = problem_body(problem, request_id)
+def problem_reply(error: Exception, exchange: Exchange) -> Reply:
+    request, problem = exchange.request, _as_problem(error, exchange.id)
+    exchange.log["code"] = problem.code
+    body, headers = problem_body(problem, exchange.id), _HEADERS.get(problem.status, ())
+    if isinstance(error, MethodNotAllowed):
+        headers = (("Allow", ", ".join(sorted(error.valid_methods or ()))),)
     if request.path in ("/", "/workspace") and "text/html" in request.headers.get("Accept", ""):
         page = error_page(body, printable(request.args.get("workspace", "")))
-        response = Response(page, problem.status, mimetype="text/html")
-    else:
-        response = Response(encode(body) + b"\n", problem.status, content_type="application/problem+json")
-    if problem.status == 401:
-        response.headers.add("WWW-Authenticate", 'Bearer realm="Pickup"')
-        response.headers.add("WWW-Authenticate", 'Basic realm="Pickup", charset="UTF-8"')
-    elif problem.status == 503:
-        response.headers["Retry-After"] = _RETRY_AFTER_SECONDS
-    elif isinstance(error, MethodNotAllowed):
-        response.headers["Allow"] = ", ".join(sorted(error.valid_methods or ()))
-    return response, problem
+        return Reply(page.data, page.content_type, problem.status, headers)
+    return Reply(encode(body) + b"\n", "application/problem+json", problem.status, headers)
 
 
 def _as_problem(error: Exception, request_id: str) -> Problem:

@@ -1,6 +1,7 @@
 """The routes about one workspace."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from marshmallow import Schema
 
@@ -15,6 +16,8 @@ from service.workspace.resolve import Selection, snapshot_order
 from service.workspace.transcripts import Lookup
 
 MARKDOWN = "text/markdown"
+_MARKDOWN_UTF8 = f"{MARKDOWN}; charset=utf-8"
+_VARY = (("Vary", "Accept"),)
 WORKSPACE_ERRORS = ("outside_root", "unreadable", "workspace_not_found")
 HANDOFF_ERRORS = (*WORKSPACE_ERRORS, "handoff_not_found", "too_large", "not_utf8")
 VERDICT_ERRORS = (*HANDOFF_ERRORS, "state_changed", "overloaded")
@@ -98,12 +101,14 @@ def summary(call: Call) -> Reply:
     With `Accept: text/markdown`, the next agent's context within `max_tokens`.
     """
     verdict = ask(call)
-    if call.request.accept_mimetypes.best_match([JSON, MARKDOWN, f"{MARKDOWN}; charset=utf-8"], JSON) == JSON:
-        return _reply(outputs.Summarized, verdict)
-    key = (MARKDOWN, verdict.options, verdict.standing)
-    return verdict.seen.derive(
-        key, lambda: Reply(write_context(verdict).encode(), f"{MARKDOWN}; charset=utf-8")
-    )
+    wanted = call.request.accept_mimetypes.best_match([JSON, MARKDOWN, _MARKDOWN_UTF8], JSON)
+
+    def reply() -> Reply:
+        if wanted == JSON:
+            return replace(json_reply(verdict_body(outputs.Summarized, verdict)), more_headers=_VARY)
+        return Reply(write_context(verdict).encode(), _MARKDOWN_UTF8, more_headers=_VARY)
+
+    return verdict.seen.derive((wanted, verdict.options, verdict.standing), reply)
 
 
 @operation(

@@ -4,9 +4,10 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from service.errors import Problem
 from service.settings import Settings, SettingsError
+from service.workspace.files import signature
 
 _WAIT_SECONDS = 5
 _MIGRATION_LOCK = 0x7069636B7570  # "pickup"
@@ -47,14 +49,39 @@ class Database:
         self._migrated: object = None  # which database the schema is known to be in
         self._migrating = threading.Lock()
         self._failed_at = 0.0
+        self._look_up: Any = None
+        self._looking_up = threading.Lock()
 
     def close(self) -> None:
+        with self._looking_up:
+            if self._look_up:
+                self._look_up.invalidate()
+            self._look_up = None
         self._engine.dispose()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         with self._reporting(), self._engine.connect() as connection:
             yield connection
+
+    def prepare(self, query: sa.Select[Any]) -> Callable[[str], Any]:
+        """A look-up of one row by the parameter `key`, which every verdict makes.
+
+        On SQLite it goes straight to one connection, since the pool and the result would cost ten times more.
+        """
+        sql, names = str(query.compile(self._engine)), query.selected_columns.keys()
+
+        def from_postgres(key: str) -> Any:
+            with self.reading() as connection:
+                return connection.execute(query, {"key": key}).first()
+
+        def from_sqlite(key: str) -> Any:
+            with self._reporting(), self._looking_up:
+                self._look_up = self._look_up or self._engine.raw_connection()
+                rows = self._look_up.execute(sql, (key,)).fetchall()
+            return SimpleNamespace(**dict(zip(names, rows[0], strict=True))) if rows else None
+
+        return from_sqlite if self._file else from_postgres
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -74,7 +101,7 @@ class Database:
 
     def _identity(self) -> object:
         # A connection would go on using a deleted file, and workers would disagree.
-        return os.stat(self._file).st_ino if self._file and os.path.exists(self._file) else not self._file
+        return (signature(self._file) or ())[:2] if self._file else True
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -82,7 +109,12 @@ class Database:
             if not self._migrated or self._migrated != self._identity():
                 self._migrate()
             yield
-        except (sa.exc.SQLAlchemyError, CommandError, OSError) as error:
+        except (
+            sa.exc.SQLAlchemyError,
+            sqlite3.Error,
+            CommandError,
+            OSError,
+        ) as error:
             self._migrated, self._failed_at = None, time.monotonic()
             cause = str(getattr(error, "orig", None) or error).split("\n")[0]
             structlog.get_logger().error("claim store unavailable", cause=cause)
@@ -95,7 +127,7 @@ class Database:
                 return
             if self._failed_at > asked_at:  # whoever we waited for has just found it down
                 raise _unavailable()
-            self._engine.dispose()
+            self.close()
             if self._file:
                 os.makedirs(os.path.dirname(self._file) or ".", exist_ok=True)
                 # The file holds claim ids, which are secrets. Closing a live one would drop SQLite's locks.

@@ -57,7 +57,7 @@ class Store:
         self._columns = (*claims.c, database.now.label("now"))
         self._is_active = sa.and_(claims.c.ended_at.is_(None), claims.c.expires_at > database.now)
         self._all_active = sa.select(*self._columns).where(self._is_active)
-        self._active_on_tree = self._all_active.where(claims.c.tree == sa.bindparam("tree"))
+        self._active_on_tree = database.prepare(self._all_active.where(claims.c.tree == sa.bindparam("key")))
         self._probed_at = float("-inf")
 
     def close(self) -> None:
@@ -74,8 +74,7 @@ class Store:
             raise
 
     def active(self, tree: str) -> Claim | None:
-        with self._database.reading() as connection:
-            row = connection.execute(self._active_on_tree, {"tree": _key(tree)}).first()
+        row = self._active_on_tree(_key(tree))
         return _claim(row) if row else None
 
     def all_active(self) -> dict[str, Claim]:

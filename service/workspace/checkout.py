@@ -29,6 +29,7 @@ class Checkout:
     overrides: dict[str, str] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
     ignore_files: tuple[str, ...] = ()
+    attribute_files: tuple[str, ...] = ()
     sparse: bool = False
 
     def git(self, *arguments: str, index: str | None = None, **options: Any) -> Output:
@@ -70,6 +71,7 @@ def open_checkout(
         overrides[key] = own or os.path.join(top, os.path.expanduser(operators.get(key, _user_file(name))))
         watch.file(overrides[key])
     ignore_files = (overrides["core.excludesfile"], os.path.join(common_dir, "info/exclude"))
+    attribute_files = (overrides["core.attributesfile"], os.path.join(common_dir, "info/attributes"))
     sparse = os.path.exists(os.path.join(git_dir, "info/sparse-checkout")) or "index.sparse" in config
     with ExitStack() as stack:
         if sparse:  # expanding a sparse index writes tree objects
@@ -81,7 +83,18 @@ def open_checkout(
         if alternates:
             quoted = (path.replace("\\", "\\\\").replace('"', '\\"') for path in alternates)
             environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(f'"{path}"' for path in quoted)
-        yield Checkout(runner, top, git_dir, common_dir, environment, overrides, config, ignore_files, sparse)
+        yield Checkout(
+            runner,
+            top,
+            git_dir,
+            common_dir,
+            environment,
+            overrides,
+            config,
+            ignore_files,
+            attribute_files,
+            sparse,
+        )
 
 
 def _inside(path: str, base: str, mount: Mount) -> str:

@@ -65,6 +65,10 @@ class Mount:
     def name(self, path: str) -> str:
         return path[len(self.root) :].lstrip("/") or "." if is_within(path, self.root) else path
 
+    def path(self, name: str) -> str:
+        """The reverse of `name`. It checks nothing."""
+        return self.root if name == "." else f"{self.root.rstrip('/')}/{name}"
+
     def find(self, path: str, base: str | None = None) -> str | None:
         """The real path that `path` means here, or None if that is outside the root."""
         if self.host_root and is_absolute(path) and (inner := below(path, self.host_root)) is not None:

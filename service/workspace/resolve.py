@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from service import limits
 from service.errors import Problem
@@ -30,6 +31,8 @@ _OTHER_TOOLS = (
     ".planning/phases/*/*.md",
     ".planning/milestones/*/*/*.md",
 )
+_USUAL_LENGTH = 32_768
+_parse_again = lru_cache(maxsize=64)(parse)  # a scan mostly follows an edit to something else
 _OTHER_NAME = re.compile(r"hand[-_]?(?:off|over)|continue-here|whats-next|交接", re.IGNORECASE)
 
 
@@ -49,6 +52,11 @@ class Target:
     source: Source
     path: str | None = None
     content: str | None = None
+
+
+@lru_cache(maxsize=4096)
+def latest_of(workspace: str) -> Target:
+    return Target(workspace, "latest", os.path.join(workspace, HANDOFF_FOLDER, LATEST))
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,7 @@ def resolve(selection: Selection, mount: Mount) -> Target:
         workspace = find_workspace(name, mount)
         if selection.content is not None:
             return Target(workspace, "content", content=selection.content)
-        return Target(workspace, "latest", os.path.join(workspace, HANDOFF_FOLDER, LATEST))
+        return latest_of(workspace)
 
     base, report = find_workspace(name, mount), report.replace("\\", "/")
     if SNAPSHOT_NAME.fullmatch(f"{report}.md") and not report.endswith(".md"):
@@ -166,7 +174,9 @@ def read_document(target: Target, mount: Mount, watch: Watch) -> Document:
             raise _not_found(target.path, target.workspace, mount, error) from None
         if os.path.dirname(target.path).endswith(f"/{HANDOFF_FOLDER}"):
             name = os.path.basename(target.path)
-        handoff = parse(text, in_handoff_folder=name is not None)
+        handoff = (_parse_again if len(text) < _USUAL_LENGTH else parse)(
+            text, in_handoff_folder=name is not None
+        )
         if name and (other := _twin(target, name, handoff, mount, watch)):
             twin, written_ns = other[0], min(written_ns, other[1])
     snapshots = (

@@ -12,7 +12,7 @@ from service.workspace.checkout import Checkout
 from service.workspace.files import content_digest, status_of
 from service.workspace.index import Flagged, Listing
 from service.workspace.model import Change, ChangeStatus, GitFailure, Trouble
-from service.workspace.paths import is_agent_path
+from service.workspace.paths import ancestors, is_agent_path
 
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--untracked-files=all"),
@@ -177,7 +177,13 @@ def _link_moved(checkout: Checkout, entry: Flagged) -> bool:
 
 def _filtered(checkout: Checkout, paths: list[str]) -> set[str]:
     """With its clean filter off, a file such as LFS's differs from its blob even when it is unchanged."""
-    if not paths:
+    folders = {folder for path in paths for folder in ancestors(os.path.dirname(path))}
+    files = [
+        *(os.path.join(checkout.top, each, ".gitattributes") for each in folders),
+        *checkout.attribute_files,
+    ]
+    # Most repositories have no attributes, and asking Git costs a process.
+    if not paths or not any(map(os.path.lexists, files)):
         return set()
     fields = checkout.git_on_paths("check-attr", "filter", paths=paths).fields
     pairs = zip(fields[::3], fields[2::3], strict=True)
