@@ -106,6 +106,14 @@ def test_an_edit_after_the_verdict_is_refused_even_in_a_dirty_file_and_with_no_e
     assert refusal(take(state_id=confirmed)) == (409, "state_changed")
 
 
+def test_an_edit_after_the_verdict_is_refused_where_git_cannot_see_it(root, ask, take):
+    plain = Workspace.make(root / "plain", git=False)
+    upload = {"workspace": "plain", "content": plain.text(git=False)}
+    confirmed = ask(**upload)["state_id"]
+    plain.write("src/rates/eur.json")
+    assert refusal(take(state_id=confirmed, **upload)) == (409, "state_changed")
+
+
 def test_a_claim_covers_the_working_tree_and_no_other(shop, root, ask, take):
     Workspace(shop.path / "docs").hand_off()
     shop.git("worktree", "add", "-q", "../linked")

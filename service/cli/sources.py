@@ -20,7 +20,7 @@ from service.pickup import Pickup
 from service.redaction import printable_tree
 from service.settings import Settings
 from service.verdict.model import Options, Verdict
-from service.workspace.paths import HANDOFF_FOLDER, Mount
+from service.workspace.paths import HANDOFF_FOLDER, Mount, is_within
 from service.workspace.resolve import Selection, Target, read_document
 from service.workspace.watch import NO_WATCH
 
@@ -63,7 +63,7 @@ def local_verdict(
         handoff, content = None, _uploaded("-")
     elif handoff and os.path.exists(handoff):
         handoff, workspace = os.path.abspath(handoff), workspace or _owner(handoff)
-    folder = workspace or "."
+    folder = workspace or (os.getcwd() if is_within(os.getcwd(), settings.root) else settings.root)
     if os.path.isdir(folder):
         folder = os.path.realpath(folder)
         if not os.environ.get("PICKUP_ROOT"):

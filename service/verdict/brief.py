@@ -81,9 +81,13 @@ def _step(handoff: Handoff, say: Words) -> str:
         dead_ends=say.series([_quoted(text) for text in body.dead_ends[:3]], count),
     )
     step = say("step", step=_quoted(body.open_steps[0])) if body.open_steps else say("step.none")
-    command = body.verification[0] if body.verification else None
-    test = say("test", command=code(command[:_QUOTED_CHARACTERS])) if command else say("test.none")
+    test = say("test", command=_command(body.verification[0])) if body.verification else say("test.none")
     return say("step_sentence", dead_ends=dead_ends, step=step, test=test)
+
+
+def _command(text: str) -> str:
+    is_prose = re.match(r"[A-Z][a-z]+ |[^\x00-\x7f]", text)
+    return _quoted(text) if is_prose else code(text[:_QUOTED_CHARACTERS])
 
 
 def _decision(verdict: Verdict, say: Words) -> str:

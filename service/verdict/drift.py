@@ -175,7 +175,7 @@ class _Comparison:
         """A writer cannot see these either, so only those made since it wrote are a difference."""
         hidden = set(self.facts.task.select(change.path for change in git.changes if change.kind == "hidden"))
         if timing := self.facts.timing:
-            return hidden & {*dict(timing.edited), *timing.maybe_removed}
+            return hidden & {*timing.edited, *timing.maybe_removed}
         return set() if self.recorded.fingerprint else hidden
 
     def _uncommitted(self, git: GitState) -> Iterator[DriftFinding]:
@@ -197,7 +197,7 @@ class _Comparison:
         if not timing or self.seen.handoff.later_version:
             return
         reported = self._hidden_edits(git) if git and self.recorded.dirty is False else set()
-        if edited := dict(timing.edited).keys() - reported:
+        if edited := set(timing.edited) - reported:
             yield self._by_paths("edited_after_handoff", edited)
         if removed := [path for path in timing.maybe_removed if path not in reported]:
             clause = self.say("maybe_removed", paths=self.say.paths(removed))

@@ -93,7 +93,7 @@ class History:
 class Timing:
     """What file times say has happened since the handoff was written."""
 
-    edited: tuple[tuple[str, int], ...] = ()  # path and ctime
+    edited: tuple[str, ...] = ()
     maybe_removed: tuple[str, ...] = ()
 
 
@@ -104,6 +104,7 @@ class Facts:
     task: TaskPaths
     anchored: bool = False  # some task path is real, so that other paths can be called unrelated
     existing: tuple[str, ...] = ()  # the files that the stop point and the open steps name
+    beyond_git: tuple[tuple[str, int], ...] = ()  # the ctime of each task file that Git cannot vouch for
     in_git: bool = False
     git: GitState | None = None
     history: History | None = None

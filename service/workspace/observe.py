@@ -77,7 +77,7 @@ class _Look:
                 if recorded.dirty and git.dirty is False:
                     stashed = stashed_since(checkout, (self.written_ns or 0) // 10**9)
         except GitFailure as failure:
-            return self._facts(set(), [failure.trouble], in_git=True)
+            return self._facts(set(), self.located.files, [failure.trouble], in_git=True)
 
         known = set(task.select(change.path for change in git.changes))
         for folder, listing in scan.listings.items():
@@ -102,8 +102,8 @@ class _Look:
                     change.path for change in changes if change.path in hidden and change.status == "deleted"
                 ]
                 removed = [path for path in gone if self.clock.folder_changed(os.path.dirname(path))]
-                timing = Timing(tuple(sorted(self.clock.edited(hidden | ignored).items())), tuple(removed))
-        facts = replace(self._facts(known, troubles, in_git=True), task=task)
+                timing = Timing(tuple(sorted(self.clock.edited(hidden | ignored))), tuple(removed))
+        facts = replace(self._facts(known, self.located.files - known, troubles, in_git=True), task=task)
         was_there = bool(history and task.touched_by(history.paths or ()))
         return replace(
             facts,
@@ -126,7 +126,7 @@ class _Look:
             if not is_whole:
                 troubles.append(Trouble("too_many_files"))
         timing = self._timing(self.clock, known | located.files, [], known) if self.clock else None
-        return replace(self._facts(known, troubles, in_git=False), timing=timing)
+        return replace(self._facts(known, known | located.files, troubles, in_git=False), timing=timing)
 
     def _timing(self, clock: Clock, files: set[str], changes: list[Change], known: set[str]) -> Timing:
         located, task = self.located, self.located.task
@@ -153,9 +153,11 @@ class _Look:
             self.watch.folder(os.path.join(self.workspace, folder))
             if clock.folder_changed(folder):
                 removed.add(f"{folder or '.'}/")
-        return Timing(tuple(sorted(edited.items())), tuple(sorted(removed)))
+        return Timing(tuple(sorted(edited)), tuple(sorted(removed)))
 
-    def _facts(self, known: set[str], troubles: list[Trouble], *, in_git: bool) -> Facts:
+    def _facts(
+        self, known: set[str], beyond_git: set[str], troubles: list[Trouble], *, in_git: bool
+    ) -> Facts:
         located = self.located
         if self.clock and self.clock.unreadable:
             troubles = [*troubles, Trouble("unreadable_files", paths=tuple(sorted(self.clock.unreadable)))]
@@ -175,6 +177,7 @@ class _Look:
             task=located.task,
             anchored=bool(known or located.files or located.folders),
             existing=tuple(dict.fromkeys(existing)),
+            beyond_git=tuple(sorted(Clock(self.workspace, 0).edited(beyond_git).items())),
             in_git=in_git,
             troubles=tuple(troubles),
         )
@@ -183,7 +186,6 @@ class _Look:
 def _state_id(handoff: Handoff, validation: Validation, facts: Facts) -> str:
     """Holds nothing that depends on the options or on where the workspace is mounted."""
     git, timing, history = facts.git, facts.timing or Timing(), facts.history
-    hashed = {change.path for change in git.changes} if git else set()
     return digest_of(
         [
             handoff.text,
@@ -194,8 +196,8 @@ def _state_id(handoff: Handoff, validation: Validation, facts: Facts) -> str:
                 for change in (git.changes if git else ())
             ),
             history and (history.relation, history.paths is None),
-            # Where there is no digest of the content, the time stands in for one.
-            *(path if path in hashed else (path, time) for path, time in timing.edited),
+            facts.beyond_git,
+            timing.edited,
             timing.maybe_removed,
             [(trouble.cause, trouble.paths) for trouble in facts.troubles],
             (facts.in_git, facts.anchored, facts.stashed),

@@ -1,0 +1,151 @@
+"""Reads a branch, a commit or the state of the tree out of one value or sentence."""
+
+import re
+
+from service.handoff import vocabulary
+
+# Not part of a longer word, a range or a date.
+_HASH = (
+    r"(?<![A-Za-z0-9_/#.-])(?!20\d\d[01]\d[0-3]\d\b)(?P<hash>[0-9a-fA-F]{7,40}|[0-9a-f]{64})"
+    r"(?![A-Za-z0-9_/-]|`?\.\.\.?`?\w)"
+)
+_QUOTED = r"\**`(?P<name>[^`\s]{1,200})`\**"
+_LEADING_HASH = re.compile(rf"[\W_]{{0,6}}{_HASH}")
+_HASH_LIST = re.compile(
+    rf"[^,，、]{{0,80}}[,，、][ `*]{{0,4}}{_HASH}|\W{{0,3}}(?:and|\+|→|->)\W{{1,4}}[0-9a-f]{{7}}"
+)
+_HASH_BESIDE_BRANCH = re.compile(
+    r"(?:^\W{0,8}(?:at )?|(?:[(（,，;；—·|] ?|^ ?)(?:(?:is|pushed|clean|currently|now) )?"
+    r"(?:@|at|(?:(?:latest|last|at|最新) ?)?(?:commit|head|tip|提交)))"
+    rf"\W{{0,6}}{_HASH}",
+    re.IGNORECASE,
+)
+_BRANCH_BESIDE_HASH = re.compile(
+    rf"\W{{0,4}}(?:on (?:branch )?|branch:? )(?:{_QUOTED}|(?P<bare>main|master)\b(?![/-]))"
+)
+_CLAUSE = r"(?:^[\W_]{0,4}?|[,;.(] {0,2}|[，；。（、]|[—·|] )\**"
+_HEAD_SENTENCES = [
+    re.compile(rf"^\W{{0,4}}{_HASH}.{{0,200}}?(?:current (?:local )?HEAD\b|\(HEAD\b|← ?HEAD\b)"),
+    re.compile(
+        rf"{_CLAUSE}(?:(?:[Cc]urrent|[Ll]ocal|[当當目]前) ?)?"
+        r"(?:`?HEAD`?|head|(?:[Tt]he )?[Ll]a(?:te)?st commit|最新 ?(?:commit|提交))"
+        rf"(?: is(?: now)?(?: at)?| at| ?[=@为為是在])?[ *`]{{1,4}}{_HASH}"
+    ),
+]
+# Unquoted in a sentence, only a conventional name can be told from a word such as "up-to-date".
+_USUAL = r"(?:main|master|develop|dev|trunk)(?![A-Za-z0-9_/-]|\.\w)"
+_PREFIXED = (
+    r"(?:feat|feature|fix|bugfix|hotfix|chore|docs|refactor|release|claude|codex)/[A-Za-z0-9_./-]{1,200}"
+)
+_NAMED = rf"(?:{_QUOTED}|(?P<bare>{_USUAL}|{_PREFIXED}))"
+_BRANCH_SENTENCES = [
+    re.compile(r"^On branch (?:(?P<bare>[^\s`]{1,200})$|`(?P<name>[^`\s]{1,200})`)"),
+    re.compile(r"\(HEAD -> (?:(?P<bare>[^\s`,)]{1,200})|`(?P<name>[^`\s]{1,200})`)"),
+    re.compile(
+        rf"(?:{_CLAUSE}(?:[Oo]n |(?:[Tt]he )?(?:[Cc]urrent|[Ww]orking|[Aa]ctive) )?"
+        r"|\b(?:[Cc]urrently|[Ww]orking|(?:[Ww]e|[Yy]ou)(?: are|'re)|[Ww]ork (?:is|lives)|committed) on )"
+        rf"(?:the )?[Bb]ranch(?: is)?\** {_NAMED}"
+    ),
+    re.compile(
+        rf"{_CLAUSE}(?:[当當目]前|工作)?在?分支[为為是]? ?"
+        rf"(?:{_QUOTED}|(?P<bare>{_USUAL}|[a-z]{{2,40}}[/_-][A-Za-z0-9_./-]{{1,200}}))"
+    ),
+    re.compile(
+        rf"(?:^\W{{0,4}}?On|[Cc]urrently on|[当當目]前在) ?{_NAMED}(?= ?(?:branch|分支|@|at `|[,，]))"
+    ),
+    re.compile(
+        r"\b(?:[Aa]ll|[Ee]verything)\b[\w ]{0,50}? (?:(?:un)?committed (?:on|to)|pushed to|work is on) "
+        rf"(?:branch )?{_NAMED}"
+    ),
+]
+_HASH_BEFORE_BRANCH = re.compile(rf"{_CLAUSE}(?:[Cc]ommit|提交)[ *`]{{1,4}}{_HASH}[*`]{{0,3}}$")
+_GONE = re.compile(
+    r"\W{0,3}(?:(?:was|is|has been|now) )?"
+    r"(?:merged|deleted|abandoned|stale|to be created|已合[并併]|已[删刪]除)"
+)
+_PLANNED = re.compile(
+    r"\W{0,3}(?:to be created|not (?:yet )?created|planned|proposed|待[创創]建|尚未[创創建])"
+)
+_NAME_IN_GIT_LINE = re.compile(rf"(?:^|\bon |[(（]){_NAMED} ?(?=branch|分支|@|at\b)")
+_NAME = re.compile(
+    r"(?:(?:currently|still|on) ){0,2}\**\[?"
+    rf"(?:{_QUOTED}|[\"']?(?P<bare>{_USUAL}|\w[\w./+#-]{{0,200}})[\"']?\**)"
+)
+_NOT_A_NAME = re.compile(
+    r"none|n/?a|unknown|tbd|null|detached|head|same|unchanged|merged|clean|not|no|yes|up-to-date"
+    r"|origin/.*|-.*|.*(?:/|\.md)|.*(?:[<>{}*?:~^\[\\]|\.\.).*",
+    re.IGNORECASE,
+)
+
+
+def _name(match: re.Match[str] | None) -> str | None:
+    # `git status -sb` prints "main...origin/main".
+    name = (match["name"] or match["bare"]).partition("...")[0].rstrip(".") if match else ""
+    return None if not name or _NOT_A_NAME.fullmatch(name) else name
+
+
+def leading_branch(value: str) -> tuple[str | None, str]:
+    """The name that opens a value, and the rest."""
+    value = re.sub(r"^`([^`\s@]+) ?@ ?(?=[0-9a-f]{7})", r"`\1` @ `", value)
+    match = _NAME.match(value)
+    if not match or _PLANNED.match(rest := value[match.end() :]):
+        return None, ""
+    if bare := match["bare"]:
+        # Unquoted, a plain word may be the start of a sentence, as in "not created yet".
+        stands_alone = bare.isascii() and re.match(r"$|\s*[^\w\s`]", rest)
+        is_name = stands_alone or re.search(r"[A-Za-z0-9][/_-]", bare) or re.fullmatch(_USUAL, bare)
+        if not is_name or rest.startswith(("<", "{")):
+            return None, ""
+    return _name(match), rest
+
+
+def branch_in_git_line(value: str) -> tuple[str | None, str]:
+    match = _NAME_IN_GIT_LINE.search(value)
+    return (_name(match), value[match.end() :]) if match else (None, "")
+
+
+def _own_part(rest: str) -> str:
+    """What is said of a branch, before the talk turns to its base or its remote."""
+    return re.split(
+        r"(?i)\b(?:from|off|based?|onto|into|origin|upstream|submodule)\b|基[于於线線]", rest, maxsplit=1
+    )[0]
+
+
+def leading_commit(value: str) -> tuple[str | None, str | None]:
+    """The branch and the hash in `1a2b3c4 on main` or `main @ 1a2b3c4`."""
+    if head := _LEADING_HASH.match(value):
+        if _HASH_LIST.match(value, head.end()):
+            return None, None
+        beside = _BRANCH_BESIDE_HASH.match(value, head.end())
+        return _name(beside), head["hash"]
+    name, rest = leading_branch(value)
+    head = re.match(rf"[*` ]{{0,4}}(?:@|at)[*` ]{{0,4}}{_HASH}", rest)
+    return (name, head["hash"]) if name and head else (None, None)
+
+
+def git_in_sentence(line: str) -> tuple[str | None, str | None]:
+    name = head = None
+    for pattern in _BRANCH_SENTENCES:
+        if (match := pattern.search(line)) and not _GONE.match(line, match.end()):
+            name = _name(match)
+            before, after = line[: match.start()], line[match.end() :]
+            beside = _HASH_BESIDE_BRANCH.match(after) or _HASH_BEFORE_BRANCH.search(before)
+            head = beside["hash"] if name and beside else None
+            break
+    for pattern in _HEAD_SENTENCES:
+        if match := pattern.search(line):
+            return name or leading_commit(line[match.start("hash") :])[0], match["hash"]
+    return name, head
+
+
+def dirtiness(value: str) -> bool | None:
+    value = vocabulary.words(value)
+    if re.match(r"clean\b|干净", value) and not re.search(r"except|apart|but|besides|other than|除", value):
+        return False
+    return True if re.match(r"dirty\b|有未提交", value) else None
+
+
+def head_beside_branch(rest: str) -> str | None:
+    """The hash in what follows a branch's name."""
+    beside = _HASH_BESIDE_BRANCH.search(_own_part(rest))
+    return beside["hash"] if beside else None
