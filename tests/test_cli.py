@@ -67,6 +67,13 @@ def test_json_is_the_body_of_the_pickup_route(shop, ask):
     assert printed == ask(immediate=False) | {"workspace": "."}
 
 
+def test_the_locale_changes_nothing(shop):
+    shop.hand_off(files=["购物车.py"])
+    shop.write("购物车.py")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "impact relevant" in pickup("check", shop.path, env=ascii_only).stdout
+
+
 def test_junit(shop):
     shop.hand_off()
     shop.commit("<b>&\x1b", "src/cart.py")

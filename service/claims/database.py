@@ -1,6 +1,7 @@
 """Connections to SQLite or PostgreSQL. Whatever goes wrong with them becomes `store_unavailable`."""
 
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -22,6 +23,7 @@ from service.settings import Settings, SettingsError
 from service.workspace.files import signature
 
 _WAIT_SECONDS = 5
+_SPARE_BYTES = 1024 * 1024
 _MIGRATION_LOCK = 0x7069636B7570  # "pickup"
 
 
@@ -63,6 +65,12 @@ class Database:
     def reading(self) -> Iterator[sa.Connection]:
         with self._reporting(), self._engine.connect() as connection:
             yield connection
+
+    def is_short_of_space(self) -> bool:
+        try:
+            return bool(self._file) and shutil.disk_usage(self._file or "").free < _SPARE_BYTES
+        except OSError:
+            return True
 
     def prepare(self, query: sa.Select[Any]) -> Callable[[str], Any]:
         """A look-up of one row by the parameter `key`, which every verdict makes.

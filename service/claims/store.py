@@ -83,7 +83,8 @@ class Store:
 
     def check_writable(self, *, now: bool = False) -> None:
         """A full store still answers reads. So write what a claim would, and take it back."""
-        if not (now or _WRITE_FAILED[0] or time.monotonic() - self._probed_at > _PROBE_SECONDS):
+        is_due = now or time.monotonic() - self._probed_at > _PROBE_SECONDS
+        if not (is_due or _WRITE_FAILED[0] or self._database.is_short_of_space()):
             return
         tree = f"/probe/{secrets.token_hex(8)}"  # no tree's name starts with a slash
         with self._writing() as connection:

@@ -75,6 +75,8 @@ def _finish(format_name: str, reports: list[Report], *, many: bool = False) -> N
 @click.version_option(__version__, prog_name="pickup")
 def main() -> None:
     """Find a coding agent's handoff, check it against Git and brief the next agent."""
+    if sys.getfilesystemencoding() != "utf-8":  # else a handoff's paths would not match the files' names
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
 
 
