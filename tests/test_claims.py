@@ -45,7 +45,8 @@ def sql(database_url):
 def take(client, ask):
     def claim(key=None, using=client, **changes):
         body = {"workspace": "shop", "holder": "agent-1", "confirmed_by": "on-call"} | changes
-        body.setdefault("state_id", ask(workspace=body["workspace"])["state_id"])
+        if "state_id" not in body:
+            body["state_id"] = ask(workspace=body["workspace"])["state_id"]
         body = {name: value for name, value in body.items() if value is not None}
         return using.post("/v1/claims", json=body, headers={"Idempotency-Key": key} if key else {})
 
