@@ -4,8 +4,11 @@ import glob
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import psycopg
 
@@ -40,6 +43,20 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "-m", "immediate")
+
+    @contextmanager
+    def paused(self):
+        """As `docker pause` leaves it: connections are accepted, and nothing is answered."""
+        leader = int(Path(self.folder, "data/postmaster.pid").read_text().split()[0])
+        os.kill(leader, signal.SIGSTOP)
+        backends = list(map(int, Path(f"/proc/{leader}/task/{leader}/children").read_text().split()))
+        try:
+            for pid in backends:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in (*backends, leader):
+                os.kill(pid, signal.SIGCONT)
 
     def new_database(self):
         name = f"test_{secrets.token_hex(4)}"

@@ -1,4 +1,4 @@
-"""Claims. Every test runs on SQLite and on PostgreSQL."""
+"""Claims. The same tests run on SQLite and on PostgreSQL."""
 
 import http.client
 import subprocess
@@ -228,6 +228,15 @@ def test_a_store_that_was_down_is_used_again_without_a_restart(
         finally:
             postgres.start()
     assert_up(client, ask, take)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the server's processes in /proc")
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_paused_postgresql_counts_as_down(postgres, ask):
+    assert ask()["decision"] == "proceed"
+    with postgres.paused():
+        assert ask()["reasons"] == ["claims_unavailable"]
+    assert ask()["decision"] == "proceed"
 
 
 @pytest.fixture

@@ -184,18 +184,6 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:
-    milliseconds = _WAIT_SECONDS * 1000
-    timeouts = f"-c statement_timeout={milliseconds} -c idle_in_transaction_session_timeout={milliseconds}"
-    return sa.create_engine(
-        url,
-        connect_args={
-            "connect_timeout": 3,
-            "tcp_user_timeout": milliseconds,
-            "options": f"{timeouts} {url.query.get('options', '')}",
-        },
-        isolation_level="AUTOCOMMIT",  # a look-up is then one round trip
-        pool_pre_ping=True,
-        pool_size=4,
-        max_overflow=6,
-        pool_timeout=_WAIT_SECONDS,
-    )
+    from service.claims.postgres import postgres_engine  # the driver is optional
+
+    return postgres_engine(url, _WAIT_SECONDS)
