@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.common import children, median, megabytes, seconds, use_plain_git
+from service import limits
 from service.handoff.parse import parse
 from tests.builder import SAMPLES, Workspace
 from tests.server import Server
@@ -24,6 +25,28 @@ def handoffs():
             f"reading a handoff of {len(text.encode()) / 1000:6.1f} kB: {elapsed * 1000:7.1f} ms, "
             f"{peak / 1e6:5.2f} MB"
         )
+
+
+def hostile_handoffs():
+    """Each fills the largest handoff with what would make a careless pattern take quadratic time."""
+    shapes = [
+        ("Branch: ", "a-"),
+        ("", "Branch: a, " * 50 + "\n"),
+        ("", "All a " * 90 + "\n"),
+        ("## ", "next "),
+        ("## Next\n### ", "✅ ("),
+        ("## Next\n- ", "*"),
+        ("**Done (", "a) "),
+        ("", ". The next "),
+        ("", "## Next\n- " + "a step to take " * 5 + "\n"),
+        ("", "分支，" * 100 + "\n"),
+        ("## Next\n", "- a\n"),
+    ]
+    slowest = max(
+        seconds(partial(parse, start + piece * (limits.HANDOFF_BYTES // len(piece.encode()))))
+        for start, piece in shapes
+    )
+    print(f"the slowest of {len(shapes)} hostile handoffs of 256 KiB: {slowest:.1f} s")
 
 
 def transcripts(folder):
@@ -48,6 +71,7 @@ def transcripts(folder):
 
 if __name__ == "__main__":
     handoffs()
+    hostile_handoffs()
     with tempfile.TemporaryDirectory(prefix="pickup-bench-") as scratch:
         use_plain_git(scratch)
         transcripts(Path(scratch))

@@ -16,6 +16,7 @@ _NONE = re.compile(
 )
 _NO_STEPS = re.compile(
     r"\W*(?:(?:none|nothing)(?: \w+){0,2}|no (?:\w+ ){0,2}(?:steps|items|work|tasks|actions?)(?: \w+)?"
+    r"|nothing (?:remaining|pending|left|outstanding)(?: \w+){0,4}"
     r"|all (?:\w+ ){0,3}(?:done|completed?)|[无無]待[办辦]|全部完成)\**(?:$|[.。，,;(（]| [—–-] )",
     re.IGNORECASE,
 )

@@ -16,12 +16,10 @@ _HASH_LIST = re.compile(
 )
 _HASH_BESIDE_BRANCH = re.compile(
     r"(?:^\W{0,8}(?:at )?|(?:[(（,，;；—·|] ?|^ ?)(?:(?:is|pushed|clean|currently|now) )?"
-    r"(?:@|at|(?:(?:latest|last|at|最新) ?)?(?:commit|head|tip|提交)))"
+    r"(?:@|at|(?:(?:latest|last|at|最新) ?)?(?:commit|head|tip|提交))"
+    r"|\buncommitted (?:\w+ ){0,2}on top of)"
     rf"\W{{0,6}}{_HASH}",
     re.IGNORECASE,
-)
-_BRANCH_BESIDE_HASH = re.compile(
-    rf"\W{{0,4}}(?:on (?:branch )?|branch:? )(?:{_QUOTED}|(?P<bare>main|master)\b(?![/-]))"
 )
 _CLAUSE = r"(?:^[\W_]{0,4}?|[,;.(] {0,2}|[，；。（、]|[—·|] )\**"
 _HEAD_SENTENCES = [
@@ -31,6 +29,11 @@ _HEAD_SENTENCES = [
         r"(?:`?HEAD`?|head|(?:[Tt]he )?[Ll]a(?:te)?st commit|最新 ?(?:commit|提交))"
         rf"(?: is(?: now)?(?: at)?| at| ?[=@为為是在])?[ *`]{{1,4}}{_HASH}"
     ),
+    re.compile(rf"\bthe (?:final|latest) commit \(`?{_HASH}`?\)"),
+    re.compile(
+        rf"{_CLAUSE}(?:All(?: \w+){{0,3}}|Everything(?: is)?) committed(?: and pushed)?"
+        rf" (?:at|as|in) [*`]{{0,3}}{_HASH}(?![*`]{{0,3}}(?:,| and| \+) ?[*`]{{0,3}}[0-9a-f]{{7}})"
+    ),
 ]
 # Unquoted in a sentence, only a conventional name can be told from a word such as "up-to-date".
 _USUAL = r"(?:main|master|develop|dev|trunk)(?![A-Za-z0-9_/-]|\.\w)"
@@ -38,6 +41,17 @@ _PREFIXED = (
     r"(?:feat|feature|fix|bugfix|hotfix|chore|docs|refactor|release|claude|codex)/[A-Za-z0-9_./-]{1,200}"
 )
 _NAMED = rf"(?:{_QUOTED}|(?P<bare>{_USUAL}|{_PREFIXED}))"
+_BRANCH_BESIDE_HASH = [
+    re.compile(rf"\W{{0,4}}(?:on (?:branch )?|branch:? |分支[:：]? ?){_NAMED}"),
+    re.compile(rf"[*` ]{{0,4}}[(（]{_NAMED}(?: ?(?:branch|分支))?[)）]"),
+    re.compile(
+        rf"\W{{0,4}}(?:{_QUOTED}|(?P<bare>[A-Za-z0-9_.-]{{1,99}}/[A-Za-z0-9_./-]{{1,200}})) ?(?:branch|分支)"
+    ),
+]
+# Said of a clean tree, "`main` at `1a2b3c4`" is where the work stands, and not where it started.
+_CLEAN_AT = re.compile(
+    rf"(?i:(?:repo(?:sitory)?|tree)(?: is)? clean)(?:[,;.] | on ){_NAMED} (?:at|@) [*`]{{0,3}}{_HASH}"
+)
 _BRANCH_SENTENCES = [
     re.compile(r"^On branch (?:(?P<bare>[^\s`]{1,200})$|`(?P<name>[^`\s]{1,200})`)"),
     re.compile(r"\(HEAD -> (?:(?P<bare>[^\s`,)]{1,200})|`(?P<name>[^`\s]{1,200})`)"),
@@ -116,14 +130,16 @@ def leading_commit(value: str) -> tuple[str | None, str | None]:
     if head := _LEADING_HASH.match(value):
         if _HASH_LIST.match(value, head.end()):
             return None, None
-        beside = _BRANCH_BESIDE_HASH.match(value, head.end())
-        return _name(beside), head["hash"]
+        beside = (pattern.match(value, head.end()) for pattern in _BRANCH_BESIDE_HASH)
+        return _name(next(filter(None, beside), None)), head["hash"]
     name, rest = leading_branch(value)
     head = re.match(rf"[*` ]{{0,4}}(?:@|at)[*` ]{{0,4}}{_HASH}", rest)
     return (name, head["hash"]) if name and head else (None, None)
 
 
 def git_in_sentence(line: str) -> tuple[str | None, str | None]:
+    if clean := _CLEAN_AT.search(line):
+        return _name(clean), clean["hash"]
     name = head = None
     for pattern in _BRANCH_SENTENCES:
         if (match := pattern.search(line)) and not _GONE.match(line, match.end()):

@@ -54,7 +54,8 @@ TAG_LEVEL = 0  # `<next_action>` outranks any Markdown heading inside it
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference", "code"])
 _FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d{1,3}[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})")
 _BULLET = re.compile(
-    r"( *)(?:[•·●○◦▪■‣・－＊] *|[–—*+] +|(?:\d{1,3}[、）]|[（(]\d{1,3}[)）]) *|\d{1,3}[.)] +)"
+    r"( *)(?:[•·●○◦▪■‣・－＊] *|[–—*+] +|(?:\d{1,3}[、）]|[（(]\d{1,3}[)）]) *|\d{1,3}[.)] +"
+    r"|(?:-|\d{1,3}[.)．])(?=[\u3000-\u9fff（`]|\*\*))"  # Chinese leaves out the space
 )
 _BARE_BOX = re.compile(r"( *)(?:- ?)?(?:\[([ xX]?)\] |([☐☑☒]) ?)")
 _TIGHT_HEADING = re.compile(r"(#{2,6}|#(?=Handoff|[^\x00-\x7f]))(?=[^#\s])")

@@ -60,7 +60,7 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
         r"|immediate (actions?|tasks?|priorit\w+|work|to ?dos?)|what to do(?! (if|when))"
         r"|your (tasks?|job|mission)"
         r"|下一步|下步|接下来|下一?个?阶段|后续步骤|下一[个条项].{0,10}(任务|动作|操作|goal)|下一?优先"
-        r"|(立即|马上)(要做|执行|行动)|第一(个动作|件事)|首要任务",
+        r"|(立即|马上)(要做|执行|行动)|第一(个动作|件事)|首要任务|(session|会话|对话|接手)后?的? ?第一步",
     ),
     (
         "later_steps",
@@ -170,7 +170,9 @@ _FACT_WORDS: list[tuple[Fact, str]] = [
     (
         "last_commit",
         rf"{_OWN}(?:last|latest|newest|most recent|current|当前|目前|最新|最后|最近)的?(?:一[次个笔])? ?"
-        rf"(?:(?:pushed|local|shipped) )?{_COMMIT}(?: pushed| on \w+)?{_WHEN}",
+        rf"(?:(?:pushed|local|shipped|implementation|code|source|checkpoint) )?"
+        rf"{_COMMIT}(?: pushed| on \w+)?{_WHEN}"
+        r"|(?:\w+ )?(?:checkpoint|handoff|final) (?:head|commit)",
     ),
     ("commit", rf"{_OWN}(?:at |as of )?{_COMMIT}{_WHEN}"),
     ("tree", r"dirty|(?:git )?work(?:ing)? ?tree(?: status| state)?|git status|工作[区树](?:状态)?"),
