@@ -59,6 +59,20 @@ def test_no_path_leaves_the_root(shop, root, outside, serve, inputs):
     assert [row["error"]["code"] for row in client.get("/v1/workspaces").json["items"]] == ["outside_root"]
 
 
+@pytest.mark.parametrize("commit", [True, False])
+@pytest.mark.parametrize("flag", ["--no-assume-unchanged", "--assume-unchanged", "--skip-worktree"])
+def test_a_folder_swapped_for_a_link_brings_no_outside_text_into_the_diff(
+    root, outside, client, commit, flag
+):
+    shop = Workspace.make(root / "shop", commit=commit)
+    shop.write("notes/secret.txt")
+    shop.sh(f"git add -A; git update-index {flag} notes/secret.txt; rm -r notes; ln -s {outside} notes")
+    shop.hand_off()
+    changes = client.get("/v1/changes?workspace=shop").json
+    assert "notes" in [file["path"] for file in changes["files"]]
+    assert PRIVATE not in changes["diff"]
+
+
 @pytest.mark.parametrize(
     "script",
     [

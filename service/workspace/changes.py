@@ -10,7 +10,7 @@ from service import limits
 from service.handoff.model import Role
 from service.redaction import printable
 from service.workspace.checkout import find_top
-from service.workspace.files import open_regular
+from service.workspace.files import is_behind_link, open_regular
 from service.workspace.model import Change, ChangeStatus, GitFailure, Observation
 from service.workspace.scan import Scanner
 from service.workspace.task_files import locate
@@ -78,7 +78,8 @@ def _diffs(changes: list[Change], workspace: str, has_commits: bool, scanner: Sc
     for change in changes:
         path = os.path.normpath(os.path.join(workspace, change.path))
         if change.status == "untracked" or not has_commits:
-            new_files.append((path, change.path))
+            if change.status != "deleted" and not is_behind_link(path):
+                new_files.append((path, change.path))
         elif top := find_top(os.path.dirname(path), NO_WATCH):
             by_checkout.setdefault(top, []).append(os.path.relpath(path, top))
     for top, paths in by_checkout.items():

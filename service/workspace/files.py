@@ -45,6 +45,12 @@ def status_of(path: str) -> os.stat_result | None:
         return None
 
 
+def is_behind_link(path: str) -> bool:
+    """An index may list `notes/a.txt` although `notes` has become a link to anywhere."""
+    folder = os.path.dirname(path)
+    return os.path.realpath(folder) != folder
+
+
 def file_signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

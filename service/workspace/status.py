@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from service.workspace.checkout import Checkout
-from service.workspace.files import content_digest, status_of
+from service.workspace.files import content_digest, is_behind_link, status_of
 from service.workspace.index import Flagged, Listing
 from service.workspace.model import Change, ChangeStatus, GitFailure, Trouble
 from service.workspace.paths import ancestors, is_agent_path
@@ -123,7 +123,8 @@ def read_status(checkout: Checkout, index: str | None, listing: Listing) -> Stat
 
 def _digest(top: str, change: Change) -> str:
     path = os.path.join(top, change.path)
-    status = None if change.status == "deleted" else status_of(path)
+    is_gone = change.status == "deleted" or (change.status != "untracked" and is_behind_link(path))
+    status = None if is_gone else status_of(path)
     return content_digest(path, status) if status else "deleted"
 
 
@@ -151,7 +152,7 @@ def _hidden_changes(
         path = os.path.join(checkout.top, entry.path)
         folder = os.path.dirname(path)
         if folder not in real_folders:
-            real_folders[folder] = os.path.isdir(folder) and os.path.realpath(folder) == folder
+            real_folders[folder] = os.path.isdir(folder) and not is_behind_link(path)
         try:
             status = status_of(path) if real_folders[folder] else None
         except PermissionError:
