@@ -27,8 +27,8 @@ _TOKENS = {
     "package registry token": r"npm_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|dckr_pat_[\w-]{20,}",
     "Vault token": r"hv[sb]\.[\w-]{24,}",
 }
-# In a JSON log a line break is the two characters `\n`, which must count as a boundary.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+# In a JSON log a line break is the two characters `\n`, which must count as a boundary. So must `%3D`.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _KEY_EDGE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _SECRET_NAME = r"(?:secret|passw(?:or)?d|token|(?:api|access|account|secret|private)[_-]?key)"
 
@@ -42,11 +42,17 @@ _PATTERNS = [
     # A diff hunk or a line range can show the middle of a key without either edge.
     (
         "private key",
-        r"(?m)^[ +-]?(?=\S{0,69}[a-z])(?=\S{0,69}[G-Z])(?=\S{0,69}\d)"
-        r"(?P<secret>[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?)\r?$",
+        r"(?m)^(?:@@ [-+\d, ]{1,40} @@ |[ +-]?[ \t]{0,20}[\"']?)(?=\S{0,75}[a-z])(?=\S{0,75}[G-Z])"
+        r"(?P<secret>(?=\S{0,75}\d)[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6}){0,2}|[A-Za-z0-9+/]{14,75}={1,2})"
+        r"(?:\\n)?[\"']?[ +,]{0,3}\r?$",
     ),
-    ("JWT", r"(?:(?<![\w-])|(?<=\\[nrt]))(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
-    ("password in a URL", r"://[^\s:/@]{0,100}:(?!\d{1,5}[,;\"'`)])(?P<secret>[^\s/\"'`]{1,256})@"),
+    (
+        "private key",
+        rf"(?m)^[ +-]?[ \t]{{0,20}}(?P<secret>[A-Za-z0-9+/=]{{4,76}})\r?\n[ \t+-]{{0,20}}-----END{_KEY_EDGE}",
+    ),
+    ("JWT", r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
+    ("password in a URL", r"://[^\s:/]{0,100}:(?!\d{1,5}[,;\"'`)])(?P<secret>[^\s/\"'`]{1,256})@"),
+    ("password in a URL", r"(?i)[?&;](?:passw(?:or)?d|pwd)=(?P<secret>[^\s&;\"'`)]{1,256})"),
     ("credential", r"(?i)\b(?:bearer|authorization: basic) (?P<secret>(?=\S{0,60}[\d=])[\w.~+/=-]{16,})"),
     (
         "credential",

@@ -24,7 +24,7 @@ SECRETS = [
 
 
 @pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:8])
-@pytest.mark.parametrize("around", ["use {} now", "密钥是{}。", '"line\\n{}\\n"', "KEY={}"])
+@pytest.mark.parametrize("around", ["use {} now", "密钥是{}。", '"line\\n{}\\n"', "KEY={}", "?next=a%3D{}"])
 def test_tokens_are_redacted(secret, around):
     assert redact(around.format(secret)) == around.format(MARK)
 
@@ -40,6 +40,12 @@ def test_tokens_are_redacted(secret, around):
         (PRIVATE_KEY.replace("\n", "\\n"), MARK),
         (f"{PRIVATE_KEY[:96]}\nnext", f"{MARK}\n\nnext"),
         (f"+{KEY_LINE}\n", f"+{MARK}\n"),
+        (f"@@ -8,7 +8,7 @@ {KEY_LINE}\n", f"@@ -8,7 +8,7 @@ {MARK}\n"),
+        (f'-    "{KEY_LINE}\\n" +', f'-    "{MARK}\\n" +'),
+        (f"  {RANDOM[:22]}==", f"  {MARK}"),
+        (f" c2hvcnQx\n {PRIVATE_KEY[-29:]}", f" {MARK}\n {PRIVATE_KEY[-29:]}"),
+        ("amqp://me@corp.example:s3cret@mq/", f"amqp://me@corp.example:{MARK}@mq/"),
+        ("jdbc:mysql://db/x?user=u&password=s3cret&a=1", f"jdbc:mysql://db/x?user=u&password={MARK}&a=1"),
     ],
 )
 def test_passwords_and_keys_are_redacted_and_lines_keep_their_numbers(text, expected):
@@ -60,6 +66,7 @@ def test_passwords_and_keys_are_redacted_and_lines_keep_their_numbers(text, expe
         "task-1234567890123456789012345",
         "http://localhost:8000/@scope/name",
         "token = os.environ['TOKEN']",
+        "ssh://git@example.com:2222/team/shop.git",
     ],
 )
 def test_hashes_and_placeholders_are_left_alone(text):
