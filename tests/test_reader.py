@@ -61,6 +61,59 @@ def test_yaml_typing_corrupts_nothing():
     assert parse(CART.replace("fix/cart-totals", "no")).metadata.git.branch == "no"
 
 
+@pytest.mark.parametrize("branch", ["a,b", "@me/x", "fix/{x}", "fix/#12", "修复/合计"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        "{ branch: NAME, head: 0123456, dirty: true }",
+        "{head: 0123456, dirty: true, branch: NAME}",
+        "\n  branch: NAME\n  head: 0123456\n  dirty: true",
+    ],
+)
+def test_any_branch_may_be_left_unquoted(block, branch):
+    text = re.sub(r"\{ branch.*", block.replace("NAME", branch), CART)
+    assert parse(text).metadata.git == RecordedGit(branch, "0123456", True)
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        ("✅ done, pending review", "done"),
+        ("100% done", "done"),
+        ("50% done", "in_progress"),
+        ("Almost done", "in_progress"),
+        ("基本完成", "in_progress"),
+        ("To be done", "todo"),
+    ],
+)
+def test_a_requirement_is_done_only_if_it_says_so(status, expected):
+    assert parse(EXPORT.replace("✅ 已完成 |", f"{status} |")).body.requirements[0].status == expected
+
+
+@pytest.mark.parametrize("label", ["**已排除方案**：", "**Gotcha**: ", "Tried paging: ", "❌ "])
+def test_a_dead_end_with_a_label_of_its_own(label):
+    body = parse(EXPORT.replace("**已踩坑/已排除**：", label)).body
+    assert (len(body.decisions), len(body.dead_ends)) == (1, 2)
+
+
+def test_a_folder_or_an_expected_result_is_no_command():
+    text = WEBHOOKS.replace("- `npm test`", "- In `web/`, run `npm test` on `a.ts` and expect `3 passed`")
+    assert parse(text).body.verification == ("npm test",)
+
+
+@pytest.mark.parametrize("heading", ["### Tests", "**Testing**", "### References"])
+def test_a_subheading_only_groups_the_working_set(heading):
+    assert meaning(
+        CART.replace("- `tests/test_cart.py`:", f"\n{heading}\n- `tests/test_cart.py`:")
+    ) == meaning(CART)
+
+
+def test_windows_paths_keep_their_underscores():
+    assert (
+        parse(CART.replace("src/money.py", "src\\__init__.py")).body.working_set[1].path == "src/__init__.py"
+    )
+
+
 def in_body(change):
     def apply(text):
         head, title, body = text.partition("# Handoff")
@@ -81,6 +134,8 @@ RETYPINGS = {
     "chinese numbers": substitute(r"^( *)- ", r"\g<1>1、"),
     "loose lists": substitute(r"^( *- )", r"\n\1"),
     "tab indent": substitute(r"^  - ", "\t- "),
+    "lists indented": substitute(r"^( *- )", r"    \1"),
+    "wide spaces": substitute(r"^(##|-) ", "\\1\u3000"),
     "deeper headings": substitute(r"^#", "##"),
     "flat headings": substitute(r"^## ", "# "),
     "bold headings": substitute(r"^## (.*)", r"**\1**"),
@@ -171,6 +226,8 @@ def test_one_unreadable_entry_loses_no_other(entry):
         ("task: cart-totals", "task: <task>", ("placeholder_unfilled", 8)),
         ("task: cart-totals", "task: {{task}}", ("placeholder_unfilled", 8)),
         ("复现了日元与欧元混合时的误差", "<已完成的内容>", ("placeholder_unfilled", 26)),
+        ("复现了日元与欧元混合时的误差", "[Describe the work]", ("placeholder_unfilled", 26)),
+        ("复现了日元与欧元混合时的误差", "{work done}", ("placeholder_unfilled", 26)),
         ("task: cart-totals", "task: a\ntask: b", ("frontmatter_refused", 9)),
         ("task: cart-totals", "task: &a x\nmore: *a", ("frontmatter_refused", 9)),
         ("task: cart-totals", "task: " + "[" * 5000 + "]" * 5000, ("frontmatter_refused", 8)),
@@ -266,6 +323,9 @@ def test_no_text_crashes_the_reader(text, with_frontmatter):
         ("Please read /srv/shop/.agent/handoff/a.md.", Prompt(None, "/srv/shop/.agent/handoff/a.md")),
         ("请读取/srv/shop/.agent/handoff/a.md后继续", Prompt(None, "/srv/shop/.agent/handoff/a.md")),
         ("Workspace: /srv/shop", Prompt("/srv/shop", None)),
+        ("Report: [a](file:///srv/my%20shop/a.md)", Prompt(None, "/srv/my shop/a.md")),
+        ("See file:///D:/shop/.agent/handoff/a.md", Prompt(None, "D:/shop/.agent/handoff/a.md")),
+        ("Workspace: /srv/shop\nReport: /srv/shop/notes", Prompt("/srv/shop", "/srv/shop/notes")),
     ],
 )
 def test_prompts(text, expected):

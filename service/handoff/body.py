@@ -8,7 +8,7 @@ from service.handoff import vocabulary
 from service.handoff.mentions import clean_path, code_spans, leading_paths, paths_in
 from service.handoff.model import Body, Mention, Progress, Requirement, Role, Step, WorkingFile
 from service.handoff.outline import Block, Code, Heading, Item, Table, join_lines, walk
-from service.handoff.sections import Sections
+from service.handoff.sections import TASK_KINDS, Sections
 from service.handoff.vocabulary import Kind
 
 _NONE = re.compile(
@@ -25,22 +25,33 @@ _STEP_SENTENCE = re.compile(
     r"(?:(?:The |Your )?[Nn]ext (?:\w+ )?(?:step|task|action) is |下一步[是要应應先：])"
 )
 _DONE_MARK = re.compile(r"^(?:✅|~~)|✅\W{0,3}$|[(（—–-] ?(?:DONE|已完成)[)）]?$")
-_PROGRESS_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "stop_point", "completed")
 _STEP_NUMBER = re.compile(
     r"\*{0,2}(?:待办|待辦|to-?do|step) ?\d{1,3}\*{0,2} ?[:：.]\*{0,2}\s*", re.IGNORECASE
 )
 _STOP_IN_EVIDENCE = re.compile(r"当前停顿点|stop point", re.IGNORECASE)
 _PROGRESS: list[tuple[Progress, re.Pattern[str]]] = [
-    ("in_progress", re.compile(r"🚧|进行中|in.progress|wip|partial|部分", re.IGNORECASE)),
-    ("todo", re.compile(r"⏳|❌|待|未|not |to.?do|pending|incomplete", re.IGNORECASE)),
-    ("done", re.compile(r"✅|✔|完成|done|complete|pass", re.IGNORECASE)),
+    # A mark outranks the words beside it, as in "✅ done, pending review".
+    ("in_progress", re.compile(r"🚧")),
+    ("todo", re.compile(r"⏳|❌")),
+    ("done", re.compile(r"✅|✔")),
+    (
+        "in_progress",
+        re.compile(
+            r"进行中|部分|基本|接近|一半|in.progress|wip|partial"
+            r"|almost|nearly|mostly|half|(?<!\d)[1-9]\d? ?%",
+            re.IGNORECASE,
+        ),
+    ),
+    ("todo", re.compile(r"待|未|没|not |to.?do|to be|pending|incomplete|undone|(?<!\d)0 ?%", re.IGNORECASE)),
+    ("done", re.compile(r"完成|done|complete|pass", re.IGNORECASE)),
 ]
+_NO_COMMAND = re.compile(r"\S*/|\d+ .*|https?://\S+|(?!\.[/\\]|(?:bin|scripts?)/)\S+\.(?!sh$|bat$|ps1$)\w+")
 _SHELLS = ("", "bash", "sh", "shell", "zsh", "console", "powershell", "pwsh", "cmd", "bat", "text")
 
 
 def read_body(sections: Sections, spec: str | None) -> Body:
     requirements = tuple(_requirements(sections))
-    status = [block for block in sections.of("stop_point") if isinstance(block, Item)]
+    status = [block for block in sections.of("stop_point") if isinstance(block, Item) and not _is_fact(block)]
     stop_points = _texts(sections.stop_points) or _texts(status)[:1]
     stop_points = stop_points or [
         row.evidence for row in requirements if _STOP_IN_EVIDENCE.search(row.evidence)
@@ -57,7 +68,7 @@ def read_body(sections: Sections, spec: str | None) -> Body:
         *_mentions(_all_text(sections.of("working_set")), "working_set", certain=False),
         *_mentions(_all_text(sections.of("requirements")), "unlisted"),
         *_mentions((f"{row.text} {row.evidence}" for row in requirements), "unlisted"),
-        *_mentions(_all_text(sections.of(*_PROGRESS_KINDS)), "unlisted", certain=False),
+        *_mentions(_all_text(sections.about_task + sections.of(*TASK_KINDS)), "unlisted", certain=False),
         *_mentions([spec] if spec else [], "unlisted"),
     ]
     if spec and "://" not in spec:
@@ -75,6 +86,11 @@ def read_body(sections: Sections, spec: str | None) -> Body:
         requirements=requirements,
         mentions=tuple(dict.fromkeys(mentions)),
     )
+
+
+def _is_fact(item: Item) -> bool:
+    label = vocabulary.split_label(item.text)
+    return label is not None and vocabulary.label_fact(label[0]) is not None
 
 
 def _is_open(block: Block) -> bool:
@@ -231,13 +247,16 @@ def _verification(blocks: list[Block]) -> list[str]:
             lines = (line.strip().removeprefix("$ ") for line in block.text.replace("\\\n", " ").split("\n"))
             commands += (line for line in lines if line and not line.startswith("#"))
         elif isinstance(block, Table):
-            commands += (span for row in block.rows for span in code_spans(" ".join(row))[:1])
+            commands += (span for row in block.rows for span in _commands(" ".join(row))[:1])
         elif isinstance(block, Item):
-            # Later spans of one word name an expected result or a file, not a command.
-            commands += (
-                span for index, span in enumerate(code_spans(block.text)) if not index or " " in span
-            )
+            commands += _commands(block.text)
     return commands or _texts(blocks)
+
+
+def _commands(text: str) -> list[str]:
+    """Code spans also name the place to run in, and the result to expect."""
+    spans = [span for span in code_spans(text) if not _NO_COMMAND.fullmatch(span)]
+    return [span for index, span in enumerate(spans) if not index or " " in span]
 
 
 def _progress(text: str) -> Progress | None:

@@ -19,6 +19,11 @@ _OPENING = re.compile(r"\s*^[ \t]*-{3,}[ \t]*$\n?", re.MULTILINE)
 _CLOSING = re.compile(r"^(?: ?-{3,}|\.{3})[ \t]*$", re.MULTILINE)
 _KEY = re.compile(r"""["']?([^\W\d][\w -]{0,60}?)["']? {0,8}:""")
 _LOOSE_COLON = re.compile(r"(^ *|[{,] {0,8})([A-Za-z_]{1,40}) {0,8}(?:：|:(?=[^\s/\\]{2}|\d))")
+# The writer leaves the branch unquoted, though Git allows `@me/x` and `a,b`.
+_BRANCH = re.compile(
+    r"""(^ +branch: |[{,] ?branch: )([\w@%](?:[^\s'":{}]|\{[\w-]*\}){0,250}?)"""
+    r"(?=, ?(?:head|dirty|fingerprint):|(?<!,)$| ?\}$)"
+)
 _VERSION = re.compile(r"""^["']?handoff_version["']? {0,8}: *["']?([0-9]{1,18})["']?(?: +#.*)?$""", re.M)
 _TOO_DEEP = ("is nested more than 20 levels deep", "Flatten it.")
 
@@ -85,7 +90,8 @@ def _tidy(line: str) -> str:
     line = re.sub(r"[\t\xa0\u3000]", " ", line).rstrip()
     if "{" in line:
         line = line.replace("，", ",")
-    return _LOOSE_COLON.sub(r"\1\2: ", line)
+    line = _LOOSE_COLON.sub(r"\1\2: ", line)
+    return _BRANCH.sub(lambda match: f"{match[1]}'{match[2]}'", line)
 
 
 def _read_entries(lines: list[str], first_line: int) -> tuple[dict[str, Entry], list[Finding]]:

@@ -80,7 +80,7 @@ _GONE = re.compile(
 _PLANNED = re.compile(
     r"\W{0,3}(?:to be created|not (?:yet )?created|planned|proposed|待[创創]建|尚未[创創建])"
 )
-_NAME_IN_GIT_LINE = re.compile(rf"(?:^|\bon |[(（]){_NAMED} ?(?=branch|分支|@|at\b)")
+_NAME_IN_GIT_LINE = re.compile(rf"(?:^(?:branch )?|\bon |[(（]){_NAMED} ?(?=branch|分支|@|at\b)")
 _NAME = re.compile(
     r"(?:(?:currently|still|on) ){0,2}\**\[?"
     rf"(?:{_QUOTED}|[\"']?(?P<bare>{_USUAL}|\w[\w./+#-]{{0,200}})[\"']?\**)"

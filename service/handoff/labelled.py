@@ -201,9 +201,12 @@ def _pairs(frontmatter: Frontmatter, placed: list[tuple[_Place, Block]]) -> Iter
     for place, block in placed:
         lines = _lines(block)
         if isinstance(block, Table):
+            # Markdown makes a header of the first row, even where that is a pair like the others.
+            is_pairs = any(vocabulary.label_fact(row[0]) for row in block.rows)
             if len(block.header) <= 3:
-                yield from ((place, row[0], ", ".join(filter(None, row[1:]))) for row in block.rows)
-            if len(block.rows) == 1:
+                rows = [block.header, *block.rows] if is_pairs else block.rows
+                yield from ((place, row[0], ", ".join(filter(None, row[1:]))) for row in rows)
+            if len(block.rows) == 1 and not is_pairs:
                 yield from ((place, *pair) for pair in zip(block.header, block.rows[0], strict=False))
         elif above and lines and not isinstance(block, Heading):
             # A list of hashes below "Latest commit" is a history.

@@ -18,6 +18,10 @@ _COMMON_EXTENSION = re.compile(
     r"\.(?:py[ix]?|[cm]?[jt]sx?|go|rs|java|kts?|swift|[ch](?:pp)?|cc|cs|rb|php|sh|sql|mdx?|rst|txt|json|ya?ml"
     r"|toml|ini|cfg|conf|xml|html?|s?css|vue|svelte|lock|csv|proto|tf|exs?|dart|lua|ipynb|env)$"
 )
+_BARE_PATH = re.compile(r"[\"“]?((?:[A-Za-z]:[\\/])?[^\s:：,，、（(\"”`]{1,500}(?::\d[\d,-]*)?)[\"”]?")
+_SPACED_PATH = re.compile(
+    r"[\"“]?([\w./\\-]{1,200}[/\\]\w[\w-]{0,99}(?: \w[\w/\\-]{0,99}){1,3}\.\w{1,9})[\"”]?(?=$|[:：]| [—–-] )"
+)
 _SEPARATOR = re.compile(r"(?:\s|[,，、/&+]|and\b|和|与|與|及)*")
 
 
@@ -27,7 +31,9 @@ def code_spans(text: str) -> list[str]:
 
 def clean_path(text: str) -> str:
     """A path without its line suffix, `./` and backslashes. A folder keeps its final slash."""
-    path = text.strip().removeprefix("file://").replace("\\_", "_").replace("\\", "/")
+    path = text.strip().removeprefix("file://")
+    # Beside a slash, `\_` is Markdown's escape. Otherwise it is Windows's `pkg\__init__.py`.
+    path = (path.replace("\\_", "_") if "/" in path else path).replace("\\", "/")
     path = _SUFFIX.sub("", _AFTER_EXTENSION.sub(r"\1", path))
     return re.sub(r"^(?:\./)+(?=.)|(?<=/)(?:\./|/)+", "", path)
 
@@ -55,7 +61,9 @@ def paths_in(text: str) -> Iterator[tuple[str, bool]]:
 
 def _words(text: str) -> Iterator[tuple[str, bool]]:
     # Chinese puts no space around a path, and a path may itself be Chinese: try both readings.
-    for word in dict.fromkeys(_ASCII_WORD.findall(text) + _ANY_WORD.findall(text)):
+    words = _ASCII_WORD.findall(text) + _ANY_WORD.findall(text)
+    yield from ((word.replace("\\_", "_").rstrip("."), False) for word in words if "\\_" in word)
+    for word in dict.fromkeys(words):
         if len(word) <= 500 and re.search(r"[./\\]\w|\w/|file$", word):
             path = clean_path(re.sub(r"^\*\*(?!/)|(?<!/)\*+$", "", word.rstrip(".")))
             if path.strip("./*"):
@@ -77,7 +85,7 @@ def leading_paths(text: str) -> tuple[list[str], str]:
             break
         paths.append(clean_path(path))
     if not paths:
-        bare = re.match(r"[\"“]?((?:[A-Za-z]:[\\/])?[^\s:：,，、（(\"”`]{1,500}(?::\d[\d,-]*)?)[\"”]?", text)
+        bare = _SPACED_PATH.match(text) or _BARE_PATH.match(text)
         path = clean_path(bare[1].removesuffix("**")) if bare else ""
         if not bare or not (_EXTENSION.search(path) or "/" in path or re.fullmatch(r"[A-Z]\w+file", path)):
             return [], text

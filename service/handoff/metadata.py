@@ -102,6 +102,8 @@ def _text(key: str, entry: Entry | None, findings: list[Finding]) -> str | None:
             fix = f"Add a line such as `{_REQUIRED[key]}`."
             findings.append(Finding("key_missing", f"`{key}` is missing.", fix, entry.line if entry else 1))
         return None
+    if key == "spec" and isinstance(entry.value, list) and all(isinstance(each, str) for each in entry.value):
+        entry = Entry(", ".join(map(str, entry.value)), entry.line)
     if not isinstance(entry.value, str):
         if entry.value and isinstance(entry.value, dict) and next(iter(entry.value)).startswith("{"):
             entry = Entry("{{...}}", entry.line)  # YAML reads `{{task}}` as nested mappings

@@ -57,6 +57,7 @@ _BULLET = re.compile(
     r"( *)(?:[•·●○◦▪■‣・－＊] *|[–—*+] +|(?:\d{1,3}[、）]|[（(]\d{1,3}[)）]) *|\d{1,3}[.)] +"
     r"|(?:-|\d{1,3}[.)．])(?=[\u3000-\u9fff（`]|\*\*))"  # Chinese leaves out the space
 )
+_MARKER_SPACE = re.compile(r"^(\s*(?:#{1,6}|[-*+•]|\d{1,3}[.)]))[\t\u3000]+")
 _BARE_BOX = re.compile(r"( *)(?:- ?)?(?:\[([ xX]?)\] |([☐☑☒]) ?)")
 _TIGHT_HEADING = re.compile(r"(#{2,6}|#(?=Handoff|[^\x00-\x7f]))(?=[^#\s])")
 _TAG = re.compile(r" {0,3}<([a-z][a-z0-9_-]{2,40})>(.*)")
@@ -85,6 +86,7 @@ def _plain_markdown(text: str) -> Iterator[tuple[int, str]]:
     """Rewrites other bullets and section tags as CommonMark, and yields each line's own index."""
     closed_tags = set(re.findall(r"</([a-z][a-z0-9_-]{2,40})>", text)) - {"summary", "details", "div", "code"}
     fence, tag, in_comment = "", "", False
+    margin: int | None = None  # how far the list that we are in is indented
     for index, line in enumerate(textwrap.dedent(text).split("\n")):
         line = line.rstrip()
         marker = _FENCE.match(line)
@@ -93,6 +95,7 @@ def _plain_markdown(text: str) -> Iterator[tuple[int, str]]:
                 fence = ""
             yield index, line
             continue
+        line = _MARKER_SPACE.sub(r"\1 ", line)
         if in_comment or line.lstrip().startswith("<!--"):
             in_comment = "-->" not in line
             line = line.partition("-->")[2]
@@ -112,10 +115,23 @@ def _plain_markdown(text: str) -> Iterator[tuple[int, str]]:
             line = f"{bullet[1]}- {line[bullet.end() :]}"
         elif tight := _TIGHT_HEADING.match(line):
             line = f"{tight[1]} {line[tight.end() :]}"
+        if line and not fence:
+            line, margin = _at_margin(line, margin)
         if not re.match(r" *</?(?:details|summary|div)\b", line):
             yield index, line
         if ends_tag:
             yield index, "# \x01"
+
+
+def _at_margin(line: str, margin: int | None) -> tuple[str, int | None]:
+    """Four spaces before a whole list would make it one paragraph to CommonMark."""
+    text = line.lstrip(" ")
+    indent = len(line) - len(text)
+    if text.startswith("- "):
+        margin = indent if margin is None else min(indent, margin)
+    elif margin is None or not indent:
+        return line, None
+    return line[min(indent, margin) :], margin
 
 
 class _Builder:

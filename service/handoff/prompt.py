@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from service.errors import Problem
 from service.handoff import vocabulary
@@ -17,6 +18,8 @@ _REPORT = re.compile(
 _QUOTED = re.compile(r"`([^`]+)`|\"([^\"]+)\"|“([^”]+)”|'([^']+)'|\[[^\]]*\]\(([^()]+)\)|<([^<>]+)>")
 _WORD = re.compile(r"[^\s`\"'“”()（）<>\[\]，。：；、]+")
 _IN_FOLDER = re.compile(r".*\.agent[\\/]handoff[\\/][^\\/]+\.md")
+_MARKDOWN_PATH = re.compile(r".+?\.md(?![\w\\/.-]*[\\/])", re.ASCII)
+_ANY_PATH = re.compile(r"(?:[~.]?[\\/]|[A-Za-z]:[\\/]|\.agent|\d{6}-\d{4}-)[^\s（(]+")
 _LINE_LENGTH = 5000
 
 
@@ -24,6 +27,11 @@ _LINE_LENGTH = 5000
 class Prompt:
     workspace: str | None
     report: str | None
+
+
+def _without_scheme(path: str) -> str:
+    link = re.match(r"file://(?:/(?=[A-Za-z]:))?", path)
+    return unquote(path[link.end() :]) if link else path
 
 
 def read_prompt(text: str) -> Prompt:
@@ -35,13 +43,14 @@ def read_prompt(text: str) -> Prompt:
         label = vocabulary.words(re.split(r"[(（]", pair[0])[0])
         quoted = _QUOTED.match(pair[1])
         value = next(filter(None, quoted.groups())) if quoted else pair[1].rstrip("*。，,;； ")
+        value = _without_scheme(value)
         if _WORKSPACE.fullmatch(label) and re.search(r"[\\/]", value):
             workspace = workspace or (value if quoted else re.split(r" \(|（", value)[0])
-        elif _REPORT.fullmatch(label) and (path := re.match(r".+?\.md(?![\w\\/.-]*[\\/])", value, re.ASCII)):
+        elif _REPORT.fullmatch(label) and (path := _MARKDOWN_PATH.match(value) or _ANY_PATH.match(value)):
             reports.append(path[0])
     if not reports:
         for word in _WORD.findall(text):
-            if found := _IN_FOLDER.match(word[:_LINE_LENGTH]):
+            if found := _IN_FOLDER.match(_without_scheme(word[:_LINE_LENGTH])):
                 reports.append(re.sub(r"^[^\x00-\x7f]+(?=[/.]|[A-Za-z]:)", "", found[0]))
     reports = list(dict.fromkeys(reports))
     if len(reports) > 1:

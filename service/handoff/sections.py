@@ -10,6 +10,10 @@ from service.handoff.outline import TAG_LEVEL, Block, Heading, Item, paragraph
 from service.handoff.vocabulary import Kind
 
 STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "possible_steps")
+TASK_KINDS: tuple[Kind, ...] = (
+    *("working_set", "requirements", "completed", "stop_point"),
+    *("next_steps", "later_steps"),
+)
 _ASIDE = sys.maxsize  # stands for the heading's line when steps were noted inside another section
 _BOLD_LEVEL = 7  # a line that is only a bold phrase, or ends in a colon, acts as the lowest heading
 _ENUMERATED = re.compile(
@@ -37,6 +41,7 @@ class Sections:
     lines: dict[Kind, int] = field(default_factory=dict)  # where each kind's first heading stands
     stop_points: list[Block] = field(default_factory=list)  # labelled as such, unlike a status section
     step_lists: dict[tuple[Kind, int], list[Block]] = field(default_factory=dict)  # by their heading's line
+    about_task: list[Block] = field(default_factory=list)  # below such a heading, whatever lies between
 
     def add(self, kind: Kind, block: Block, section: int = _ASIDE) -> None:
         self.blocks.setdefault(kind, []).append(block)
@@ -50,9 +55,13 @@ class Sections:
 def sort_sections(blocks: list[Block]) -> Sections:
     sections = Sections()
     open_headings: list[tuple[int, Kind, int]] = [(-1, "notes", _ASIDE)]
-    for block in _with_implied_headings(blocks):
+    blocks = list(_with_implied_headings(blocks))
+    for above, block in zip([None, *blocks], blocks, strict=False):
+        _, parent, section = open_headings[-1]
         if not isinstance(block, Heading):
-            _place(block, *open_headings[-1][1:], sections)
+            if any(kind in TASK_KINDS for _, kind, _ in open_headings):
+                sections.about_task.append(block)
+            _place(_as_step(block, above) if parent == "next_steps" else block, parent, section, sections)
             continue
         if _is_title(block, sections):
             sections.title = re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", block.text).strip()
@@ -72,6 +81,14 @@ def sort_sections(blocks: list[Block]) -> Sections:
             sections.headings.append(block)
         open_headings.append((block.level, own or parent, section))
     return sections
+
+
+def _as_step(block: Block, above: Block | None) -> Block:
+    """Below "Next action", the first paragraph is the step, and a list after it only elaborates."""
+    is_first = isinstance(above, Heading) and vocabulary.names_one_step(above.text)
+    if is_first and isinstance(block, Item) and not block.text.rstrip("*").endswith((":", "：")):
+        return replace(block, listed=True)
+    return block
 
 
 def _is_title(heading: Heading, sections: Sections) -> bool:
@@ -96,6 +113,13 @@ def _own_kind(heading: Heading, parent: Kind) -> Kind | None:
         # So are "Verify the upgrade" and "Complete the form", however short.
         is_section = kind in ("blockers", "dead_ends", "notes") or vocabulary.label_kind(heading.text)
         return kind if is_section and not is_entry and kind != "goal" else None
+    # "Tests" among the files or the work done only groups them.
+    if (parent, kind) in (
+        ("working_set", "notes"),
+        ("working_set", "verification"),
+        ("completed", "verification"),
+    ):
+        return kind if vocabulary.label_kind(heading.text) else None
     if kind == "possible_steps" and parent not in ("notes", "stop_point"):
         return None
     if parent in ("completed", "dead_ends") and is_entry:
@@ -165,7 +189,10 @@ def _place(block: Block, kind: Kind, section: int, sections: Sections) -> None:
     label = _labelled(block.text) if isinstance(block, Item) else None
     if not isinstance(block, Item) or not label or label[0] not in _LABELS_WITHIN.get(kind, label[:1]):
         if isinstance(block, Item) and kind == "decisions":
-            block = _lift_dead_ends(block, sections)
+            if _is_dead_end(block):
+                kind = "dead_ends"
+            else:
+                block = _lift_dead_ends(block, sections)
         sections.add(kind, block, section)
         return
     if kind not in STEP_KINDS:
@@ -187,11 +214,22 @@ def _place(block: Block, kind: Kind, section: int, sections: Sections) -> None:
             _place(child, kind, section, sections)
 
 
+def _is_dead_end(item: Item) -> bool:
+    """By a cross, or by a label of the writer's own such as "Gotcha" or "Tried Redis"."""
+    if label := _labelled(item.text):
+        return label[0] == "dead_ends"
+    own = vocabulary.split_label(item.text)
+    is_short = own is not None and len(vocabulary.words(own[0]).split()) <= 4
+    return item.text.lstrip("*").startswith(("❌", "🚫", "⛔")) or bool(
+        own and is_short and vocabulary.heading_kind(own[0]) == "dead_ends"
+    )
+
+
 def _lift_dead_ends(item: Item, sections: Sections) -> Item:
     """A dead end nested under a decision must not be dropped along with the decisions."""
     kept = []
     for child in item.children:
-        if isinstance(child, Item) and (label := _labelled(child.text)) and label[0] == "dead_ends":
+        if isinstance(child, Item) and _is_dead_end(child):
             _place(child, "decisions", _ASIDE, sections)
         else:
             kept.append(child)

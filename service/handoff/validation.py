@@ -16,6 +16,7 @@ SNAPSHOT_NAME = re.compile(r"([0-9]{6}-[0-9]{4})-(.+)\.md")
 _PLACEHOLDER = re.compile(
     r"(?:^|[:：]\** ?|^\d+\. )(`?(?:<(?![a-z]+://)[^<>@=]{1,120}>|\{\{[^{}]{1,80}\}\}|\[TODO\b[^\]]{0,200}\])`?)"
     r"(?:$|[:：（])|^(?:待办|Todo) ?\d+[:：] ?(\.\.\.|…)$"
+    r"|^(\{[^\W\d][\w ]{1,80}\}|\[(?!REDACTED)[^\W\d][\w /、，]{3,120}\])$"
 )
 _HTML_ELEMENT = re.compile(r"`?<(?:/\w+|\w+ ?/|br|hr|div|span|img|input|button|table|form|[A-Z][a-z]\w*)>`?")
 _PLACEHOLDERS_LISTED = 50
@@ -69,7 +70,7 @@ def _placeholders(blocks: list[Block]) -> Iterator[tuple[int, str]]:
         for line, text in texts:
             match = _PLACEHOLDER.search(text)
             if match and not _HTML_ELEMENT.fullmatch(match[1] or ""):
-                yield line, match[1] or match[2]
+                yield line, match[1] or match[2] or match[3]
 
 
 def _sign_of_a_cut(text: str, blocks: list[Block], body: Body, missing: list[Kind]) -> str | None:

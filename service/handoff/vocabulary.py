@@ -54,7 +54,7 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
     (
         "next_steps",
         r"next (?!js)(\w+ ){0,2}(steps?|actions?|tasks?|moves?|priorit\w+|work|items?|phase|slice|milestone"
-        r"|goal|things?)|^next\b(?! js)|(?<!why )next$"
+        r"|goal|things?)|^next\b(?! js)|(?<!why )next$|^immediate$"
         r"|(whats?|what is|comes|do|up|work on|go|build|recommended|suggested|immediate|happens?) next(?! js)"
         r"|action (items?|plan)|do (this|these) first|first (steps?|actions?|tasks?|things?|moves?)"
         r"|immediate (actions?|tasks?|priorit\w+|work|to ?dos?)|what to do(?! (if|when))"
@@ -72,7 +72,8 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
         r"|next (session|agent|time|developer|person|chat)|(how|where) to (resume|continue|pick up|start)"
         r"|resume (here|instructions?|steps|plan|checklist)|to resume|resuming work|pick(ing)? up|start here"
         r"|待办|待开发|待完成|待处理|待做|待实现|待续|未完|未做|没做|还差|还缺|剩余|剩下|后续"
-        r"|遗留(?!问题|代码|系统)|下次|下一?个?(会话|对话|session)|下一?轮|接手(后|者|步骤)|接续|要做",
+        r"|遗留(?!问题|代码|系统)|下次|下一?个?(会话|对话|session)|下一?轮|接续|要做"
+        r"|接手(后|者|步骤|顺序|清单|流程)",
     ),
     (
         "blockers",
@@ -130,7 +131,7 @@ _LABEL_WORDS: list[tuple[Kind, str]] = [
     (
         "dead_ends",
         r"dead ?ends?( ruled out)?|ruled out|rejected|tried( and (failed|rejected))?|pitfalls?|avoid"
-        r"|failed( approach(es)?| attempts?)?|已?踩坑( ?已排除)?|已排除|避坑",
+        r"|failed( approach(es)?| attempts?)?|(已?踩坑( ?已排除)?|已排除|避坑)的?(方案|做法|项)?",
     ),
     ("blockers", r"blockers?|blocked( by| on)?|阻塞项?|卡点"),
     ("stop_point", r"(current )?stop(ping)? point|stopped at|left off( at)?|(当前)?停顿点"),
@@ -176,7 +177,7 @@ _FACT_WORDS: list[tuple[Fact, str]] = [
     ),
     ("commit", rf"{_OWN}(?:at |as of )?{_COMMIT}{_WHEN}"),
     ("tree", r"dirty|(?:git )?work(?:ing)? ?tree(?: status| state)?|git status|工作[区树](?:状态)?"),
-    ("git", r"(?:git|repo|repository)(?: state)?|(?:git ?)?仓库|git ?状态"),
+    ("git", r"(?:git|repo|repository)(?: state)?|(?:current )?checkout|(?:git ?)?仓库|git ?状态"),
     ("created", r"date|created(?: at)?|generated|last updated|timestamp|日期|生成时间"),
     ("workspace", r"project(?: path| root)?|workspace|working directory|cwd|项目(?:根?目录|路径)"),
     ("task", r"topic"),
@@ -199,9 +200,9 @@ _FOREIGN_WORDS = re.compile(
 # Traditional characters of the words above.
 _SIMPLIFIED = str.maketrans(
     "務標與線項關鍵決當頓點辦驗證測訴過敗嘗複彎來個階後續驟優開發處實現沒餘遺會話對輪礙風險問題確認狀態進"
-    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊環歷歸遊規範",
+    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊環歷歸遊規範順",
     "务标与线项关键决当顿点办验证测诉过败尝复弯来个阶后续骤优开发处实现没余遗会话对轮碍风险问题确认状态进"
-    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范",
+    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范顺",
 )
 _NUMBERING = re.compile(r"(?:\d+ )+|(?:[ivx]{1,4}|[一二三四五六七八九十]{1,3}) (?=\S)|\d+(?=[^\x00-\x7f])")
 _LABEL = re.compile(r"[^\w`]{0,8}?([^:：`\n]{1,60}?)[*_]{0,3} ?(?:：|:(?!//))(?:[*_]{1,3}(?![a-zA-Z]*[*_]))?")
@@ -281,6 +282,10 @@ def label_fact(label: str) -> Fact | None:
         return None
     text = _label_words(label)
     return next((fact for fact, pattern in _FACTS if pattern.fullmatch(text)), None)
+
+
+def names_one_step(heading: str) -> bool:
+    return bool(re.search(r"\b(?:action|step|task|move)\b(?! (?:items|plan))", _lead(heading)))
 
 
 def is_about_state(heading: str) -> bool:
