@@ -126,6 +126,28 @@ def test_a_commit_inside_a_submodule_is_seen(root, ask):
     assert (codes(ask()["drift"]), ask()["drift"]["impact"]) == (["became_dirty"], "relevant")
 
 
+@pytest.mark.parametrize("before", ["", "git checkout -q --detach", "git commit -q --allow-empty -m a"])
+def test_a_submodule_that_moves_is_seen_in_a_tree_that_was_dirty_already(root, origin, ask, before):
+    Workspace(root).sh(CHECKOUTS["task in a submodule"])
+    shop, inner = Workspace(root / "shop"), Workspace(root / "shop/src")
+    inner.sh(before)
+    shop.write("README.md")
+    shop.hand_off()
+    shop.git("status")
+    assert ask()["decision"] == "proceed"
+    inner.git("commit", "-q", "--allow-empty", "-m", "later")
+    assert (codes(ask()["drift"]), ask()["drift"]["impact"]) == (["edited_after_handoff"], "relevant")
+
+
+def test_a_path_may_be_written_from_a_monorepos_top(root, ask):
+    top = Workspace.make(root, files={"apps/api/a.py": "", "apps/api/b.py": "", "libs/ui/c.ts": ""})
+    Workspace(root / "apps/api").hand_off(files=["a.py", "apps/api/b.py", "libs/ui/c.ts"])
+    for changed in ("apps/api/b.py", "libs/ui/c.ts"):
+        top.write(changed)
+        assert ask(workspace="apps/api")["drift"]["impact"] == "relevant"
+        top.git("checkout", ".")
+
+
 def test_a_shallow_clone_says_why_the_commit_is_unknown(root, origin, ask):
     text = origin.text()
     origin.commit("third", "README.md")

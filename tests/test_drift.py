@@ -148,6 +148,20 @@ SCENARIOS = {
         "unknown",
         ["maybe_removed"],
     ),
+    "removed from deep in a task folder": (
+        f"{DIRTY}; mkdir -p src/rates/a/b; echo x > src/rates/a/b/c.json",
+        "rm -r src/rates/a/b",
+        "unverified",
+        "unknown",
+        ["maybe_removed"],
+    ),
+    "ignored output in a task folder": (
+        f"{DIRTY}; mkdir src/rates/build; echo x > src/rates/build/a",
+        "echo x > src/rates/build/b",
+        "consistent",
+        "none",
+        [],
+    ),
     "merge": (
         TWO_SIDES,
         "git merge -q --no-commit -s ours side",
@@ -210,7 +224,12 @@ def test_scenario(shop, ask, name):
 
 @pytest.mark.parametrize(
     ("after", "word"),
-    [("git commit -qam a", "committed"), ("git stash -q", "stashed"), ("git checkout -q .", "lost")],
+    [
+        ("git commit -qam a", "seems to have been committed"),
+        (f"git checkout -q .; {OTHER_COMMIT}", "lost"),
+        ("git stash -q", "stashed"),
+        ("git checkout -q .", "lost"),
+    ],
 )
 def test_the_fate_of_uncommitted_work_is_said(shop, ask, after, word):
     shop.write("src/cart.py")
@@ -229,6 +248,13 @@ def test_the_fate_of_uncommitted_work_is_said(shop, ask, after, word):
         ({"files": ["docs"]}, "docs/guide.md", "relevant"),
         ({"files": ["Docs/Guide.md#L3"]}, "docs/guide.md", "relevant"),
         ({"files": ["/old/machine/shop/docs/guide.md"]}, "docs/guide.md", "relevant"),
+        ({"files": ["~/code/shop/docs/guide.md"]}, "docs/guide.md", "relevant"),
+        ({"files": ["shop/docs/guide.md"]}, "docs/guide.md", "relevant"),
+        ({"files": ["lib/.../Cart.java"]}, "lib/a/b/Cart.java", "relevant"),
+        ({"step": "See @docs/guide.md"}, "docs/guide.md", "relevant"),
+        ({"step": "Ship\n### Known issues\n- `docs/guide.md` is old"}, "docs/guide.md", "relevant"),
+        ({"more": "spec: [README.md, docs/guide.md]\n"}, "docs/guide.md", "relevant"),
+        ({"completed": "a\n## Key files\n- docs/My Notes.md: notes"}, "docs/My Notes.md", "relevant"),
         ({"files": ["app/[id]/page.tsx"]}, "app/[id]/page.tsx", "relevant"),
         ({"more": "spec: docs/guide.md\n"}, "docs/guide.md", "relevant"),
         ({"completed": "已更新docs/guide.md的说明"}, "docs/guide.md", "relevant"),
@@ -253,6 +279,33 @@ def test_an_edit_behind_a_link_or_to_an_ignored_task_file_counts(shop, ask):
     shop.hand_off(files=["GUIDE.md"])
     shop.write("docs/guide.md")
     assert (codes(ask()["drift"]), ask()["drift"]["impact"]) == (["became_dirty"], "relevant")
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_a_file_named_without_its_folder_may_have_been_removed_from_any(root, ask, git):
+    shop = Workspace.make(root / "shop", git=git)
+    shop.sh(f"{DIRTY}; echo x > docs/draft.md")
+    shop.hand_off(files=["draft.md"], step="Go on", git=git)
+    assert ask()["decision"] == "proceed"
+    shop.sh("rm docs/draft.md")
+    assert codes(ask()["drift"]) == ["maybe_removed"]
+
+
+def test_a_workspace_that_an_outer_repository_ignores_is_checked_by_time(root, ask):
+    Workspace.make(root, files={".gitignore": "/shop\n"})
+    shop = Workspace.make(root / "shop", git=False)
+    shop.hand_off()
+    assert ask()["decision"] == "proceed"
+    shop.write("src/rates/eur.json")
+    assert (codes(ask()["drift"]), ask()["drift"]["impact"]) == (["edited_after_handoff"], "relevant")
+
+
+def test_committing_the_file_that_was_uploaded_is_no_drift(shop, ask):
+    text = shop.text()
+    shop.write("HANDOFF.md", text)
+    shop.commit("hand off")
+    assert ask(content=text)["decision"] == "proceed"
+    assert ask(content=f"{text}- `make`\n")["drift"]["status"] == "drifted"
 
 
 def test_lists_are_cut_with_the_true_total_beside_them(shop, ask):

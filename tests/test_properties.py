@@ -14,6 +14,7 @@ FILES = [
     "src/money.py",
     "src/rates/eur.json",
     "src/rates/new.json",
+    "src/rates/a/b/deep.json",
     "tests/test_cart.py",
     "README.md",
     "docs/guide.md",
@@ -23,6 +24,7 @@ OPERATIONS = [
     *["mkdir -p $(dirname {file}); echo {n} >> {file}"] * 4,
     "echo {n} > {file}; touch -t 200101010000 {file}",
     "rm -f {file}",
+    "rm -rf src/rates/a/b",
     "mv {file} {other}",
     "git add -A",
     "git add -A; git commit -m c{n}",
@@ -81,7 +83,7 @@ def act(workspace, chance, operations):
 def essentials(workspace):
     """What must not change unnoticed: the branch, HEAD beyond `.agent/`, and the task's files."""
     files = [
-        path for name in WORKING_SET for path in (workspace.path / name, *(workspace.path / name).glob("*"))
+        path for name in WORKING_SET for path in (workspace.path / name, *(workspace.path / name).rglob("*"))
     ]
     return (
         workspace.git("branch", "--show-current"),

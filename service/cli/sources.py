@@ -46,7 +46,8 @@ def _uploaded(file: str) -> str:
         with open(file, "rb") as stream:
             return decode(stream.read(limits.HANDOFF_BYTES + 1))
     except OSError as error:
-        raise Problem("unreadable", f"`{file}` cannot be read: {error.strerror}.") from None
+        name = "handoff_not_found" if isinstance(error, FileNotFoundError) else "unreadable"
+        raise Problem(name, f"`{file}` cannot be read: {error.strerror}.") from None
 
 
 def _owner(file: str) -> str | None:

@@ -1,6 +1,7 @@
 """The three or four sentences that a person reads before saying yes (R11). They quote; they never invent."""
 
 import re
+from itertools import takewhile
 
 from service.handoff.model import Handoff
 from service.verdict.decision import BLOCKING
@@ -9,6 +10,7 @@ from service.verdict.wording import PHRASES, Words, code
 
 _QUOTED_CHARACTERS = 200
 _FINDINGS_NAMED = 4
+_SET_UP = re.compile(r"(?:cd|export|source|\.) [^&;]+")
 
 
 def write_brief(verdict: Verdict) -> str:
@@ -48,6 +50,8 @@ def _state(verdict: Verdict, say: Words) -> str:
             dirty=say("dirty" if now.dirty else "clean"),
         )
         return say("consistent", handoff=handoff, state=state)
+    if drift.status == "not_applicable" and not seen.facts.anchored:
+        return say("not_applicable.unanchored", handoff=handoff)
     clauses = [finding.clause for finding in drift.findings if finding.impact != "none"]
     return say(drift.status, handoff=handoff, how=say("semicolon").join(clauses[:_FINDINGS_NAMED]))
 
@@ -81,7 +85,9 @@ def _step(handoff: Handoff, say: Words) -> str:
         dead_ends=say.series([_quoted(text) for text in body.dead_ends[:3]], count),
     )
     step = say("step", step=_quoted(body.open_steps[0])) if body.open_steps else say("step.none")
-    test = say("test", command=_command(body.verification[0])) if body.verification else say("test.none")
+    set_up = len(list(takewhile(_SET_UP.fullmatch, body.verification[:2])))
+    commands = [_command(text) for text in body.verification[: set_up + 1]]
+    test = say("test", command=say.series(commands)) if commands else say("test.none")
     return say("step_sentence", dead_ends=dead_ends, step=step, test=test)
 
 

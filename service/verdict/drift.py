@@ -1,5 +1,6 @@
 """Compares what the handoff recorded with what the disk showed (R6, R7)."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
@@ -20,7 +21,8 @@ from service.verdict.wording import Words, code
 from service.workspace.model import GitState, History, Observation, Trouble
 from service.workspace.paths import is_agent_path
 
-_DETACHED = {"", "head", "detached", "(detached)", "detached head", "(no branch)", "null", "~"}
+# A branch's name has no space or tilde, so none of the longer forms can be one.
+_DETACHED = re.compile(r"|head|\(?detached\)?|null|~|\(no branch.*|(?=.* ).*detached.*", re.IGNORECASE)
 
 
 def judge_drift(seen: Observation, options: Options) -> Drift:
@@ -116,7 +118,7 @@ class _Comparison:
         if self.recorded.branch is None:
             return
         was, now = self.recorded.branch, git.branch or self.stand_in_branch
-        was_detached = was.lower() in _DETACHED or was.lower().startswith(("(head detached", "head detached"))
+        was_detached = _DETACHED.fullmatch(was) is not None
         if now and was.removeprefix("refs/heads/") == now.removeprefix("refs/heads/"):
             return
         if not (was_detached and git.branch is None):
@@ -129,7 +131,7 @@ class _Comparison:
             yield self._finding("branch_changed", "relevant", clause)
 
     def _work(self, paths: Iterable[str]) -> list[str]:
-        return [path for path in paths if not is_agent_path(path) and path != self.seen.path]
+        return [path for path in paths if not is_agent_path(path) and path != self.seen.own_file]
 
     def _moved_by_handoff_only(self, history: History) -> bool:
         own = [commit for commit in history.commits if not commit.is_merge]
@@ -184,13 +186,19 @@ class _Comparison:
             if dirty:
                 yield self._by_paths("became_dirty", dirty)
         elif self.recorded.dirty and git.dirty is False:
-            history = self.facts.history
-            committed = bool(history and history.gained and not self._moved_by_handoff_only(history))
-            fate = ("lost", "committed", "stashed", "both")[committed + 2 * self.facts.stashed]
-            yield self._finding("became_clean", "relevant", self.say(f"became_clean.{fate}"))
+            yield self._finding("became_clean", "relevant", self.say(f"became_clean.{self._fate()}"))
         if self.recorded.fingerprint and git.fingerprint not in (None, self.recorded.fingerprint):
             paths = [change.path for change in git.changes]
             yield self._finding("fingerprint_changed", "relevant", self.say("fingerprint_changed"), paths)
+
+    def _fate(self) -> str:
+        """What Git suggests has become of the uncommitted work."""
+        history, stashed = self.facts.history, self.facts.stashed
+        if not history or not history.gained or self._moved_by_handoff_only(history):
+            return "stashed" if stashed else "lost"
+        if history.paths is not None and self._weigh(history.paths)[0] == "unrelated":
+            return "stashed" if stashed else "unsure"
+        return "both" if stashed else "committed"
 
     def _by_time(self) -> Iterator[DriftFinding]:
         timing, git = self.facts.timing, self.facts.git

@@ -7,7 +7,7 @@ from service.verdict.model import Language
 
 _DRIFT = {
     "branch_changed": ("the branch was {was} and is now {now}", "分支由 {was} 变为 {now}"),
-    "detached": ("a detached HEAD", "游离的 HEAD"),
+    "detached": ("a detached HEAD", "detached HEAD"),
     "head_ahead": (
         "HEAD is {commits} past {base}{touching}",
         "HEAD 在 {base} 之后新增了 {commits}{touching}",
@@ -50,6 +50,10 @@ _DRIFT = {
     "became_clean.both": (
         "the uncommitted work was committed or stashed",
         "未提交的改动已被提交或存入 stash",
+    ),
+    "became_clean.unsure": (
+        "the uncommitted work was committed or lost, and no new commit touches the task's files",
+        "未提交的改动已被提交或已丢失，新提交均未涉及任务文件",
     ),
     "became_clean.lost": (
         "the uncommitted work is gone, and Git shows no new commit or stash of it, so it may be lost",
@@ -178,6 +182,11 @@ _BRIEF = {
         "{handoff} was read; the workspace is not under Git, and file times show no change to "
         "the task's files",
         "已读取{handoff}；工作区未使用 Git，从文件时间看，任务文件在交接后没有改动",
+    ),
+    "not_applicable.unanchored": (
+        "{handoff} was read; the workspace is not under Git and holds no file that the handoff names, "
+        "so there was nothing to compare",
+        "已读取{handoff}；工作区未使用 Git，也没有报告提到的文件，因此没有可比对的内容",
     ),
     "later_version": (
         "This handoff is version {version}, newer than the version 1 that Pickup supports, so it "

@@ -120,6 +120,7 @@ class Observation:
     workspace: str
     tree: str  # the working tree that a claim covers
     path: str | None
+    own_file: str | None  # `path`, or the file in the workspace that uploaded text is a copy of
     source: Source
     written_ns: int | None
     handoff: Handoff

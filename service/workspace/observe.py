@@ -2,18 +2,19 @@
 
 import os
 from dataclasses import replace
+from itertools import chain
 
 from service.handoff.model import Handoff, RecordedGit, Validation
 from service.handoff.validation import validate
 from service.workspace.checkout import find_top
 from service.workspace.history import read_history, stashed_since
 from service.workspace.index import Rebase
-from service.workspace.model import Change, Facts, GitFailure, Observation, Timing, Trouble, digest_of
-from service.workspace.paths import Mount
-from service.workspace.resolve import Target, read_document
-from service.workspace.scan import Scanner
+from service.workspace.model import Facts, GitFailure, GitState, Observation, Timing, Trouble, digest_of
+from service.workspace.paths import Mount, is_within
+from service.workspace.resolve import Target, find_copy, read_document
+from service.workspace.scan import Scan, Scanner
 from service.workspace.task_files import Located, locate, walk_files, with_local_paths
-from service.workspace.task_paths import folded
+from service.workspace.task_paths import TaskPaths, folded
 from service.workspace.timing import Clock
 from service.workspace.watch import Watch
 
@@ -23,7 +24,8 @@ def observe(target: Target, scanner: Scanner, watch: Watch) -> Observation:
     document = read_document(target, mount, watch)
     handoff = with_local_paths(document.handoff, workspace, mount)
     validation = validate(handoff, document.around)
-    own_path = target.path and os.path.relpath(target.path, workspace)
+    path = target.path and os.path.relpath(target.path, workspace)
+    own_path = path or find_copy(document.handoff.text, workspace, mount, watch)
     mentions = [mention for mention in handoff.body.mentions if mention.path != own_path]
     located = locate(mentions, workspace, mount, watch)
     top = find_top(workspace, watch)
@@ -32,7 +34,8 @@ def observe(target: Target, scanner: Scanner, watch: Watch) -> Observation:
     return Observation(
         workspace=mount.name(workspace),
         tree=tree_name(workspace, top, mount),
-        path=own_path,
+        path=path,
+        own_file=own_path,
         source=target.source,
         written_ns=document.written_ns,
         handoff=handoff,
@@ -62,7 +65,7 @@ class _Look:
         self.written_ns = written_ns
         self.located = located
         self.watch = watch
-        self.clock = None if written_ns is None else Clock(workspace, written_ns)
+        self.clock = None if written_ns is None else Clock(workspace, written_ns, watch)
 
     def with_git(self, top: str, scanner: Scanner) -> Facts:
         recorded = self.handoff.metadata.git or RecordedGit()
@@ -86,24 +89,14 @@ class _Look:
             if files and folder != top:  # a submodule that moves takes the task's files along
                 task = replace(task, fixed=task.fixed | {folded(files[0])})
         known.discard(self.own_path or "")
-        timing = None
+        ignored, timing = self.located.files - known, None
+        if self._is_ignored_whole(scan, git):
+            walked, unwalked = self._walk()
+            ignored |= set(task.select(walked)) - {self.own_path or ""}
+            troubles += unwalked
         if self.clock and recorded.dirty is not None and not recorded.fingerprint:
-            hidden = set(task.select(change.path for change in git.changes if change.kind == "hidden"))
-            changes = [change for change in git.changes if change.kind == "seen" or change.path in hidden]
-            # Git says nothing about an ignored file, so time is all there is even in a clean tree.
-            ignored = self.located.files - known
-            if recorded.dirty and git.dirty:
-                doubtful = {change.path for change in git.changes if change.kind == "doubtful"}
-                submodules = {os.path.relpath(folder, self.workspace) for folder in scan.listings}
-                files_now = (known | ignored | {change.path for change in changes}) - doubtful - submodules
-                timing = self._timing(self.clock, files_now, changes, known)
-            else:
-                gone = [
-                    change.path for change in changes if change.path in hidden and change.status == "deleted"
-                ]
-                removed = [path for path in gone if self.clock.folder_changed(os.path.dirname(path))]
-                timing = Timing(tuple(sorted(self.clock.edited(hidden | ignored))), tuple(removed))
-        facts = replace(self._facts(known, self.located.files - known, troubles, in_git=True), task=task)
+            timing = self._timing(self.clock, scan, git, task, known, ignored)
+        facts = replace(self._facts(known, ignored, troubles, in_git=True), task=task)
         was_there = bool(history and task.touched_by(history.paths or ()))
         return replace(
             facts,
@@ -114,46 +107,50 @@ class _Look:
             timing=timing,
         )
 
+    def _is_ignored_whole(self, scan: Scan, git: GitState) -> bool:
+        """As a project is below a home folder that is a repository of dotfiles."""
+        if self.workspace == scan.top or any(not change.path.startswith("../") for change in git.changes):
+            return False
+        own = os.path.relpath(self.workspace, scan.top)
+        return not any(is_within(folder, own) for folder in scan.listings[scan.top].folders)
+
+    def _timing(
+        self, clock: Clock, scan: Scan, git: GitState, task: TaskPaths, known: set[str], ignored: set[str]
+    ) -> Timing:
+        hidden = set(task.select(change.path for change in git.changes if change.kind == "hidden"))
+        changes = [change for change in git.changes if change.kind == "seen" or change.path in hidden]
+        deleted = {change.path for change in changes if change.status == "deleted"}
+        if not (git.dirty and (self.handoff.metadata.git or RecordedGit()).dirty):
+            # Git says nothing about these, so time is all there is even in a clean tree.
+            removed = (path for path in deleted & hidden if clock.folder_changed(os.path.dirname(path)))
+            return Timing(tuple(sorted(clock.edited(hidden | ignored))), tuple(sorted(removed)))
+        dirty = {change.path for change in changes}
+        doubtful = {change.path for change in git.changes if change.kind == "doubtful"}
+        submodules = {os.path.relpath(folder, self.workspace): ns for folder, ns in scan.moved_ns.items()}
+        edited = set(clock.edited((known | ignored | dirty) - doubtful - submodules.keys()))
+        edited |= {path for path in dirty & submodules.keys() if submodules[path] > (self.written_ns or 0)}
+        folders = chain(map(os.path.dirname, dirty), scan.folders(self.workspace))
+        return clock.check(self.located, known | ignored, edited, deleted, folders)
+
     def without_git(self) -> Facts:
-        located, troubles = self.located, []
-        task = located.task
-        known: set[str] = set()
-        if task.names or task.floating or task.globs or located.folders:
-            files, unreadable, is_whole = walk_files(self.workspace, self.watch)
-            known = set(task.select(files)) - {self.own_path or ""}
-            if unreadable := task.touched_by(unreadable):
-                troubles.append(Trouble("unreadable_files", paths=tuple(sorted(unreadable))))
-            if not is_whole:
-                troubles.append(Trouble("too_many_files"))
-        timing = self._timing(self.clock, known | located.files, [], known) if self.clock else None
+        located, timing = self.located, None
+        walked, troubles = self._walk()
+        known = set(located.task.select(walked)) - {self.own_path or ""}
+        if self.clock:
+            edited = set(self.clock.edited(known | located.files))
+            timing = self.clock.check(located, known, edited, set(), map(os.path.dirname, walked))
         return replace(self._facts(known, known | located.files, troubles, in_git=False), timing=timing)
 
-    def _timing(self, clock: Clock, files: set[str], changes: list[Change], known: set[str]) -> Timing:
-        located, task = self.located, self.located.task
-        edited = clock.edited(files)
-        task_folders = {os.path.dirname(path) for path in known | located.files}
-        found_names = {folded(os.path.basename(path)) for path in known}
-        gone = {change.path for change in changes if change.status == "deleted"}
-        gone |= {path for path in located.missing if folded(path) not in found_names}
-        removed = {
-            path
-            for path in gone
-            # A bare name may have lain beside any of the task's files.
-            for folder in ({"", *task_folders} if path in task.names else {os.path.dirname(path)})
-            if clock.folder_changed(folder)
-        }
-        # An untracked file that vanishes from one of the task's folders leaves no other trace.
-        explained = {os.path.dirname(path) for path in (*edited, *removed)}
-        watched = located.folders | {folder for folder in task_folders if task.covers_folder(folder)}
-        if task.globs:
-            by_glob = replace(task, fixed=frozenset(), names=frozenset(), floating=frozenset())
-            watched |= {os.path.dirname(path) for path in by_glob.select(known)}
-            watched |= {os.path.dirname(glob.partition("*")[0]) for glob in task.globs if ".." not in glob}
-        for folder in watched - explained:
-            self.watch.folder(os.path.join(self.workspace, folder))
-            if clock.folder_changed(folder):
-                removed.add(f"{folder or '.'}/")
-        return Timing(tuple(sorted(edited)), tuple(sorted(removed)))
+    def _walk(self) -> tuple[list[str], list[Trouble]]:
+        task, troubles = self.located.task, []
+        if not (task.names or task.floating or task.globs or self.located.folders):
+            return [], []
+        files, unreadable, is_whole = walk_files(self.workspace, self.watch)
+        if unreadable := task.touched_by(unreadable):
+            troubles.append(Trouble("unreadable_files", paths=tuple(sorted(unreadable))))
+        if not is_whole:
+            troubles.append(Trouble("too_many_files"))
+        return files, troubles
 
     def _facts(
         self, known: set[str], beyond_git: set[str], troubles: list[Trouble], *, in_git: bool
@@ -175,7 +172,7 @@ class _Look:
         ]
         return Facts(
             task=located.task,
-            anchored=bool(known or located.files or located.folders),
+            anchored=bool(known or beyond_git or located.files or located.folders),
             existing=tuple(dict.fromkeys(existing)),
             beyond_git=tuple(sorted(Clock(self.workspace, 0).edited(beyond_git).items())),
             in_git=in_git,

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -31,6 +32,7 @@ _OTHER_TOOLS = (
     ".planning/phases/*/*.md",
     ".planning/milestones/*/*/*.md",
 )
+_COPIES_TRIED = 50
 _USUAL_LENGTH = 32_768
 _parse_again = lru_cache(maxsize=64)(parse)  # a scan mostly follows an edit to something else
 _OTHER_NAME = re.compile(r"hand[-_]?(?:off|over)|continue-here|whats-next|交接", re.IGNORECASE)
@@ -246,6 +248,15 @@ def _not_found(path: str, workspace: str, mount: Mount, error: OSError) -> Probl
         snapshots_total=len(snapshots),
         other_handoffs=others[: limits.LISTED_PATHS],
     )
+
+
+def find_copy(text: str, workspace: str, mount: Mount, watch: Watch) -> str | None:
+    """The file in one of the usual places that holds this very text."""
+    for path in _other_handoffs(workspace, mount)[:_COPIES_TRIED]:
+        with suppress(OSError, Problem):
+            if normalized(_read(os.path.join(workspace, path), workspace, mount, watch)[0]) == text:
+                return path
+    return None
 
 
 def _other_handoffs(workspace: str, mount: Mount) -> list[str]:

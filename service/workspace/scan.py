@@ -24,6 +24,13 @@ class Scan:
     top: str
     status: Status
     listings: dict[str, Listing] = field(default_factory=dict)  # by each checkout's folder
+    moved_ns: dict[str, int] = field(default_factory=dict)  # when each inner checkout's HEAD last moved
+
+    def folders(self, workspace: str) -> Iterator[str]:
+        """Those that hold tracked files, seen from `workspace`."""
+        for top, listing in self.listings.items():
+            rebase = Rebase(top, workspace)
+            yield from (os.path.dirname(rebase(os.path.join(folder, "_"))) for folder in listing.folders)
 
     def state(self, workspace: str, without: str | None = None) -> tuple[GitState, list[Trouble]]:
         """Seen from `workspace`. A handoff kept outside `.agent/` is no change to the work."""
@@ -79,7 +86,9 @@ class Scanner:
                     raise GitFailure("unreadable_files")
                 if os.path.lexists(os.path.join(folder, ".git")):
                     with self.open(folder, watch) as inner:
-                        _absorb(scan, self.scan(inner, watch, depth + 1), path, commit)
+                        inner_scan = self.scan(inner, watch, depth + 1)
+                        scan.moved_ns[folder] = _head_moved_ns(inner, inner_scan.status.branch)
+                        _absorb(scan, inner_scan, path, commit)
             except GitFailure as failure:
                 if failure.trouble.cause == "timeout":
                     raise
@@ -100,6 +109,16 @@ def _absorb(outer: Scan, inner: Scan, path: str, expected_commit: str | None) ->
     for trouble in inner.status.troubles:
         outer.status.troubles.append(replace(trouble, paths=tuple(map(rebase, trouble.paths))))
     outer.listings.update(inner.listings)
+    outer.moved_ns.update(inner.moved_ns)
+
+
+def _head_moved_ns(checkout: Checkout, branch: str | None) -> int:
+    """A commit in a submodule touches no file in it, so the check by time goes by its refs."""
+    found = [signature(os.path.join(checkout.git_dir, name)) for name in ("HEAD", "reftable/tables.list")]
+    if branch:
+        loose = signature(os.path.join(checkout.common_dir, "refs/heads", branch))
+        found.append(loose or signature(os.path.join(checkout.common_dir, "packed-refs")))
+    return max((each[-1] for each in found if each), default=0)
 
 
 def _folders_that_matter(checkout: Checkout, listing: Listing) -> Iterator[str]:

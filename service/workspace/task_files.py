@@ -5,12 +5,14 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from service.handoff.model import Handoff, Mention
-from service.workspace.paths import Mount, below, is_absolute, is_agent_path, is_within, real
+from service.workspace.paths import Mount, ancestors, below, is_absolute, is_agent_path, is_within, real
 from service.workspace.task_paths import TaskPaths, folded
 from service.workspace.watch import Watch
 
+_LEVELS_ABOVE = 4
 _MOST_GLOBS = 200
 _MOST_WALKED = 200_000
 UNWALKED = frozenset({".git", ".agent", "node_modules", ".venv", "__pycache__"})
@@ -44,8 +46,12 @@ def with_local_paths(handoff: Handoff, workspace: str, mount: Mount) -> Handoff:
 
 
 def _readings(mention: Mention) -> Iterator[tuple[str, bool]]:
-    path = mention.path
-    if is_absolute(path):  # from an unknown machine: any tail of it may be the file
+    path = re.sub(r"(?<![^/])(?:\.\.\.|…)(?=/)", "**", mention.path)  # `src/.../Cart.java`
+    if path.startswith("@"):  # as agents' prompts name a file
+        yield path[1:], False
+    if is_absolute(path) or path.startswith(
+        ("~/", "$")
+    ):  # from an unknown machine: any tail of it may be the file
         if mention.certain or re.search(r"\.\w+$", path):
             parts = path.strip("/").split("/")[-12:]
             yield from (("/".join(parts[start:]), False) for start in range(len(parts)))
@@ -53,6 +59,12 @@ def _readings(mention: Mention) -> Iterator[tuple[str, bool]]:
         yield from ((braces[1] + each.strip() + braces[3], mention.certain) for each in braces[2].split(","))
     else:
         yield path, mention.certain
+
+
+def _from_above(path: str, workspace: str) -> Iterator[str]:
+    """What the path would be if it was written from a folder above, such as a monorepo's top."""
+    for folder in islice(ancestors(workspace), 1, _LEVELS_ABOVE + 1):
+        yield os.path.relpath(os.path.join(folder, path), workspace)
 
 
 def locate(mentions: Iterable[Mention], workspace: str, mount: Mount, watch: Watch) -> Located:
@@ -81,6 +93,7 @@ def locate(mentions: Iterable[Mention], workspace: str, mount: Mount, watch: Wat
         if not os.path.lexists(full):
             if "/" in written:
                 floating.add(folded(path))
+                fixed.update(map(folded, _from_above(path, workspace)))
             if certain:
                 located.missing.add(path)
             continue

@@ -4,14 +4,21 @@ It goes by ctime, which no program can set back.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from service.workspace.files import status_of
+from service.workspace.model import Timing
+from service.workspace.paths import ancestors
+from service.workspace.task_files import UNWALKED, Located
+from service.workspace.task_paths import folded
+from service.workspace.watch import NO_WATCH, Watch
 
 
 class Clock:
-    def __init__(self, workspace: str, written_ns: int) -> None:
+    def __init__(self, workspace: str, written_ns: int, watch: Watch = NO_WATCH) -> None:
         self._workspace = workspace
+        self._watch = watch
         self._written_ns = written_ns
         self._moved: dict[str, int] = {"": 0}
         self.unreadable: set[str] = set()
@@ -43,3 +50,58 @@ class Clock:
         while not (status := self._status(folder)) and folder:
             folder = os.path.dirname(folder)
         return status is None or status.st_ctime_ns > self._written_ns
+
+    def check(
+        self, located: Located, known: set[str], edited: set[str], deleted: set[str], folders: Iterable[str]
+    ) -> Timing:
+        """`known` is the task's files, and `folders` those of all the workspace's files."""
+        found_names = {folded(os.path.basename(path)) for path in known}
+        missing = {path for path in located.missing if folded(path) not in found_names}
+        removed = {path for path in deleted | missing if self.folder_changed(os.path.dirname(path))}
+        task_folders = {os.path.dirname(path) for path in known | located.files}
+        # A bare name may have lain in any folder. Saving a file often changes its folder too.
+        if bare := {path for path in missing - removed if folded(path) in located.task.names}:
+            inside = {each for folder in folders if not folder.startswith("..") for each in ancestors(folder)}
+            unexplained = inside - {os.path.dirname(path) for path in edited | deleted}
+            removed |= bare if any(map(self.folder_changed, task_folders | unexplained)) else set()
+        # An untracked file that vanishes from one of the task's folders leaves no other trace.
+        explained = {os.path.dirname(path) for path in edited | removed}
+        for folder in self._with_emptied(_covered_folders(located, known, task_folders), located):
+            if folder not in explained and self.folder_changed(folder):
+                removed.add(f"{folder or '.'}/")
+        return Timing(tuple(sorted(edited)), tuple(sorted(removed)))
+
+    def _with_emptied(self, folders: set[str], located: Located) -> Iterator[str]:
+        """Also the subfolders that hold no file, which Git knows nothing of."""
+        pending = list(folders)
+        while pending:
+            path = os.path.join(self._workspace, folder := pending.pop())
+            self._watch.folder(path)
+            children, has_files = _look_into(path)
+            if folder in folders or not has_files:
+                yield folder
+                if located.task.covers_folder(folder):
+                    pending += {os.path.join(folder, name) for name in children} - folders
+
+
+def _covered_folders(located: Located, known: set[str], task_folders: set[str]) -> set[str]:
+    task = located.task
+    above = {each for folder in task_folders for each in ancestors(folder)}
+    covered = located.folders | set(filter(task.covers_folder, above))
+    if task.globs:
+        by_glob = replace(task, fixed=frozenset(), names=frozenset(), floating=frozenset())
+        covered |= {os.path.dirname(path) for path in by_glob.select(known)}
+        covered |= {os.path.dirname(glob.partition("*")[0]) for glob in task.globs if ".." not in glob}
+    return covered
+
+
+def _look_into(path: str) -> tuple[list[str], bool]:
+    """A folder's subfolders, and whether it holds anything else."""
+    try:
+        with os.scandir(path) as entries:
+            is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+    except OSError:
+        return [], False
+    return [name for name in is_folder if is_folder[name] and name not in UNWALKED], not all(
+        is_folder.values()
+    )
