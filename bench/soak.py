@@ -84,6 +84,7 @@ def main(duration):
                 )
             statuses = sum((each.result() for each in clients), Counter())
             idle = sample(server)
+            print(*(line for line in server.log.splitlines(True) if '"level": "error"' in line), end="")
     print(
         f"statuses {dict(statuses)}, {writes.result()} writes; idle: {idle[1]} descriptors, "
         f"{idle[2]} processes"

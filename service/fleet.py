@@ -5,6 +5,7 @@ from bisect import bisect_right
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 import structlog
 
@@ -105,16 +106,20 @@ class Fleet:
                 return Row(name, error=RowError("internal_error", "The server's log has the cause."))
             look = look.result()
         holder = someone_else(claims.get(look.tree), None) if claims else None
-        verdict = judge(look, _OPTIONS, Standing(claimed_by=holder, claims_unavailable=claims is None))
-        metadata = look.handoff.metadata
-        return Row(
-            workspace=name,
-            status=verdict.drift.status,
-            impact=verdict.drift.impact,
-            decision=verdict.decision,
-            reasons=verdict.reasons,
-            task=metadata.task or look.handoff.title,
-            snapshot=metadata.snapshot,
-            written_at=datetime.fromtimestamp(max(look.written_ns or 0, 0) // 10**9, UTC),
-            claimed_by=holder,
-        )
+        standing = Standing(claimed_by=holder, claims_unavailable=claims is None)
+        return look.derive((Row, name, standing), partial(_judged, name, look, standing))
+
+
+def _judged(name: str, look: Observation, standing: Standing) -> Row:
+    verdict, metadata = judge(look, _OPTIONS, standing), look.handoff.metadata
+    return Row(
+        workspace=name,
+        status=verdict.drift.status,
+        impact=verdict.drift.impact,
+        decision=verdict.decision,
+        reasons=verdict.reasons,
+        task=metadata.task or look.handoff.title,
+        snapshot=metadata.snapshot,
+        written_at=datetime.fromtimestamp(max(look.written_ns or 0, 0) // 10**9, UTC),
+        claimed_by=standing.claimed_by,
+    )

@@ -1,11 +1,13 @@
 """The route about every workspace."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from service.api import inputs, outputs
 from service.api.bodies import dump
 from service.api.operation import Call, Reply, encode, from_cursor, operation, tag_of, to_cursor
 from service.fleet import Page, Row
+
+_encoded: WeakKeyDictionary[Row, bytes] = WeakKeyDictionary()
 
 
 def fleet_page(call: Call) -> Page:
@@ -14,12 +16,13 @@ def fleet_page(call: Call) -> Page:
     )
 
 
-@lru_cache(maxsize=2048)
 def _ageless(row: Row) -> bytes:
     """The row's JSON, left open for its age. Most rows are the same from one poll to the next."""
-    body = dump(outputs.Workspace, row)
-    del body["age_seconds"]
-    return encode(body).removesuffix(b"}")
+    if (start := _encoded.get(row)) is None:
+        body = dump(outputs.Workspace, row)
+        del body["age_seconds"]
+        start = _encoded[row] = encode(body).removesuffix(b"}")
+    return start
 
 
 @operation(
