@@ -271,6 +271,10 @@ def test_shapes_of_steps(text, expected):
         "Branch: `feat/x`\n\nAll changes committed at 1a2b3c4.",
         "Branch: `feat/x`\n\nThe linter has not seen the final commit (`1a2b3c4`).",
         "The tree is clean, `feat/x` at `1a2b3c4`.",
+        "The project is now its own repository on branch `feat/x`. Resume with repo HEAD `1a2b3c4`.",
+        "## Status\nThe work is on the `feat/x` branch and HEAD remains at 1a2b3c4.",
+        "Git prints `## feat/x...origin/feat/x`.\n\n`feat/x` is at `1a2b3c4`; `main` is at `5d6e7f8`.",
+        "## 当前状态\n- 分支：feat/x\n- 三个提交（起点 `5d6e7f8` → HEAD `1a2b3c4`）",
     ],
 )
 def test_ways_of_recording_branch_and_head(text):
@@ -287,6 +291,8 @@ def test_ways_of_recording_branch_and_head(text):
         "Branch: feat/x (three commits on top of 5d6e7f8)",
         "Branch: feat/x\n\nAll work committed in `5d6e7f8` and `1a2b3c4`.",
         "分支：feat/x（基于 main @ 5d6e7f8）",
+        "Branch: feat/x\n\n`main` is at `5d6e7f8`, and `origin/feat/x` is at `1a2b3c4`.",
+        "Branch: feat/x\n\nWe began with `feat/x` at `5d6e7f8`.",
     ],
 )
 def test_a_hash_near_the_branch_need_not_be_its_head(text):
@@ -314,6 +320,11 @@ def test_a_hash_near_the_branch_need_not_be_its_head(text):
         "## Web\nBranch: web-2\nHEAD: 1a2b3c4\n## Server\nBranch: api-3\nHEAD: 5d6e7f8",
         "| | Then | Now |\n|---|---|---|\n| HEAD | 1a2b3c4 | 5d6e7f8 |",
         "HEAD at session start: 1a2b3c4",
+        "The session started with repo HEAD `1a2b3c4`.",
+        "The remote HEAD is `1a2b3c4`, and the library's HEAD is `5d6e7f8`.",
+        "The old work is on branch `spike`.",
+        "The docs are published on branch `gh-pages`.",
+        "Run `git log main...origin/main` to compare.",
         "Branch `old` was merged yesterday.",
         "Branch up-to-date with the remote.",
         "Branch: not created yet",

@@ -1,9 +1,12 @@
 """Reads a branch, a commit or the state of the tree out of one value or sentence."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 from service.handoff import vocabulary
 
+_MENTIONS_IN_A_LINE = 5
 # Not part of a longer word, a range or a date.
 _HASH = (
     r"(?<![A-Za-z0-9_/#.-])(?!20\d\d[01]\d[0-3]\d\b)(?P<hash>[0-9a-fA-F]{7,40}|[0-9a-f]{64})"
@@ -35,6 +38,18 @@ _HEAD_SENTENCES = [
         rf" (?:at|as|in) [*`]{{0,3}}{_HASH}(?![*`]{{0,3}}(?:,| and| \+) ?[*`]{{0,3}}[0-9a-f]{{7}})"
     ),
 ]
+_HEAD_IN_PASSING = re.compile(
+    rf"(?<![\w/-])`?HEAD`?(?: (?:is|remain(?:s|ed)|stays)(?: now| still)?(?: at)?| now| at| ?[=@为為是在])?"
+    rf"[ *`]{{1,4}}{_HASH}"
+)
+# A clause with one of these speaks of another time, another checkout, or something to be done.
+_ELSEWHERE = re.compile(
+    r"\b(?:was|were|old|former|previous|prior|earlier|original|start\w*|began|before|from|since|base|then"
+    r"|remote|origin|upstream|submodule|vendor\w*|fork|other|pr|server|vm|deploy\w*|prod\w*"
+    r"|if|when|once|should|must|will|not|reset|revert\w*|check ?out to)\b|['’]s\b"
+    r"|之前|先前|原|旧|舊|起点|起點|开始|開始|基[于於线線]|远[端程]|遠[端程]|上游|子模[块組]|部署|如果|回退",
+    re.IGNORECASE | re.ASCII,
+)
 # Unquoted in a sentence, only a conventional name can be told from a word such as "up-to-date".
 _USUAL = r"(?:main|master|develop|dev|trunk)(?![A-Za-z0-9_/-]|\.\w)"
 _PREFIXED = (
@@ -57,7 +72,7 @@ _BRANCH_SENTENCES = [
     re.compile(r"\(HEAD -> (?:(?P<bare>[^\s`,)]{1,200})|`(?P<name>[^`\s]{1,200})`)"),
     re.compile(
         rf"(?:{_CLAUSE}(?:[Oo]n |(?:[Tt]he )?(?:[Cc]urrent|[Ww]orking|[Aa]ctive) )?"
-        r"|\b(?:[Cc]urrently|[Ww]orking|(?:[Ww]e|[Yy]ou)(?: are|'re)|[Ww]ork (?:is|lives)|committed) on )"
+        r"|\b(?:[Cc]urrently|[Ww]orking|(?:[Ww]e|[Yy]ou)(?: are|'re)|committed) on )"
         rf"(?:the )?[Bb]ranch(?: is)?\** {_NAMED}"
     ),
     re.compile(
@@ -71,6 +86,15 @@ _BRANCH_SENTENCES = [
         r"\b(?:[Aa]ll|[Ee]verything)\b[\w ]{0,50}? (?:(?:un)?committed (?:on|to)|pushed to|work is on) "
         rf"(?:branch )?{_NAMED}"
     ),
+]
+_CHECKOUT_IS_ON = (
+    r"\b(?i:project|repo(?:sitory)?|checkout|work(?:ing )?tree|workspace|work|changes|everything)"
+    r" (?:is|are|lives?|sits?)\b[\w ]{0,50}? on "
+)
+_BRANCH_IN_PASSING = [
+    re.compile(rf"{_CHECKOUT_IS_ON}(?:the )?(?:(?:local|feature|git) )?branch {_NAMED}"),
+    re.compile(rf"{_CHECKOUT_IS_ON}(?:the )?{_NAMED}(?= branch\b)"),
+    re.compile(r"(?:^|`)(?:## )?(?P<name>[\w./-]{1,200}?)\.\.\.origin/(?P=name)(?![\w/-])"),  # git status -sb
 ]
 _HASH_BEFORE_BRANCH = re.compile(rf"{_CLAUSE}(?:[Cc]ommit|提交)[ *`]{{1,4}}{_HASH}[*`]{{0,3}}$")
 _GONE = re.compile(
@@ -152,6 +176,30 @@ def git_in_sentence(line: str) -> tuple[str | None, str | None]:
         if match := pattern.search(line):
             return name or leading_commit(line[match.start("hash") :])[0], match["hash"]
     return name, head
+
+
+def _of_this_checkout(line: str, matches: Iterable[re.Match[str]]) -> re.Match[str] | None:
+    for match in islice(matches, _MENTIONS_IN_A_LINE):
+        clause = re.split(r"[.;] |[。；→]|->", line[: match.start()])[-1]
+        if not _ELSEWHERE.search(clause):
+            return match
+    return None
+
+
+def git_in_passing(line: str) -> tuple[str | None, str | None]:
+    """From the middle of a sentence, where the words before it decide whose branch or HEAD it is."""
+    branch = _of_this_checkout(line, (m for pattern in _BRANCH_IN_PASSING for m in pattern.finditer(line)))
+    head = _of_this_checkout(line, _HEAD_IN_PASSING.finditer(line))
+    return _name(branch), head and head["hash"]
+
+
+def tip_of(branch: str, line: str) -> str | None:
+    """The hash in "`main` is at `1a2b3c4`"."""
+    if branch not in line:
+        return None
+    tip = rf"(?<![\w/.-]){re.escape(branch)}[*` ]{{0,4}}(?:is (?:now )?at|now at|at|@|=)[*` ]{{0,4}}{_HASH}"
+    match = _of_this_checkout(line, re.finditer(tip, line))
+    return match and match["hash"]
 
 
 def dirtiness(value: str) -> bool | None:

@@ -17,10 +17,12 @@ from service.handoff.frontmatter import Frontmatter
 from service.handoff.git_phrases import (
     branch_in_git_line,
     dirtiness,
+    git_in_passing,
     git_in_sentence,
     head_beside_branch,
     leading_branch,
     leading_commit,
+    tip_of,
 )
 from service.handoff.metadata import read_time
 from service.handoff.model import Metadata, RecordedGit
@@ -30,8 +32,8 @@ from service.handoff.vocabulary import Fact
 
 # What a section is about. "foreign" is another time or another repository.
 _Scope = Literal["frontmatter", "state", "other", "done", "planned", "foreign"]
-# How a value was given: by its label, beside the other Git fact, or in a sentence.
-_Form = Fact | Literal["beside", "prose"]
+# How a value was given: by its label, beside the other Git fact, as a sentence's subject, or in passing.
+_Form = Fact | Literal["beside", "prose", "passing"]
 
 # The claims that count, the strongest first.
 _BRANCH_CLAIMS: list[tuple[_Form, _Scope]] = [
@@ -42,12 +44,15 @@ _BRANCH_CLAIMS: list[tuple[_Form, _Scope]] = [
     ("prose", "state"),
     ("branch", "done"),
     ("prose", "done"),
+    ("passing", "state"),
+    ("passing", "done"),
 ]
 _HEAD_CLAIMS: list[tuple[_Form, _Scope]] = [
     *((form, "frontmatter") for form in ("head", "commit", "last_commit", "beside")),
     *((form, "state") for form in ("head", "last_commit", "beside", "commit", "prose")),
     *((form, "other") for form in ("head", "last_commit", "beside", "prose")),
     *((form, scope) for scope in ("done", "planned") for form in ("head", "last_commit", "prose")),
+    ("passing", "state"),
 ]
 
 _LINE_LENGTH = 600
@@ -115,12 +120,19 @@ def _branch_and_head(
             heads.add("beside" if fact == "commit" and place in with_branch else fact, place, head)
     sentences = [(place, line) for place, block in placed for line in _lines(block)]
     sentences += [(place, value) for place, fact, value in facts if fact in ("git", "tree")]
+    sentences = [(place, line) for place, line in sentences if not _has_foreign_label(line)]
     for place, line in sentences:
-        if not _has_foreign_label(line):
-            name, head = git_in_sentence(line)
-            branches.add("prose", place, name)
-            heads.add("prose", place, head)
-    return branches.best(_BRANCH_CLAIMS), heads.best(_HEAD_CLAIMS, abbreviated=True)
+        for form, (name, head) in _in_sentence(line).items():
+            branches.add(form, place, name)
+            heads.add(form, place, head)
+    if branch := branches.best(_BRANCH_CLAIMS):
+        for place, line in sentences:
+            heads.add("passing", place, tip_of(branch, line))
+    return branch, heads.best(_HEAD_CLAIMS, abbreviated=True)
+
+
+def _in_sentence(line: str) -> dict[_Form, tuple[str | None, str | None]]:
+    return {"prose": git_in_sentence(line), "passing": git_in_passing(line)}
 
 
 def _has_foreign_label(line: str) -> bool:
