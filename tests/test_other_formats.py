@@ -159,6 +159,23 @@ def test_traditional_chinese():
     assert handoff.body.dead_ends == ("不能用 Big5",)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "## Dead ends\n### 1. Redis\n- slow\n- costly\n### Polling\nMisses edits",
+            ["Redis: slow; costly", "Polling: Misses edits"],
+        ),
+        ("## What failed\n### Approach 1: Redis\n- slow", ["Approach 1: Redis: slow"]),
+        ("## Decisions\n### Rejected: Redis\n- slow", ["Rejected: Redis: slow"]),
+        ("## Decisions\n### Dead ends\n- Redis\n- Polling", ["Redis", "Polling"]),
+        ("## Decisions\n### Storage\n- Decision: SQLite\n- Dead end: Redis", ["Redis"]),
+    ],
+)
+def test_a_dead_end_keeps_the_heading_that_names_it(text, expected):
+    assert list(parse(f"# Handoff\n\n{text}\n").body.dead_ends) == expected
+
+
 def test_with_no_section_recognised_it_is_plain_text():
     handoff = parse("# Handoff\n\n## Weather\nIt rained while we merged 1a2b3c4 into main.\n")
     assert (handoff.mode, handoff.metadata.git, handoff.body.next_steps) == ("plain_text", None, ())

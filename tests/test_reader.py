@@ -228,6 +228,7 @@ def test_one_unreadable_entry_loses_no_other(entry):
         ("复现了日元与欧元混合时的误差", "<已完成的内容>", ("placeholder_unfilled", 26)),
         ("复现了日元与欧元混合时的误差", "[Describe the work]", ("placeholder_unfilled", 26)),
         ("复现了日元与欧元混合时的误差", "{work done}", ("placeholder_unfilled", 26)),
+        ("复现了日元与欧元混合时的误差", "TBD", ("placeholder_unfilled", 26)),
         ("task: cart-totals", "task: a\ntask: b", ("frontmatter_refused", 9)),
         ("task: cart-totals", "task: &a x\nmore: *a", ("frontmatter_refused", 9)),
         ("task: cart-totals", "task: " + "[" * 5000 + "]" * 5000, ("frontmatter_refused", 8)),

@@ -2,11 +2,11 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from service.handoff import vocabulary
-from service.handoff.outline import TAG_LEVEL, Block, Heading, Item, paragraph
+from service.handoff.outline import TAG_LEVEL, Block, Heading, Item, paragraph, walk
 from service.handoff.vocabulary import Kind
 
 STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "possible_steps")
@@ -32,6 +32,8 @@ _LABELS_WITHIN: dict[Kind, tuple[Kind, ...]] = {
     "completed": ("stop_point", "blockers", "next_steps", "later_steps"),
 }
 
+_Open = tuple[int, Kind, int]  # a heading's level and kind, and its section's line
+
 
 @dataclass
 class Sections:
@@ -54,39 +56,70 @@ class Sections:
 
 def sort_sections(blocks: list[Block]) -> Sections:
     sections = Sections()
-    open_headings: list[tuple[int, Kind, int]] = [(-1, "notes", _ASIDE)]
-    blocks = list(_with_implied_headings(blocks))
-    for above, block in zip([None, *blocks], blocks, strict=False):
-        _, parent, section = open_headings[-1]
-        if not isinstance(block, Heading):
-            if any(kind in TASK_KINDS for _, kind, _ in open_headings):
-                sections.about_task.append(block)
-            _place(_as_step(block, above) if parent == "next_steps" else block, parent, section, sections)
-            continue
-        if _is_title(block, sections):
-            sections.title = re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", block.text).strip()
-            continue
-        while open_headings[-1][0] >= block.level:
-            open_headings.pop()
-        if not block.text:
-            continue
-        _, parent, section = open_headings[-1]
-        own = _own_kind(block, parent)
-        if own:
-            sections.lines.setdefault(own, block.line)
-            section = _ASIDE if block.level == _BOLD_LEVEL and parent == "completed" else block.line
-        elif parent in STEP_KINDS and block.level != _BOLD_LEVEL:
-            sections.add(parent, block, section)
-        if block.level != _BOLD_LEVEL:
-            sections.headings.append(block)
-        open_headings.append((block.level, own or parent, section))
+    open_headings: list[_Open] = [(-1, "notes", _ASIDE)]
+    for heading, below in _by_heading(_with_implied_headings(blocks)):
+        if heading and _is_title(heading, sections):
+            sections.title = re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", heading.text).strip()
+        elif heading:
+            parent = _open(heading, open_headings, sections)
+            if _is_entry(heading, below, parent, kind := open_headings[-1][1]):
+                subject = re.sub(r"^\d+[.)、] *", "", heading.text)
+                sections.add(kind, Item((subject,), heading.line, listed=True, children=tuple(below)))
+                continue
+        _, kind, section = open_headings[-1]
+        if any(above in TASK_KINDS for _, above, _ in open_headings):
+            sections.about_task += below
+        if heading and below and kind == "next_steps":
+            below[0] = _as_step(below[0], heading)
+        for block in below:
+            _place(block, kind, section, sections)
     return sections
 
 
-def _as_step(block: Block, above: Block | None) -> Block:
+def _by_heading(blocks: Iterable[Block]) -> list[tuple[Heading | None, list[Block]]]:
+    parts: list[tuple[Heading | None, list[Block]]] = [(None, [])]
+    for block in blocks:
+        if isinstance(block, Heading):
+            parts.append((block, []))
+        else:
+            parts[-1][1].append(block)
+    return parts
+
+
+def _open(heading: Heading, open_headings: list[_Open], sections: Sections) -> Kind | None:
+    """Returns the kind of the section that the heading stands in."""
+    while open_headings[-1][0] >= heading.level:
+        open_headings.pop()
+    if not heading.text:
+        return None
+    _, parent, section = open_headings[-1]
+    own = _own_kind(heading, parent)
+    if own:
+        sections.lines.setdefault(own, heading.line)
+        section = _ASIDE if heading.level == _BOLD_LEVEL and parent == "completed" else heading.line
+    elif parent in STEP_KINDS and heading.level != _BOLD_LEVEL:
+        sections.add(parent, heading, section)
+    if heading.level != _BOLD_LEVEL:
+        sections.headings.append(heading)
+    open_headings.append((heading.level, own or parent, section))
+    return parent
+
+
+def _is_entry(heading: Heading, below: list[Block], parent: Kind | None, kind: Kind) -> bool:
+    """Without its heading "### Redis", "too slow" would not tell the next agent what to avoid."""
+    if heading.level == _BOLD_LEVEL or not {parent, kind} <= {"dead_ends", "decisions"}:
+        return False
+    if vocabulary.heading_kind(heading.text) == kind and not re.search(r"[:：]\W*\w", heading.text[:200]):
+        return False
+    return kind == "dead_ends" or not any(
+        isinstance(block, Item) and (_labelled(block.text) or _is_dead_end(block)) for block in walk(below)
+    )
+
+
+def _as_step(block: Block, heading: Heading) -> Block:
     """Below "Next action", the first paragraph is the step, and a list after it only elaborates."""
-    is_first = isinstance(above, Heading) and vocabulary.names_one_step(above.text)
-    if is_first and isinstance(block, Item) and not block.text.rstrip("*").endswith((":", "：")):
+    is_one = vocabulary.names_one_step(heading.text)
+    if is_one and isinstance(block, Item) and not block.text.rstrip("*").endswith((":", "：")):
         return replace(block, listed=True)
     return block
 

@@ -67,6 +67,8 @@ def _placeholders(blocks: list[Block]) -> Iterator[tuple[int, str]]:
             texts = [(block.line, block.text)]
         elif isinstance(block, Item):
             texts = list(enumerate(block.lines, block.line))
+        if isinstance(block, Item) and not block.children and block.text in ("TODO", "TBD"):
+            yield block.line, block.text
         for line, text in texts:
             match = _PLACEHOLDER.search(text)
             if match and not _HTML_ELEMENT.fullmatch(match[1] or ""):
