@@ -41,6 +41,8 @@ def hostile_handoffs():
         ("", "## Next\n- " + "a step to take " * 5 + "\n"),
         ("", "分支，" * 100 + "\n"),
         ("## Next\n", "- a\n"),
+        ("", "the work is a " * 40 + "\n"),
+        ("## Dead ends\n", "### a\n- b\n"),
     ]
     slowest = max(
         seconds(partial(parse, start + piece * (limits.HANDOFF_BYTES // len(piece.encode()))))

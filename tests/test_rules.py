@@ -203,6 +203,16 @@ def test_r11_the_brief_covers_state_goal_progress_stop_dead_end_step_and_test(sh
     )
 
 
+def test_r11_the_brief_names_the_test_and_not_only_its_set_up(shop, ask):
+    shop.hand_off(shop.text().replace("- `pytest -q`", "```sh\ncd api\npytest -q\nruff check\n```"))
+    assert "the work is tested with `cd api` and `pytest -q`. " in ask()["summary"]["brief"]
+
+
+def test_r11_without_git_or_a_named_file_the_brief_says_that_nothing_was_compared(root, ask):
+    Workspace.make(root / "shop", files={}, git=False).hand_off(git=False)
+    assert "so there was nothing to compare" in ask()["summary"]["brief"]
+
+
 def test_both_languages_have_every_phrase():
     assert all(english and chinese for english, chinese in PHRASES.values())
 
