@@ -87,8 +87,11 @@ def _parts(verdict: Verdict) -> dict[str, _Part]:
         "verification": (list(body.verification), None),
         "read_first": (list(seen.facts.existing), 0),
         "blockers": (list(body.blockers), 0),
-        "requirements": ([f"[{row.status}] {row.text}: {row.evidence}" for row in body.requirements], 0),
-        "working_set": ([f"{file.path}: {file.note}".removesuffix(": ") for file in body.working_set], 0),
+        "requirements": (
+            [_noted(f"[{row.status}] {row.text}", row.evidence) for row in body.requirements],
+            0,
+        ),
+        "working_set": ([_noted(file.path, file.note) for file in body.working_set], 0),
         "decisions": (list(body.decisions), 0),
         "completed": (list(body.completed), 0),
     }
@@ -99,6 +102,10 @@ def _parts(verdict: Verdict) -> dict[str, _Part]:
     is_plain = seen.handoff.mode == "plain_text"
     parts["text"] = _Part(printable(seen.handoff.text).strip().splitlines() if is_plain else [])
     return parts
+
+
+def _noted(text: str, note: str | None) -> str:
+    return f"{text}: {note}" if note else text
 
 
 def _render(rules: list[str], parts: dict[str, _Part], say: Words, budget: int) -> str:
