@@ -28,7 +28,8 @@ _TOKENS = {
     "Vault token": r"hv[sb]\.[\w-]{24,}",
 }
 # In a JSON log a line break is the two characters `\n`, which must count as a boundary. So must `%3D`.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[0-9A-F]{2})"
+_START = rf"(?:(?<![A-Za-z0-9])|{_AFTER_ESCAPE})"
 _KEY_EDGE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _SECRET_NAME = r"(?:secret|passw(?:or)?d|token|(?:api|access|account|secret|private)[_-]?key)"
 
@@ -50,7 +51,7 @@ _PATTERNS = [
         "private key",
         rf"(?m)^[ +-]?[ \t]{{0,20}}(?P<secret>[A-Za-z0-9+/=]{{4,76}})\r?\n[ \t+-]{{0,20}}-----END{_KEY_EDGE}",
     ),
-    ("JWT", r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
+    ("JWT", rf"(?:(?<![\w-])|{_AFTER_ESCAPE})(?P<secret>eyJ[\w-]{{8,}}\.[\w-]{{8,}}\.[\w-]*)"),
     ("password in a URL", r"://[^\s:/]{0,100}:(?!\d{1,5}[,;\"'`)])(?P<secret>[^\s/\"'`]{1,256})@"),
     ("password in a URL", r"(?i)[?&;](?:passw(?:or)?d|pwd)=(?P<secret>[^\s&;\"'`)]{1,256})"),
     ("credential", r"(?i)\b(?:bearer|authorization: basic) (?P<secret>(?=\S{0,60}[\d=])[\w.~+/=-]{16,})"),

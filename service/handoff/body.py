@@ -277,6 +277,6 @@ def _requirements(sections: Sections) -> Iterator[Requirement]:
 def _mentions(
     texts: Iterable[str], role: Role, *, read_first: bool = False, certain: bool = True
 ) -> Iterator[Mention]:
-    for text in texts:
+    for text in dict.fromkeys(texts):
         for path, is_certain in paths_in(text):
             yield Mention(path, role, certain and is_certain, read_first)

@@ -251,11 +251,11 @@ def _is_dead_end(item: Item) -> bool:
     """By a cross, or by a label of the writer's own such as "Gotcha" or "Tried Redis"."""
     if label := _labelled(item.text):
         return label[0] == "dead_ends"
-    own = vocabulary.split_label(item.text)
-    is_short = own is not None and len(vocabulary.words(own[0]).split()) <= 4
-    return item.text.lstrip("*").startswith(("❌", "🚫", "⛔")) or bool(
-        own and is_short and vocabulary.heading_kind(own[0]) == "dead_ends"
-    )
+    if item.text.lstrip("*").startswith(("❌", "🚫", "⛔")):
+        return True
+    if not (own := vocabulary.split_label(item.text)):
+        return False
+    return len(vocabulary.words(own[0]).split()) <= 4 and vocabulary.heading_kind(own[0]) == "dead_ends"
 
 
 def _lift_dead_ends(item: Item, sections: Sections) -> Item:

@@ -62,13 +62,14 @@ class _Look:
         self.workspace = workspace
         self.own_path = own_path
         self.handoff = handoff
+        self.recorded = handoff.metadata.git or RecordedGit()
         self.written_ns = written_ns
         self.located = located
         self.watch = watch
         self.clock = None if written_ns is None else Clock(workspace, written_ns, watch)
 
     def with_git(self, top: str, scanner: Scanner) -> Facts:
-        recorded = self.handoff.metadata.git or RecordedGit()
+        recorded = self.recorded
         task, history, stashed = self.located.task, None, False
         try:
             with scanner.open(top, self.watch) as checkout:
@@ -120,7 +121,7 @@ class _Look:
         hidden = set(task.select(change.path for change in git.changes if change.kind == "hidden"))
         changes = [change for change in git.changes if change.kind == "seen" or change.path in hidden]
         deleted = {change.path for change in changes if change.status == "deleted"}
-        if not (git.dirty and (self.handoff.metadata.git or RecordedGit()).dirty):
+        if not (git.dirty and self.recorded.dirty):
             # Git says nothing about these, so time is all there is even in a clean tree.
             removed = (path for path in deleted & hidden if clock.folder_changed(os.path.dirname(path)))
             return Timing(tuple(sorted(clock.edited(hidden | ignored))), tuple(sorted(removed)))

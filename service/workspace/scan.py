@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from service.workspace.checkout import Checkout, open_checkout
-from service.workspace.files import signature
+from service.workspace.files import is_behind_link, signature
 from service.workspace.git import GitRunner
 from service.workspace.index import Indexes, Listing, Rebase
 from service.workspace.model import Change, GitFailure, GitState, Trouble, digest_of
@@ -77,14 +77,15 @@ class Scanner:
         nested = {path.rstrip("/"): None for path in status.changes if path.endswith("/")}
         for path, commit in (nested | dict(listing.submodules)).items():
             folder = os.path.join(checkout.top, path)
-            if is_agent_path(f"{path}/") or os.path.realpath(folder) != folder:
+            dot_git = os.path.join(folder, ".git")
+            if is_agent_path(f"{path}/") or is_behind_link(dot_git):
                 continue
             try:
                 if depth >= _DEEPEST_NESTING:
                     raise GitFailure("too_many_files")
                 if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
                     raise GitFailure("unreadable_files")
-                if os.path.lexists(os.path.join(folder, ".git")):
+                if os.path.lexists(dot_git):
                     with self.open(folder, watch) as inner:
                         inner_scan = self.scan(inner, watch, depth + 1)
                         scan.moved_ns[folder] = _head_moved_ns(inner, inner_scan.status.branch)

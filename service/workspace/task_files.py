@@ -49,9 +49,8 @@ def _readings(mention: Mention) -> Iterator[tuple[str, bool]]:
     path = re.sub(r"(?<![^/])(?:\.\.\.|…)(?=/)", "**", mention.path)  # `src/.../Cart.java`
     if path.startswith("@"):  # as agents' prompts name a file
         yield path[1:], False
-    if is_absolute(path) or path.startswith(
-        ("~/", "$")
-    ):  # from an unknown machine: any tail of it may be the file
+    if is_absolute(path) or path.startswith(("~/", "$")):
+        # From an unknown machine: any tail of it may be the file.
         if mention.certain or re.search(r"\.\w+$", path):
             parts = path.strip("/").split("/")[-12:]
             yield from (("/".join(parts[start:]), False) for start in range(len(parts)))

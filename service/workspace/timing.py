@@ -102,6 +102,5 @@ def _look_into(path: str) -> tuple[list[str], bool]:
             is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
     except OSError:
         return [], False
-    return [name for name in is_folder if is_folder[name] and name not in UNWALKED], not all(
-        is_folder.values()
-    )
+    subfolders = [name for name in is_folder if is_folder[name] and name not in UNWALKED]
+    return subfolders, not all(is_folder.values())
