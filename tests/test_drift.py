@@ -300,6 +300,28 @@ def test_a_workspace_that_an_outer_repository_ignores_is_checked_by_time(root, a
     assert (codes(ask()["drift"]), ask()["drift"]["impact"]) == (["edited_after_handoff"], "relevant")
 
 
+@pytest.mark.parametrize("with_fingerprint", [False, True])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ("echo x >> src/cart.py", "edited_after_handoff"),
+        ("rm src/cart.py", "maybe_removed"),
+        ("rm src/rates/eur.json", "maybe_removed"),
+    ],
+)
+def test_neither_a_clean_tree_nor_a_fingerprint_vouches_for_an_ignored_workspace(
+    root, ask, client, with_fingerprint, change, expected
+):
+    Workspace.make(root, files={".gitignore": "/shop\n"})
+    shop = Workspace.make(root / "shop", git=False)
+    fingerprint = client.get("/v1/state?workspace=shop").json["fingerprint"] if with_fingerprint else None
+    shop.hand_off(fingerprint=fingerprint)
+    assert (ask()["decision"], ask()["drift"]["basis"]) == ("proceed", "timestamps")
+    assert codes(ask(content=shop.text(fingerprint=fingerprint))["drift"]) == ["not_recorded"]
+    shop.sh(change)
+    assert (ask()["decision"], codes(ask()["drift"])) == ("confirm", [expected])
+
+
 def test_committing_the_file_that_was_uploaded_is_no_drift(shop, ask):
     text = shop.text()
     shop.write("HANDOFF.md", text)

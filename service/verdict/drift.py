@@ -49,6 +49,8 @@ def worst(impacts: Iterable[Impact]) -> Impact:
 
 def _basis(seen: Observation) -> Basis:
     git, timing, recorded = seen.facts.git, seen.facts.timing, seen.handoff.metadata.git or RecordedGit()
+    if timing and seen.facts.ignored_whole:
+        return "timestamps"
     if recorded.fingerprint and git and git.fingerprint:
         return "fingerprint"
     return (
@@ -229,7 +231,9 @@ class _Comparison:
                 clauses.append(self.say("not_recorded.upload"))
         elif not self.facts.in_git and not self.facts.timing and self.facts.anchored:
             clauses.append(self.say("not_recorded.upload"))
-        return (self._finding("not_recorded", "unknown", clause) for clause in clauses)
+        yield from (self._finding("not_recorded", "unknown", clause) for clause in clauses)
+        if self.facts.ignored_whole and not self.facts.timing:
+            yield self._finding("not_recorded", "unknown", self.say("ignored_whole"), remedy="ignored_whole")
 
     def _unreadable(self, trouble: Trouble) -> DriftFinding:
         detail = ": ".join(filter(None, [self.say.paths(trouble.paths), trouble.detail]))

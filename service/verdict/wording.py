@@ -77,6 +77,10 @@ _DRIFT = {
         "uploaded text has no file time, so work that is not committed cannot be compared",
         "上传的文本没有文件时间，无法比对未提交的内容",
     ),
+    "ignored_whole": (
+        "Git tracks nothing in this workspace and uploaded text has no file time, so no file can be compared",
+        "Git 未跟踪此工作区的任何文件，上传的文本又没有文件时间，无法比对文件",
+    ),
     "no_repository": (
         "the handoff records Git state, but there is no repository here",
         "交接报告记录了 Git 状态，但这里没有仓库",
@@ -136,6 +140,10 @@ _REMEDIES = {
     "not_recorded": (
         "Check Git by hand. Have the writer record branch, head, dirty and the fingerprint from `/v1/state`.",
         "请手动检查 Git，并让写入方记录 branch、head、dirty 以及 `/v1/state` 给出的指纹。",
+    ),
+    "ignored_whole": (
+        "Save the handoff in the workspace, and give its path.",
+        "请把交接报告保存到工作区，并给出其路径。",
     ),
     "no_repository": ("Mount the checkout together with its `.git`.", "请连同 `.git` 一起挂载。"),
     "outside_root": (

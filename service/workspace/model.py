@@ -96,6 +96,10 @@ class Timing:
     edited: tuple[str, ...] = ()
     maybe_removed: tuple[str, ...] = ()
 
+    def __or__(self, other: "Timing") -> "Timing":
+        edited, removed = {*self.edited, *other.edited}, {*self.maybe_removed, *other.maybe_removed}
+        return Timing(tuple(sorted(edited)), tuple(sorted(removed)))
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -106,6 +110,7 @@ class Facts:
     existing: tuple[str, ...] = ()  # the files that the stop point and the open steps name
     beyond_git: tuple[tuple[str, int], ...] = ()  # the ctime of each task file that Git cannot vouch for
     in_git: bool = False
+    ignored_whole: bool = False  # Git sees none of the workspace's files, so no fingerprint covers them
     git: GitState | None = None
     history: History | None = None
     stashed: bool = False  # there is a stash entry from after the handoff

@@ -91,17 +91,19 @@ class _Look:
                 task = replace(task, fixed=task.fixed | {folded(files[0])})
         known.discard(self.own_path or "")
         ignored, timing = self.located.files - known, None
-        if self._is_ignored_whole(scan, git):
-            walked, unwalked = self._walk()
-            ignored |= set(task.select(walked)) - {self.own_path or ""}
-            troubles += unwalked
         if self.clock and recorded.dirty is not None and not recorded.fingerprint:
             timing = self._timing(self.clock, scan, git, task, known, ignored)
+        if ignored_whole := self._is_ignored_whole(scan, git):
+            found, by_time, unwalked = self._by_time_alone()
+            ignored |= found
+            timing = by_time and by_time | (timing or Timing())
+            troubles += unwalked
         facts = replace(self._facts(known, ignored, troubles, in_git=True), task=task)
         was_there = bool(history and task.touched_by(history.paths or ()))
         return replace(
             facts,
             anchored=facts.anchored or was_there,
+            ignored_whole=ignored_whole,
             git=git,
             history=history,
             stashed=stashed,
@@ -134,13 +136,18 @@ class _Look:
         return clock.check(self.located, known | ignored, edited, deleted, folders)
 
     def without_git(self) -> Facts:
+        known, timing, troubles = self._by_time_alone()
+        return replace(self._facts(known, known | self.located.files, troubles, in_git=False), timing=timing)
+
+    def _by_time_alone(self) -> tuple[set[str], Timing | None, list[Trouble]]:
+        """Where Git vouches for nothing: the task's files on the disk, and what their times say."""
         located, timing = self.located, None
         walked, troubles = self._walk()
         known = set(located.task.select(walked)) - {self.own_path or ""}
         if self.clock:
             edited = set(self.clock.edited(known | located.files))
             timing = self.clock.check(located, known, edited, set(), map(os.path.dirname, walked))
-        return replace(self._facts(known, known | located.files, troubles, in_git=False), timing=timing)
+        return known, timing, troubles
 
     def _walk(self) -> tuple[list[str], list[Trouble]]:
         task, troubles = self.located.task, []
