@@ -367,6 +367,26 @@ def test_uploaded_content_needs_a_fingerprint_for_dirty_work(shop, ask, client):
     assert ask(content=shop.text(fingerprint=fingerprint))["decision"] == "proceed"
 
 
+@pytest.mark.parametrize("setup", ["true", DIRTY])
+def test_a_fingerprint_does_not_vouch_for_an_ignored_task_file(shop, ask, client, setup):
+    shop.sh(f"{setup}; echo a > run.log; echo a > other.log")
+    shop.hand_off(files=["run.log"], fingerprint=client.get("/v1/state?workspace=shop").json["fingerprint"])
+    shop.write("other.log")
+    assert ask()["decision"] == "proceed"
+    shop.write("run.log")
+    assert (codes(ask()["drift"]), ask()["drift"]["impact"]) == (["edited_after_handoff"], "relevant")
+
+
+@pytest.mark.parametrize("named", ["src/cart.py", "linked/cart.py", "../lib/tax.py"])
+def test_a_fingerprint_vouches_for_a_tracked_file_however_it_is_named(root, ask, client, named):
+    outer = Workspace.make(root, files={"lib/tax.py": "a\n"})
+    shop = Workspace.make(root / "shop", git=False)
+    outer.sh("ln -s src shop/linked; git add -A; git commit -qm shop")
+    shop.hand_off(files=[named], fingerprint=client.get("/v1/state?workspace=shop").json["fingerprint"])
+    shop.sh(f"touch {named}")
+    assert codes(ask()["drift"]) == []
+
+
 def test_the_fingerprint_is_exact_and_survives_a_copy(shop, root, ask, client):
     shop.sh(DIRTY)
     shop.hand_off(fingerprint=client.get("/v1/state?workspace=shop").json["fingerprint"])

@@ -49,13 +49,11 @@ def worst(impacts: Iterable[Impact]) -> Impact:
 
 def _basis(seen: Observation) -> Basis:
     git, timing, recorded = seen.facts.git, seen.facts.timing, seen.handoff.metadata.git or RecordedGit()
-    if timing and seen.facts.ignored_whole:
+    if timing and (timing.edited or seen.facts.ignored_whole):
         return "timestamps"
     if recorded.fingerprint and git and git.fingerprint:
         return "fingerprint"
-    return (
-        "timestamps" if timing and (not git or timing.edited or (recorded.dirty and git.dirty)) else "fields"
-    )
+    return "timestamps" if timing and (not git or (recorded.dirty and git.dirty)) else "fields"
 
 
 class _Comparison:

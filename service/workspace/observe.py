@@ -10,7 +10,7 @@ from service.workspace.checkout import find_top
 from service.workspace.history import read_history, stashed_since
 from service.workspace.index import Rebase
 from service.workspace.model import Facts, GitFailure, GitState, Observation, Timing, Trouble, digest_of
-from service.workspace.paths import Mount, is_within
+from service.workspace.paths import Mount, is_within, real
 from service.workspace.resolve import Target, find_copy, read_document
 from service.workspace.scan import Scan, Scanner
 from service.workspace.task_files import Located, locate, walk_files, with_local_paths
@@ -91,7 +91,9 @@ class _Look:
                 task = replace(task, fixed=task.fixed | {folded(files[0])})
         known.discard(self.own_path or "")
         ignored, timing = self.located.files - known, None
-        if self.clock and recorded.dirty is not None and not recorded.fingerprint:
+        if self.clock and recorded.fingerprint:  # it covers only what Git sees
+            timing = Timing(tuple(sorted(self.clock.edited(filter(self._is_direct, ignored)))))
+        elif self.clock and recorded.dirty is not None:
             timing = self._timing(self.clock, scan, git, task, known, ignored)
         if ignored_whole := self._is_ignored_whole(scan, git):
             found, by_time, unwalked = self._by_time_alone()
@@ -109,6 +111,11 @@ class _Look:
             stashed=stashed,
             timing=timing,
         )
+
+    def _is_direct(self, path: str) -> bool:
+        """Git knows a file behind a linked folder by its other name, which is checked too."""
+        folder = os.path.dirname(os.path.normpath(os.path.join(self.workspace, path)))
+        return real(folder) == folder
 
     def _is_ignored_whole(self, scan: Scan, git: GitState) -> bool:
         """As a project is below a home folder that is a repository of dotfiles."""
