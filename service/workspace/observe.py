@@ -7,10 +7,11 @@ from itertools import chain
 from service.handoff.model import Handoff, RecordedGit, Validation
 from service.handoff.validation import validate
 from service.workspace.checkout import find_top
+from service.workspace.files import is_behind_link
 from service.workspace.history import read_history, stashed_since
 from service.workspace.index import Rebase
 from service.workspace.model import Facts, GitFailure, GitState, Observation, Timing, Trouble, digest_of
-from service.workspace.paths import Mount, is_within, real
+from service.workspace.paths import Mount, is_within
 from service.workspace.resolve import Target, find_copy, read_document
 from service.workspace.scan import Scan, Scanner
 from service.workspace.task_files import Located, locate, walk_files, with_local_paths
@@ -114,8 +115,7 @@ class _Look:
 
     def _is_direct(self, path: str) -> bool:
         """Git knows a file behind a linked folder by its other name, which is checked too."""
-        folder = os.path.dirname(os.path.normpath(os.path.join(self.workspace, path)))
-        return real(folder) == folder
+        return not is_behind_link(os.path.normpath(os.path.join(self.workspace, path)))
 
     def _is_ignored_whole(self, scan: Scan, git: GitState) -> bool:
         """As a project is below a home folder that is a repository of dotfiles."""
