@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from service.git.runner import GitRunner
+from service.pathnames import HANDOFF_FOLDER
 from service.settings import Settings
-from service.workspace.git import GitRunner
-from service.workspace.paths import HANDOFF_FOLDER
 
 _CART = "def total(lines):\n    return round(sum(line.price * line.count for line in lines), 2)\n"
 _FILES = {

@@ -15,11 +15,10 @@ from service.api.exchange import Exchange
 from service.api.operation import Call, Operation, Reply
 from service.api.problems import problem_reply
 from service.api.routes import OPERATIONS
-from service.claims.database import Database
-from service.claims.store import Store
-from service.fleet import Fleet
 from service.pickup import Pickup
 from service.settings import Settings
+from service.store.claims import Store
+from service.store.database import Database
 
 _STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
 
@@ -29,7 +28,6 @@ class App(Flask):
         super().__init__(__name__)
         self.settings = settings
         self.pickup = Pickup(settings, Store(Database(settings)), metrics.METERS)
-        self.fleet = Fleet(self.pickup)
         self._operations = {operation.name: operation for operation in OPERATIONS}
         self._polled = {
             each.path: each for each in OPERATIONS if each.method == "GET" and "/v1/" in each.path
@@ -43,12 +41,11 @@ class App(Flask):
         self.register_blueprint(get_swaggerui_blueprint("/docs", "/openapi.yaml", explorer))
 
     def close(self) -> None:
-        self.fleet.close()
         self.pickup.close()
 
     def _run(self, operation: Operation, exchange: Exchange) -> Reply:
         check_access(exchange.request, self.settings, public=operation.public)
-        call = Call(self.pickup, self.fleet, exchange.request, operation.read(exchange.request), exchange.log)
+        call = Call(self.pickup, exchange.request, operation.read(exchange.request), exchange.log)
         return operation.handler(call).conditional(exchange.request)
 
     def full_dispatch_request(self) -> Response:

@@ -7,11 +7,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from service.api import inputs, outputs
-from service.api.bodies import dump, verdict_body
 from service.api.fleet_routes import fleet_page
 from service.api.operation import Call, Reply, operation, to_cursor
 from service.api.verdict_routes import ask
+from service.schemas import inputs, outputs
+from service.schemas.bodies import dump, verdict_body
 from service.verdict.context import write_context
 
 _SNAPSHOTS_SHOWN = 50

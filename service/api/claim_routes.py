@@ -2,14 +2,14 @@
 
 import re
 
-from service.api import inputs, outputs
-from service.api.bodies import dump
-from service.api.inputs import build
 from service.api.operation import Call, Reply, from_cursor, json_reply, operation, to_cursor
 from service.api.verdict_routes import VERDICT_ERRORS
-from service.claims.model import ClaimRequest
-from service.claims.store import Store
 from service.errors import Problem
+from service.schemas import inputs, outputs
+from service.schemas.bodies import dump
+from service.schemas.inputs import build
+from service.store.claims import Store
+from service.store.model import ClaimRequest
 from service.verdict.model import Options
 from service.workspace.resolve import Selection
 

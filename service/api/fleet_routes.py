@@ -2,16 +2,16 @@
 
 from weakref import WeakKeyDictionary
 
-from service.api import inputs, outputs
-from service.api.bodies import dump
 from service.api.operation import Call, Reply, encode, from_cursor, operation, tag_of, to_cursor
-from service.fleet import Page, Row
+from service.pickup.fleet import Page, Row
+from service.schemas import inputs, outputs
+from service.schemas.bodies import dump
 
 _encoded: WeakKeyDictionary[Row, bytes] = WeakKeyDictionary()
 
 
 def fleet_page(call: Call) -> Page:
-    return call.fleet.page(
+    return call.pickup.fleet.page(
         call.inputs["limit"], from_cursor(call.inputs.get("cursor")), call.inputs.get("status")
     )
 

@@ -13,10 +13,9 @@ from flask import Request, Response
 from marshmallow import Schema, ValidationError
 
 from service import limits
-from service.api.inputs import Input
 from service.errors import Problem
-from service.fleet import Fleet
 from service.pickup import Pickup
+from service.schemas.inputs import Input
 
 JSON = "application/json"
 _ERRORS_LISTED = 20
@@ -27,7 +26,6 @@ class Call:
     """What a handler is given."""
 
     pickup: Pickup
-    fleet: Fleet
     request: Request
     inputs: dict[str, Any]
     log: dict[str, object] = field(default_factory=dict)  # joins the request's log line

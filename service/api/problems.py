@@ -4,11 +4,11 @@ import structlog
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from service.api.board import error_page
-from service.api.bodies import problem_body
 from service.api.exchange import Exchange
 from service.api.operation import Reply, encode, too_large
 from service.errors import Problem
 from service.redaction import printable
+from service.schemas.bodies import problem_body
 
 _HEADERS = {
     401: (("WWW-Authenticate", 'Bearer realm="Pickup"'), ("WWW-Authenticate", 'Basic realm="Pickup"')),

@@ -3,9 +3,10 @@
 import os
 
 from service import __version__
-from service.api import metrics, outputs
+from service.api import metrics
 from service.api.operation import Call, Reply, json_reply, operation
 from service.errors import Problem
+from service.schemas import outputs
 
 _HEALTHY = json_reply({"status": "ok", "version": __version__})
 

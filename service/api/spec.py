@@ -12,11 +12,11 @@ from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
 
 from service import __version__
-from service.api import outputs
-from service.api.inputs import Input
 from service.api.operation import JSON, Operation
 from service.api.routes import OPERATIONS
 from service.errors import PROBLEMS
+from service.schemas import outputs
+from service.schemas.inputs import Input
 
 _DESCRIPTION = (
     "May an agent take over this workspace from this handoff, and what must it know? "

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from marshmallow import Schema
 
-from service.api import inputs, outputs
-from service.api.bodies import dump, verdict_body
-from service.api.inputs import build
 from service.api.operation import JSON, Call, Handler, Reply, from_cursor, json_reply, operation, to_cursor
 from service.errors import Problem
+from service.schemas import inputs, outputs
+from service.schemas.bodies import dump, verdict_body
+from service.schemas.inputs import build
 from service.verdict.context import write_context
 from service.verdict.model import Options, Verdict
 from service.workspace.resolve import Selection, snapshot_order

@@ -8,8 +8,6 @@ import click
 from marshmallow import ValidationError
 
 from service import __version__
-from service.api import outputs
-from service.api.bodies import problem_body, verdict_body
 from service.cli import sources
 from service.cli.formats import FORMATS, inert, render
 from service.cli.report import (
@@ -24,6 +22,8 @@ from service.cli.report import (
 from service.errors import Problem
 from service.pickup import Pickup
 from service.redaction import printable
+from service.schemas import outputs
+from service.schemas.bodies import problem_body, verdict_body
 from service.settings import Settings, SettingsError, load_settings
 from service.verdict.brief import write_brief
 from service.verdict.context import write_context
@@ -84,9 +84,9 @@ def main() -> None:
 @click.option("--demo", is_flag=True, help="Serve a few throwaway repositories, and print calls to try.")
 def serve(demo: bool) -> None:
     """Run the service. PICKUP_* variables configure it."""
-    from service import server
+    from service.api import server
     from service.demo import build_demo, calls_to_try
-    from service.workspace.model import GitFailure
+    from service.git.runner import GitFailure
 
     settings = _settings()
     try:
@@ -207,9 +207,9 @@ def validate(files: tuple[str, ...], strict: bool, format_name: str) -> None:
 @click.argument("workspace")
 def release(workspace: str) -> None:
     """Free a claim whose holder is lost. Run it on the server, with the server's settings."""
-    from service.claims.database import Database
-    from service.claims.store import Store
     from service.logs import configure_logs
+    from service.store.claims import Store
+    from service.store.database import Database
 
     configure_logs()
     settings = _settings()

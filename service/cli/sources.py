@@ -11,18 +11,19 @@ from dataclasses import replace
 from typing import Any
 
 from service import limits
-from service.api import inputs, outputs
-from service.api.bodies import dump
 from service.errors import PROBLEMS, Problem
 from service.handoff.parse import decode
 from service.handoff.validation import validate
+from service.pathnames import HANDOFF_FOLDER, is_within
 from service.pickup import Pickup
 from service.redaction import printable_tree
+from service.schemas import inputs, outputs
+from service.schemas.bodies import dump
 from service.settings import Settings
 from service.verdict.model import Options, Verdict
-from service.workspace.paths import HANDOFF_FOLDER, Mount, is_within
+from service.watching.watch import NO_WATCH
+from service.workspace.paths import Mount
 from service.workspace.resolve import Selection, Target, read_document
-from service.workspace.watch import NO_WATCH
 
 _TIMEOUT_SECONDS = 120
 

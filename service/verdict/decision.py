@@ -1,8 +1,8 @@
 """Whether an agent may be dispatched (R12)."""
 
+from service.facts.observation import Observation
 from service.verdict.drift import judge_drift
 from service.verdict.model import Decision, Options, Reason, Standing, Verdict
-from service.workspace.model import Observation
 
 # Confirming would not help with these.
 BLOCKING: tuple[Reason, ...] = ("handoff_empty", "workspace_claimed")

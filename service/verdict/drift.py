@@ -6,7 +6,10 @@ from dataclasses import replace
 from typing import get_args
 
 from service import limits
+from service.facts.git import GitState, History, Trouble
+from service.facts.observation import Observation
 from service.handoff.model import RecordedGit
+from service.pathnames import is_agent_path
 from service.verdict.model import (
     Basis,
     CurrentGit,
@@ -18,8 +21,6 @@ from service.verdict.model import (
     Options,
 )
 from service.verdict.wording import Words, code
-from service.workspace.model import GitState, History, Observation, Trouble
-from service.workspace.paths import is_agent_path
 
 # A branch's name has no space or tilde, so none of the longer forms can be one.
 _DETACHED = re.compile(r"|head|\(?detached\)?|null|~|\(no branch.*|(?=.* ).*detached.*", re.IGNORECASE)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from service.facts.git import Commit
+from service.facts.observation import Observation
 from service.handoff.model import RecordedGit
-from service.workspace.model import Commit, Observation
 
 Language = Literal["en", "zh"]
 Tolerance = Literal["none", "unrelated"]

@@ -1,1 +1,1 @@
-"""The disk: paths, handoff files, Git, transcripts and watching."""
+"""A workspace on the disk: its paths, its handoffs, and one look at both."""

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from typing import get_args
 
 from service import limits
+from service.facts.git import Change, ChangeStatus
+from service.facts.observation import Observation
+from service.files import is_behind_link, open_regular
+from service.git.checkout import find_top
+from service.git.runner import GitFailure
+from service.git.scan import Scanner
 from service.handoff.model import Role
 from service.redaction import printable
-from service.workspace.checkout import find_top
-from service.workspace.files import is_behind_link, open_regular
-from service.workspace.model import Change, ChangeStatus, GitFailure, Observation
-from service.workspace.scan import Scanner
+from service.watching.watch import NO_WATCH
 from service.workspace.task_files import locate
-from service.workspace.watch import NO_WATCH
 
 # Plumbing, because `git diff` rewrites the index even with optional locks off.
 _DIFF = ("diff-index", "-p", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")

@@ -2,10 +2,11 @@
 
 import os
 
-from service.workspace.files import read_small
-from service.workspace.paths import HANDOFF_FOLDER, Mount
+from service.files import read_small
+from service.pathnames import HANDOFF_FOLDER
+from service.watching.watch import Watch
+from service.workspace.paths import Mount
 from service.workspace.task_files import UNWALKED
-from service.workspace.watch import Watch
 
 
 def discover(mount: Mount, depth: int, watch: Watch) -> tuple[str, ...]:

@@ -4,20 +4,23 @@ import os
 from dataclasses import replace
 from itertools import chain
 
+from service.digests import digest_of
+from service.facts.git import GitState, Trouble
+from service.facts.observation import Facts, Observation, Timing
+from service.facts.task_paths import TaskPaths, folded
+from service.files import is_behind_link
+from service.git.checkout import find_top
+from service.git.history import read_history, stashed_since
+from service.git.runner import GitFailure
+from service.git.scan import Scan, Scanner
 from service.handoff.model import Handoff, RecordedGit, Validation
 from service.handoff.validation import validate
-from service.workspace.checkout import find_top
-from service.workspace.files import is_behind_link
-from service.workspace.history import read_history, stashed_since
-from service.workspace.index import Rebase
-from service.workspace.model import Facts, GitFailure, GitState, Observation, Timing, Trouble, digest_of
-from service.workspace.paths import Mount, is_within
+from service.pathnames import Rebase, is_within
+from service.watching.watch import Watch
+from service.workspace.paths import Mount
 from service.workspace.resolve import Target, find_copy, read_document
-from service.workspace.scan import Scan, Scanner
 from service.workspace.task_files import Located, locate, walk_files, with_local_paths
-from service.workspace.task_paths import TaskPaths, folded
 from service.workspace.timing import Clock
-from service.workspace.watch import Watch
 
 
 def observe(target: Target, scanner: Scanner, watch: Watch) -> Observation:

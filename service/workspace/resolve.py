@@ -10,14 +10,15 @@ from functools import lru_cache
 
 from service import limits
 from service.errors import Problem
+from service.facts.observation import Source
+from service.files import open_regular
 from service.handoff.model import Handoff
 from service.handoff.parse import decode, normalized, parse
 from service.handoff.prompt import read_prompt
 from service.handoff.validation import LATEST, SNAPSHOT_NAME, Surroundings
-from service.workspace.files import open_regular
-from service.workspace.model import Source
-from service.workspace.paths import HANDOFF_FOLDER, Mount, ancestors, is_absolute, is_within
-from service.workspace.watch import Watch
+from service.pathnames import HANDOFF_FOLDER, ancestors, is_absolute, is_within
+from service.watching.watch import Watch
+from service.workspace.paths import Mount
 
 _OTHER_TOOLS = (
     "*.md",

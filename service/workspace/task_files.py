@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from service.facts.task_paths import TaskPaths, folded
+from service.files import real
 from service.handoff.model import Handoff, Mention
-from service.workspace.paths import Mount, ancestors, below, is_absolute, is_agent_path, is_within, real
-from service.workspace.task_paths import TaskPaths, folded
-from service.workspace.watch import Watch
+from service.pathnames import ancestors, below, is_absolute, is_agent_path, is_within
+from service.watching.watch import Watch
+from service.workspace.paths import Mount
 
 _LEVELS_ABOVE = 4
 _MOST_GLOBS = 200

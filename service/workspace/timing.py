@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from service.workspace.files import status_of
-from service.workspace.model import Timing
-from service.workspace.paths import ancestors
+from service.facts.observation import Timing
+from service.facts.task_paths import folded
+from service.files import status_of
+from service.pathnames import ancestors
+from service.watching.watch import NO_WATCH, Watch
 from service.workspace.task_files import UNWALKED, Located
-from service.workspace.task_paths import folded
-from service.workspace.watch import NO_WATCH, Watch
 
 
 class Clock:

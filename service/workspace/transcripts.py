@@ -9,8 +9,8 @@ from typing import Literal
 
 from service import limits
 from service.errors import Problem
+from service.files import open_regular
 from service.redaction import printable
-from service.workspace.files import open_regular
 from service.workspace.paths import Mount
 
 _CHUNK_BYTES = 1 << 20

@@ -1,1 +1,0 @@
-"""Leases on working trees, and their store."""

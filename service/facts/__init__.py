@@ -1,0 +1,1 @@
+"""What a look at a workspace found, as values. Nothing here touches the disk."""

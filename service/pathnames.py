@@ -1,0 +1,61 @@
+"""Questions about a path that its text alone answers."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+
+HANDOFF_FOLDER = ".agent/handoff"
+_WINDOWS_START = re.compile(r"[A-Za-z]:(?:[/\\]|$)|\\\\")  # a drive such as `D:\`, or a share
+
+
+def is_windows_path(path: str) -> bool:
+    return bool(_WINDOWS_START.match(path))
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith(("/", "\\")) or is_windows_path(path)
+
+
+def is_agent_path(path: str) -> bool:
+    """True for anything below a folder named `.agent`, which never counts as work."""
+    return "/.agent/" in f"/{path}"
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The path itself, then each folder above it."""
+    yield path
+    while (parent := os.path.dirname(path)) != path:
+        path = parent
+        yield path
+
+
+def below(path: str, folder: str) -> str | None:
+    """The part of `path` that follows `folder`, or None. Both may be Windows paths, which ignore case."""
+    inner, outer = (posixpath.normpath(text.replace("\\", "/")).rstrip("/") + "/" for text in (path, folder))
+    start = inner[: len(outer)]
+    if start == outer or (is_windows_path(folder) and start.lower() == outer.lower()):
+        return inner[len(outer) :].rstrip("/")
+    return None
+
+
+class Rebase:
+    """Turns paths relative to `top` into paths relative to `workspace`."""
+
+    def __init__(self, top: str, workspace: str) -> None:
+        self._top = top
+        self._workspace = workspace
+        self._prefixes: dict[str, str] = {}  # by folder, since `relpath` is too slow to call for every file
+
+    def __call__(self, path: str) -> str:
+        if self._top == self._workspace:
+            return path
+        folder, _, name = path.rpartition("/")
+        if folder not in self._prefixes:
+            relative = os.path.relpath(os.path.join(self._top, folder), self._workspace)
+            self._prefixes[folder] = "" if relative == "." else f"{relative}/"
+        return self._prefixes[folder] + name

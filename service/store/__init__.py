@@ -1,0 +1,1 @@
+"""The database: its connections, its migrations and what is stored in it."""
