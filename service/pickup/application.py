@@ -1,5 +1,6 @@
 """The use cases. HTTP and the command line are thin callers of these."""
 
+import os
 import time
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,14 @@ class Pickup:
         self.looks.close()
         if self.store:
             self.store.close()
+
+    def check_ready(self) -> None:
+        """Raises unless the root can be read and the claim store takes a write."""
+        if not os.access(self.mount.root, os.R_OK | os.X_OK):
+            detail = "The root is missing, or the user that Pickup runs as may not read it."
+            raise Problem("not_ready", detail)
+        if self.store:
+            self.store.check_writable(now=True)
 
     def verdict(self, selection: Selection, options: Options) -> Verdict:
         seen = self.looks.observe(resolve(selection, self.mount))
