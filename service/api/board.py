@@ -8,21 +8,25 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from service.api.fleet_routes import fleet_page
-from service.api.operation import Call, Reply, operation, to_cursor
-from service.api.verdict_routes import ask
+from service.api.operation import Call, Reply, operation
+from service.api.verdict_routes import uncommitted_work
+from service.pickup import PageRequest
+from service.redaction import printable
 from service.schemas import inputs, outputs
-from service.schemas.bodies import dump, verdict_body
+from service.schemas.bodies import changes_body, dump, verdict_body
 from service.verdict.context import write_context
 
 _SNAPSHOTS_SHOWN = 50
+_CODE_OR_BOLD = re.compile(r"`(?P<code>[^`\n]{1,500})`|\*\*(?P<bold>[^*`\n]{1,200})\*\*")
 
 
 def _prose(text: str) -> Markup:
     """Code spans and bold become elements, after escaping. No link or image of a handoff's is ever made."""
-    pattern = r"`([^`\n]{1,500})`|\*\*([^*`\n]{1,200})\*\*"
-    return Markup(
-        re.sub(pattern, lambda m: f"<code>{m[1]}</code>" if m[1] else f"<b>{m[2]}</b>", str(escape(text)))
-    )
+    return Markup(_CODE_OR_BOLD.sub(_element, str(escape(text))))
+
+
+def _element(match: re.Match[str]) -> str:
+    return f"<code>{match['code']}</code>" if match["code"] else f"<b>{match['bold']}</b>"
 
 
 def _age(seconds: int | None) -> str:
@@ -35,7 +39,8 @@ def _age(seconds: int | None) -> str:
 
 
 def _link(path: str, **query: object) -> str:
-    return f"{path}?{urlencode({name: value for name, value in query.items() if value})}".removesuffix("?")
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
 
 
 def _diff_kind(line: str) -> str:
@@ -72,23 +77,23 @@ def board(call: Call) -> Reply:
         total=page.total,
         status=call.inputs.get("status"),
         limit=call.inputs["limit"],
-        cursor=page.last and to_cursor(page.last),
+        cursor=page.next_cursor,
         depth=call.pickup.settings.discovery_depth,
     )
 
 
 @operation("GET", "/workspace", "workspacePage", None, inputs=inputs.BoardQuery)
 def workspace(call: Call) -> Reply:
-    verdict = ask(call)
-    snapshots = call.pickup.snapshots(verdict.seen.workspace)
+    work = uncommitted_work(call)
+    verdict, seen = work.verdict, work.verdict.seen
+    snapshots = call.pickup.snapshots(seen.workspace, PageRequest(_SNAPSHOTS_SHOWN))
     return _page(
         "workspace.html",
         verdict=verdict_body(outputs.Verdict, verdict),
-        changes=verdict_body(outputs.Changes, verdict, **vars(call.pickup.changes(verdict))),
-        snapshots=[dump(outputs.Snapshot, snapshot) for snapshot in snapshots[:_SNAPSHOTS_SHOWN]],
-        snapshots_total=len(snapshots),
+        changes=changes_body(work),
+        snapshots=dump(outputs.SnapshotPage, snapshots),
         context=write_context(verdict),
         lang=verdict.options.lang,
-        asked=verdict.seen.source == "explicit"
-        and dump(outputs.Handoff, {"path": verdict.seen.path})["path"],
+        # The language links must lead to the same handoff.
+        chosen_handoff=printable(seen.path) if seen.path and seen.source == "explicit" else None,
     )

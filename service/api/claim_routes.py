@@ -1,29 +1,23 @@
 """The routes that take, renew, release and list claims."""
 
-import re
-
-from service.api.operation import Call, Reply, from_cursor, json_reply, operation, to_cursor
+from service.api.operation import Call, Reply, json_reply, operation
 from service.api.verdict_routes import VERDICT_ERRORS
-from service.errors import Problem
+from service.pickup import PageRequest
 from service.schemas import inputs, outputs
 from service.schemas.bodies import dump
 from service.schemas.inputs import build
-from service.store.claims import Store
-from service.store.model import ClaimRequest
+from service.store.model import Claim, ClaimRequest
 from service.verdict.model import Options
 from service.workspace.resolve import Selection
 
 
-def _store(call: Call) -> Store:
-    assert call.pickup.store, "the server always has a store"
-    return call.pickup.store
-
-
 def _claim_id(call: Call) -> str:
     claim_id: str = (call.request.view_args or {})["id"]
-    if not re.fullmatch(r"[0-9a-f]{1,100}", claim_id):
-        raise Problem("claim_not_found", "There is no claim with this id.")
     return claim_id
+
+
+def _log_claim(call: Call, claim: Claim) -> None:
+    call.log.update(workspace=claim.workspace, holder=claim.holder, fence=claim.fence)
 
 
 @operation(
@@ -36,8 +30,13 @@ def _claim_id(call: Call) -> str:
     output=outputs.Claim,
     status=201,
     errors=(
-        *("workspace_claimed", *VERDICT_ERRORS, "handoff_empty", "confirmation_required"),
-        *("claim_expired", "idempotency_key_reused", "store_unavailable"),
+        "workspace_claimed",
+        *VERDICT_ERRORS,
+        "handoff_empty",
+        "confirmation_required",
+        "claim_expired",
+        "idempotency_key_reused",
+        "store_unavailable",
     ),
 )
 def take(call: Call) -> Reply:
@@ -45,11 +44,9 @@ def take(call: Call) -> Reply:
 
     Succeeds only if nobody holds it and a fresh scan still gives `state_id`. Claims are advisory.
     """
-    values = call.inputs
-    claim = call.pickup.take_claim(
-        _store(call), build(Selection, values), build(Options, values), build(ClaimRequest, values)
-    )
-    call.log.update(workspace=claim.workspace, holder=claim.holder, fence=claim.fence)
+    selection, options = build(Selection, call.inputs), build(Options, call.inputs)
+    claim = call.pickup.claims.take(selection, options, build(ClaimRequest, call.inputs))
+    _log_claim(call, claim)
     return json_reply(dump(outputs.Claim, claim), 201)
 
 
@@ -67,14 +64,8 @@ def history(call: Call) -> Reply:
 
     Who took it, when, and who confirmed. No id is shown.
     """
-    workspace, limit = call.inputs.get("workspace"), call.inputs["limit"]
-    after = from_cursor(call.inputs.get("cursor"))
-    before_fence = None if after is None else int(after) if re.fullmatch(r"[0-9]{1,18}", after) else 0
-    claims = _store(call).history(call.pickup.tree_of(workspace, must_exist=False), limit + 1, before_fence)
-    if not claims and after is None:
-        call.pickup.tree_of(workspace)  # a deleted workspace keeps its history, but a misspelt one is a 404
-    cursor = to_cursor(str(claims[limit - 1].fence)) if len(claims) > limit else None
-    return json_reply(dump(outputs.ClaimPage, {"items": claims[:limit], "next_cursor": cursor}))
+    page = call.pickup.claims.history(call.inputs.get("workspace"), build(PageRequest, call.inputs))
+    return json_reply(dump(outputs.ClaimPage, page))
 
 
 @operation(
@@ -91,9 +82,8 @@ def renew(call: Call) -> Reply:
 
     On `claim_expired` the agent must stop: somebody else may hold the working tree by now.
     """
-    return json_reply(
-        dump(outputs.Claim, _store(call).renew(_claim_id(call), call.inputs.get("ttl_seconds")))
-    )
+    claim = call.pickup.claims.renew(_claim_id(call), call.inputs.get("ttl_seconds"))
+    return json_reply(dump(outputs.Claim, claim))
 
 
 @operation(
@@ -109,6 +99,5 @@ def release(call: Call) -> Reply:
 
     Releasing one that has already ended changes nothing.
     """
-    claim = _store(call).release(_claim_id(call))
-    call.log.update(workspace=claim.workspace, holder=claim.holder, fence=claim.fence)
+    _log_claim(call, call.pickup.claims.release(_claim_id(call)))
     return Reply(b"", status=204)

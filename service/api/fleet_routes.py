@@ -2,27 +2,47 @@
 
 from weakref import WeakKeyDictionary
 
-from service.api.operation import Call, Reply, encode, from_cursor, operation, tag_of, to_cursor
-from service.pickup.fleet import Page, Row
+from service.api.operation import Call, Reply, encode, operation, tag_of
+from service.pickup import Page, PageRequest
+from service.pickup.fleet import Row
 from service.schemas import inputs, outputs
 from service.schemas.bodies import dump
+from service.schemas.inputs import build
 
-_encoded: WeakKeyDictionary[Row, bytes] = WeakKeyDictionary()
-
-
-def fleet_page(call: Call) -> Page:
-    return call.pickup.fleet.page(
-        call.inputs["limit"], from_cursor(call.inputs.get("cursor")), call.inputs.get("status")
-    )
+# Most rows are the same from one poll to the next, apart from their age, so their JSON is kept.
+_ENCODED_ROWS: WeakKeyDictionary[Row, bytes] = WeakKeyDictionary()
 
 
-def _ageless(row: Row) -> bytes:
-    """The row's JSON, left open for its age. Most rows are the same from one poll to the next."""
-    if (start := _encoded.get(row)) is None:
+def fleet_page(call: Call) -> Page[Row]:
+    return call.pickup.fleet.page(build(PageRequest, call.inputs), call.inputs.get("status"))
+
+
+def _members_without_age(row: Row) -> bytes:
+    """The row's JSON without `age_seconds`, and without the braces around it."""
+    members = _ENCODED_ROWS.get(row)
+    if members is None:
         body = dump(outputs.Workspace, row)
         del body["age_seconds"]
-        start = _encoded[row] = encode(body).removesuffix(b"}")
-    return start
+        members = _ENCODED_ROWS[row] = _members(body)
+    return members
+
+
+def _members(body: dict[str, object]) -> bytes:
+    return encode(body).removeprefix(b"{").removesuffix(b"}")
+
+
+def _with_age(members: bytes, age_seconds: int | None) -> bytes:
+    age = b"null" if age_seconds is None else b"%d" % age_seconds
+    return b'{%s,"age_seconds":%s}' % (members, age)
+
+
+def _page_reply(page: Page[Row]) -> Reply:
+    """Puts `outputs.WorkspacePage` together from the kept JSON of its rows."""
+    rows = [_members_without_age(row) for row in page.items]
+    items = [_with_age(members, row.age_seconds) for members, row in zip(rows, page.items, strict=True)]
+    paging = _members({"total": page.total, "next_cursor": page.next_cursor})
+    body = b'{"items":[%s],%s}\n' % (b",".join(items), paging)
+    return Reply(body, weak_tag=tag_of(b"".join(rows) + paging))
 
 
 @operation(
@@ -39,12 +59,4 @@ def workspaces(call: Call) -> Reply:
 
     A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds`.
     """
-    page = fleet_page(call)
-    rows = [(_ageless(row), row.age_seconds) for row in page.items]
-    items = b",".join(
-        b'%s,"age_seconds":%s}' % (start, b"null" if age is None else b"%d" % age) for start, age in rows
-    )
-    rest = encode({"total": page.total, "next_cursor": page.last and to_cursor(page.last)}).removeprefix(b"{")
-    return Reply(
-        b'{"items":[%s],%s\n' % (items, rest), weak_tag=tag_of(b"".join(start for start, _ in rows) + rest)
-    )
+    return _page_reply(fleet_page(call))

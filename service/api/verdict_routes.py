@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from marshmallow import Schema
 
-from service.api.operation import JSON, Call, Handler, Reply, from_cursor, json_reply, operation, to_cursor
-from service.errors import Problem
+from service.api.operation import JSON, Call, Handler, Reply, json_reply, operation
+from service.pickup import PageRequest, UncommittedWork
 from service.schemas import inputs, outputs
-from service.schemas.bodies import dump, verdict_body
+from service.schemas.bodies import changes_body, dump, state_body, verdict_body
 from service.schemas.inputs import build
 from service.verdict.context import write_context
 from service.verdict.model import Options, Verdict
-from service.workspace.resolve import Selection, snapshot_order
+from service.workspace.resolve import Selection
 from service.workspace.transcripts import Lookup
 
 MARKDOWN = "text/markdown"
@@ -23,9 +23,11 @@ HANDOFF_ERRORS = (*WORKSPACE_ERRORS, "handoff_not_found", "too_large", "not_utf8
 VERDICT_ERRORS = (*HANDOFF_ERRORS, "state_changed", "overloaded")
 
 
-def _main_route(
+def _verdict_route(
     name: str, output: type[Schema], text_types: tuple[str, ...] = ()
 ) -> Callable[[Handler], Handler]:
+    """Declares `/v1/<name>` twice: as a GET with a query, and as a POST with a JSON body."""
+
     def register(handler: Handler) -> Handler:
         for method, schema in (("GET", inputs.VerdictQuery), ("POST", inputs.VerdictRequest)):
             declare = operation(
@@ -44,63 +46,70 @@ def _main_route(
     return register
 
 
-def ask(call: Call) -> Verdict:
+def _verdict(call: Call) -> Verdict:
     verdict = call.pickup.verdict(build(Selection, call.inputs), build(Options, call.inputs))
     call.log["workspace"] = verdict.seen.workspace
     return verdict
 
 
+def uncommitted_work(call: Call) -> UncommittedWork:
+    work = call.pickup.changes(build(Selection, call.inputs), build(Options, call.inputs))
+    call.log["workspace"] = work.verdict.seen.workspace
+    return work
+
+
 def _reply(schema: type[Schema], verdict: Verdict) -> Reply:
+    """The encoded body is kept with the look, so a repeated request does not encode it again."""
     key = (schema, verdict.options, verdict.standing)
     return verdict.seen.derive(key, lambda: json_reply(verdict_body(schema, verdict)))
 
 
-@_main_route("pickup", outputs.Verdict)
+@_verdict_route("pickup", outputs.Verdict)
 def pickup(call: Call) -> Reply:
     """Decide whether to dispatch an agent
 
     The one call before a dispatch: validation, drift, summary and decision.
     A verdict is 200, whatever it says.
     """
-    verdict = ask(call)
+    verdict = _verdict(call)
     call.log["decision"] = verdict.decision
     return _reply(outputs.Verdict, verdict)
 
 
-@_main_route("resolve", outputs.Resolved)
+@_verdict_route("resolve", outputs.Resolved)
 def resolve(call: Call) -> Reply:
     """Find a handoff and read it
 
     Its text and metadata, never without the version and Git checks.
     """
-    return _reply(outputs.Resolved, ask(call))
+    return _reply(outputs.Resolved, _verdict(call))
 
 
-@_main_route("validate", outputs.Validated)
+@_verdict_route("validate", outputs.Validated)
 def validate(call: Call) -> Reply:
     """Check that a handoff is well formed
 
     Each finding has a line where one applies, and a fix.
     """
-    return _reply(outputs.Validated, ask(call))
+    return _reply(outputs.Validated, _verdict(call))
 
 
-@_main_route("drift", outputs.Compared)
+@_verdict_route("drift", outputs.Compared)
 def drift(call: Call) -> Reply:
     """Compare the workspace with its handoff
 
     Names each difference and whether it bears on the task, and whatever could not be compared.
     """
-    return _reply(outputs.Compared, ask(call))
+    return _reply(outputs.Compared, _verdict(call))
 
 
-@_main_route("summary", outputs.Summarized, (MARKDOWN,))
+@_verdict_route("summary", outputs.Summarized, (MARKDOWN,))
 def summary(call: Call) -> Reply:
     """Summarize a handoff
 
     With `Accept: text/markdown`, the next agent's context within `max_tokens`.
     """
-    verdict = ask(call)
+    verdict = _verdict(call)
     wanted = call.request.accept_mimetypes.best_match([JSON, MARKDOWN, _MARKDOWN_UTF8], JSON)
 
     def reply() -> Reply:
@@ -125,8 +134,7 @@ def changes(call: Call) -> Reply:
 
     Each file with its part in the handoff, which tells finished work from half-done work, and the diff.
     """
-    verdict = ask(call)
-    return json_reply(verdict_body(outputs.Changes, verdict, **vars(call.pickup.changes(verdict))))
+    return json_reply(changes_body(uncommitted_work(call)))
 
 
 @operation(
@@ -143,14 +151,8 @@ def handoffs(call: Call) -> Reply:
 
     Newest first, by the time in their names.
     """
-    snapshots = rest = call.pickup.snapshots(call.inputs.get("workspace"))
-    if (after := from_cursor(call.inputs.get("cursor"))) is not None:
-        rest = [each for each in snapshots if snapshot_order(each.name) < snapshot_order(after)]
-    items = rest[: call.inputs["limit"]]
-    cursor = to_cursor(items[-1].name) if len(rest) > len(items) else None
-    return json_reply(
-        dump(outputs.SnapshotPage, {"items": items, "total": len(snapshots), "next_cursor": cursor})
-    )
+    page = call.pickup.snapshots(call.inputs.get("workspace"), build(PageRequest, call.inputs))
+    return json_reply(dump(outputs.SnapshotPage, page))
 
 
 @operation(
@@ -167,9 +169,7 @@ def state(call: Call) -> Reply:
 
     A writer that records `fingerprint` in its `git` block gets an exact comparison of uncommitted work.
     """
-    found = call.pickup.state(call.inputs.get("workspace"))
-    members = vars(found.git) if found.git else dict.fromkeys(("branch", "head", "dirty", "fingerprint"))
-    return json_reply(dump(outputs.State, {"workspace": found.workspace, **members}))
+    return json_reply(state_body(call.pickup.state(call.inputs.get("workspace"))))
 
 
 @operation(
@@ -187,7 +187,6 @@ def transcript(call: Call) -> Reply:
     Only when the handoff lacks a detail and the user agrees. The file must lie under the transcript root.
     """
     call.log["reason"] = call.inputs["reason"]
-    if not call.inputs["authorized"]:
-        raise Problem("transcript_not_authorized", "Ask the user, then pass `authorized: true`.")
-    excerpt = call.pickup.transcript(build(Selection, call.inputs), build(Lookup, call.inputs))
+    selection, lookup = build(Selection, call.inputs), build(Lookup, call.inputs)
+    excerpt = call.pickup.transcript(selection, lookup, authorized=call.inputs["authorized"])
     return json_reply(dump(outputs.Excerpt, excerpt))

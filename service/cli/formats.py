@@ -9,15 +9,27 @@ import click
 
 from service.cli.report import FAILED, PASSED, Entry, Report
 
+FORMATS = ("text", "json", "github", "junit")
+
 _COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
+_BRACKET_COMMAND = re.compile(r"##(?=\w{0,20}\[)")  # the `##` of `##[error]` or `##vso[task.complete]`
+_COLON_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)", re.MULTILINE)  # the first colon of `::error::`
+_NOT_ALLOWED_IN_XML = re.compile("[\ufffe\uffff]")
 
 
-def inert(text: str) -> str:
-    """CI runners obey `::command` at the start of a line and `##[command]` anywhere, in any format."""
-    return re.sub(r"(?m)^([^\S\n]*:)(?=:)", r"\1 ", re.sub(r"##(?=\w{0,20}\[)", "# #", text))
+def render(format_name: str, reports: list[Report], *, as_list: bool = False) -> str:
+    """`as_list` makes the JSON a list, for a command that takes several files."""
+    if format_name == "json":
+        return _as_json([report.body for report in reports] if as_list else reports[0].body)
+    return _RENDERERS[format_name](reports)
 
 
-def _line(text: str) -> str:
+def disarm_ci_commands(text: str) -> str:
+    """CI runners obey `::command` at the start of a line and `##[command]` anywhere. A space breaks both."""
+    return _COLON_COMMAND.sub(r"\1 ", _BRACKET_COMMAND.sub("# #", text))
+
+
+def _one_line(text: str) -> str:
     return text.replace("\n", "\\n")
 
 
@@ -25,45 +37,59 @@ def _outcome(report: Report) -> str:
     return {PASSED: "PASS", FAILED: "FAIL"}.get(report.exit_code, "NOT CHECKED")
 
 
+def _title(report: Report) -> str:
+    return _one_line(f"{report.name}: {report.headline}")
+
+
+def _full_text(entry: Entry) -> str:
+    lines = [entry.message, *(f"- {detail}" for detail in entry.details), entry.advice]
+    return "\n".join(line for line in lines if line)
+
+
 def _as_text(reports: list[Report]) -> str:
     lines = []
     for report in reports:
-        outcome = click.style(_outcome(report), fg="red" if report.exit_code else "green", bold=True)
-        lines.append(f"{outcome} {_line(report.name)}: {report.headline}")
+        outcome = click.style(
+            _outcome(report), fg="green" if report.exit_code == PASSED else "red", bold=True
+        )
+        lines.append(f"{outcome} {_title(report)}")
         for entry in report.entries:
-            place = f" (line {entry.line})" if entry.line else ""
-            lines.append(
-                f"  {click.style(entry.level, fg=_COLOURS[entry.level])} {entry.code}{place}: "
-                f"{_line(entry.message)}"
-            )
-            lines += [f"    - {_line(detail)}" for detail in entry.details]
-            lines += [f"    {_line(entry.advice)}"] if entry.advice else []
-    return inert("\n".join(lines))
+            lines += _text_lines(entry)
+    return disarm_ci_commands("\n".join(lines))
 
 
-def _as_json(reports: list[Report], *, many: bool = False) -> str:
-    body = [report.body for report in reports] if many else reports[0].body
-    return re.sub(r"##(?=\w{0,20}\[)", r"#\\u0023", json.dumps(body, ensure_ascii=False, indent=2))
+def _text_lines(entry: Entry) -> list[str]:
+    level = click.style(entry.level, fg=_COLOURS[entry.level])
+    place = f" (line {entry.line})" if entry.line else ""
+    lines = [f"  {level} {entry.code}{place}: {entry.message}"]
+    lines += [f"    - {detail}" for detail in entry.details]
+    if entry.advice:
+        lines.append(f"    {entry.advice}")
+    return [_one_line(line) for line in lines]
 
 
-def _whole(entry: Entry) -> str:
-    return "\n".join(
-        filter(None, [entry.message, *(f"- {detail}" for detail in entry.details), entry.advice])
-    )
+def _as_json(body: object) -> str:
+    """The second `#` of a CI command is written as a JSON escape, which leaves the value as it is."""
+    return _BRACKET_COMMAND.sub(r"#\\u0023", json.dumps(body, ensure_ascii=False, indent=2))
 
 
 def _as_github(reports: list[Report]) -> str:
-    def escaped(text: object, special: str = "") -> str:
-        return re.sub(f"[%\r\n{special}]", lambda match: f"%{ord(match[0]):02X}", inert(str(text)))
-
     lines = []
     for report in reports:
-        for entry in report.entries:
-            properties = {"file": entry.file, "line": entry.line, "title": f"Pickup {entry.code}"}
-            given = ",".join(f"{name}={escaped(value, ':,')}" for name, value in properties.items() if value)
-            lines.append(f"::{entry.level} {given}::{escaped(_whole(entry))}")
-        lines.append(inert(f"{_outcome(report)} {_line(report.name)}: {report.headline}"))
+        lines += [_github_annotation(entry) for entry in report.entries]
+        lines.append(disarm_ci_commands(f"{_outcome(report)} {_title(report)}"))
     return "\n".join(lines)
+
+
+def _github_annotation(entry: Entry) -> str:
+    properties = {"file": entry.file, "line": entry.line, "title": f"Pickup {entry.code}"}
+    given = [f"{name}={_github_escaped(value, also=':,')}" for name, value in properties.items() if value]
+    return f"::{entry.level} {','.join(given)}::{_github_escaped(_full_text(entry))}"
+
+
+def _github_escaped(value: object, also: str = "") -> str:
+    """Percent-encodes what would end an annotation's message, and the characters in `also`."""
+    return re.sub(f"[%\r\n{also}]", lambda match: f"%{ord(match[0]):02X}", disarm_ci_commands(str(value)))
 
 
 def _as_junit(reports: list[Report]) -> str:
@@ -71,19 +97,22 @@ def _as_junit(reports: list[Report]) -> str:
     errors = sum(report.exit_code > FAILED for report in reports)
     counts = {"name": "pickup", "tests": str(len(reports)), "failures": str(failures), "errors": str(errors)}
     suites = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(suites, "testsuite", counts)
-    for report in reports:
-        case = ElementTree.SubElement(suite, "testcase", classname="pickup", name=report.name)
-        text = "\n".join(f"{entry.level} {entry.code}: {_whole(entry)}" for entry in report.entries)
-        if report.exit_code:
-            first = next(entry for entry in report.entries if entry.level == "error")
-            kind = "failure" if report.exit_code == FAILED else "error"
-            ElementTree.SubElement(case, kind, type=first.code, message=first.message).text = text
-        elif text:
-            ElementTree.SubElement(case, "system-out").text = text
+    ElementTree.SubElement(suites, "testsuite", counts).extend([_junit_case(report) for report in reports])
     ElementTree.indent(suites)
-    document = ElementTree.tostring(suites, encoding="unicode")
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + inert(re.sub("[\ufffe\uffff]", "\ufffd", document))
+    document = _NOT_ALLOWED_IN_XML.sub("\ufffd", ElementTree.tostring(suites, encoding="unicode"))
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + disarm_ci_commands(document)
+
+
+def _junit_case(report: Report) -> ElementTree.Element:
+    case = ElementTree.Element("testcase", classname="pickup", name=report.name)
+    text = "\n".join(f"{entry.level} {entry.code}: {_full_text(entry)}" for entry in report.entries)
+    if report.exit_code != PASSED:
+        first_error = next(entry for entry in report.entries if entry.level == "error")
+        tag = "failure" if report.exit_code == FAILED else "error"
+        ElementTree.SubElement(case, tag, type=first_error.code, message=first_error.message).text = text
+    elif text:
+        ElementTree.SubElement(case, "system-out").text = text
+    return case
 
 
 _RENDERERS: dict[str, Callable[[list[Report]], str]] = {
@@ -91,8 +120,3 @@ _RENDERERS: dict[str, Callable[[list[Report]], str]] = {
     "github": _as_github,
     "junit": _as_junit,
 }
-FORMATS = ("text", "json", "github", "junit")
-
-
-def render(name: str, reports: list[Report], *, many: bool = False) -> str:
-    return _as_json(reports, many=many) if name == "json" else _RENDERERS[name](reports)

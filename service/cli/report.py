@@ -1,19 +1,30 @@
-"""What a command found, and whether that passes. Built from the API's bodies, local or remote."""
+"""What a command found, ready to print. Built from the API's bodies, local or remote."""
 
 import posixpath
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from service.verdict.model import UNVERIFIED_CODES
+from service.verdict.gate import GateResult, Level
 
-PASSED, FAILED, USAGE, NOT_CHECKED = 0, 1, 2, 3
+# Exit codes.
+PASSED = 0
+FAILED = 1
+USAGE = 2
+NOT_CHECKED = 3
 
-Level = Literal["error", "warning", "notice"]
+_COMMITS_LISTED = 10
+_NAMES_LISTED = 20
+_PATHS_IN_A_MESSAGE = 3  # a finding's message names this many, so fewer need no list
+
+# The drift's status and "the handoff is not valid" already stand for these in a headline.
+_REASONS_IN_THE_HEADLINE = ("workspace_drifted", "drift_unverified", "handoff_invalid", "handoff_empty")
+
+Body = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Entry:
-    level: Level  # an error is what makes the report fail
+    level: Level
     code: str
     message: str
     advice: str = ""
@@ -24,75 +35,84 @@ class Entry:
 
 @dataclass(frozen=True)
 class Report:
+    """One that does not pass has at least one entry of the level `error`."""
+
     name: str
     headline: str
     entries: list[Entry]
-    body: dict[str, Any]
-    problem_exit: int | None = None
-
-    @property
-    def exit_code(self) -> int:
-        return self.problem_exit or (
-            FAILED if any(entry.level == "error" for entry in self.entries) else PASSED
-        )
+    body: Body
+    exit_code: int
 
 
-def _validation_entries(validation: dict[str, Any], file: str | None, fails: set[str]) -> list[Entry]:
-    """`fails` holds severities and codes."""
-    return [
-        Entry(
-            "error" if {finding["severity"], finding["code"]} & fails else "warning",
-            finding["code"],
-            finding["message"],
-            finding["fix"],
-            file=file,
-            line=finding["line"],
-        )
+def check_report(body: Body, result: GateResult, folder: str) -> Report:
+    """`folder` is the workspace as the user named it, which makes file names that a CI service can link."""
+    handoff_file = _in_folder(folder, body["handoff"]["path"])
+    entries = []
+    for finding, level in zip(body["drift"]["findings"], result.drift_levels, strict=True):
+        file = _in_folder(folder, finding["paths"][0]) if finding["paths"] else handoff_file
+        entries.append(_drift_entry(finding, level, file))
+    for finding in body["validation"]["findings"]:
+        level = result.validation_level(finding["code"], finding["severity"])
+        entries.append(_validation_entry(finding, level, handoff_file))
+    for reason in _reasons_without_an_entry(result, entries):
+        message = f"The verdict holds this handoff back, with the reason `{reason}`."
+        entries.append(Entry("error", reason, message, file=handoff_file))
+    exit_code = PASSED if result.passed else FAILED
+    return Report(handoff_file or "uploaded handoff", _headline(body, result), entries, body, exit_code)
+
+
+def validation_report(file: str, validation: Body, *, strict: bool) -> Report:
+    entries = [
+        _validation_entry(finding, "error" if strict else finding["severity"], file)
         for finding in validation["findings"]
     ]
-
-
-def validation_report(file: str, validation: dict[str, Any], *, strict: bool) -> Report:
-    entries = _validation_entries(validation, file, {"error", "warning"} if strict else {"error"})
     headline = "valid" if validation["valid"] else "not valid"
-    return Report(file, headline, entries, {"file": file, "validation": validation})
+    exit_code = FAILED if _has_error(entries) else PASSED
+    return Report(file, headline, entries, {"file": file, "validation": validation}, exit_code)
 
 
-def check_report(body: dict[str, Any], folder: str, *, fail_on: str, allow_unverified: bool) -> Report:
-    """`folder` is the workspace as the user named it, which makes file names that a CI service can link."""
-
-    def located(path: str | None) -> str | None:
-        return path and posixpath.normpath(posixpath.join(folder, path))
-
-    drift, handoff = body["drift"], body["handoff"]
-    entries = []
-    for finding in drift["findings"]:
-        if finding["code"] in UNVERIFIED_CODES:
-            level: Level = "warning" if allow_unverified else "error"
-        elif finding["impact"] == "none":
-            level = "notice"
-        else:
-            level = "warning" if fail_on == "relevant" and finding["impact"] == "unrelated" else "error"
-        details = [f"{commit['hash'][:7]} {commit['subject']}" for commit in finding["commits"][:10]]
-        details += finding["paths"][:20] if finding["paths_total"] > 3 else []
-        if finding["paths_total"] > 20:
-            details.append(f"and {finding['paths_total'] - 20} more paths")
-        file = located(finding["paths"][0] if finding["paths"] else handoff["path"])
-        entries.append(Entry(level, finding["code"], finding["message"], finding["remedy"], details, file))
-    entries += _validation_entries(
-        body["validation"], located(handoff["path"]), {"error", "handoff_incomplete"}
-    )
-    headline = drift["status"].replace("_", " ")
-    if drift["status"] == "drifted":
-        headline += f", impact {drift['impact']}"
-    if not body["validation"]["valid"]:
-        headline += "; the handoff is not valid"
-    return Report(located(handoff["path"]) or "uploaded handoff", headline, entries, body)
-
-
-def problem_report(name: str, problem: dict[str, Any], exit_code: int) -> Report:
-    names = [snapshot["name"] for snapshot in problem.get("snapshots", [])] + problem.get(
-        "other_handoffs", []
-    )
-    entry = Entry("error", problem["code"], problem["detail"], details=names[:20])
+def problem_report(name: str, problem: Body, exit_code: int) -> Report:
+    """Lists the handoffs that could be asked for instead, if the problem names any."""
+    choices = [snapshot["name"] for snapshot in problem.get("snapshots", [])]
+    choices += problem.get("other_handoffs", [])
+    entry = Entry("error", problem["code"], problem["detail"], details=choices[:_NAMES_LISTED])
     return Report(name, problem["title"].lower(), [entry], problem, exit_code)
+
+
+def _in_folder(folder: str, path: str | None) -> str | None:
+    return posixpath.normpath(posixpath.join(folder, path)) if path else None
+
+
+def _has_error(entries: list[Entry]) -> bool:
+    return any(entry.level == "error" for entry in entries)
+
+
+def _drift_entry(finding: Body, level: Level, file: str | None) -> Entry:
+    details = [f"{commit['hash'][:7]} {commit['subject']}" for commit in finding["commits"][:_COMMITS_LISTED]]
+    if finding["paths_total"] > _PATHS_IN_A_MESSAGE:
+        details += finding["paths"][:_NAMES_LISTED]
+    if finding["paths_total"] > _NAMES_LISTED:
+        details.append(f"and {finding['paths_total'] - _NAMES_LISTED} more paths")
+    return Entry(level, finding["code"], finding["message"], finding["remedy"], details, file)
+
+
+def _validation_entry(finding: Body, level: Level, file: str | None) -> Entry:
+    return Entry(level, finding["code"], finding["message"], finding["fix"], file=file, line=finding["line"])
+
+
+def _reasons_without_an_entry(result: GateResult, entries: list[Entry]) -> list[str]:
+    """The failing reasons that no finding explains, such as one that only a newer server knows."""
+    explained = {entry.code for entry in entries}
+    if _has_error(entries):
+        explained.update(_REASONS_IN_THE_HEADLINE)
+    return [reason for reason in result.failing_reasons if reason not in explained]
+
+
+def _headline(body: Body, result: GateResult) -> str:
+    """For example `drifted, impact relevant; superseded`."""
+    drift = body["drift"]
+    parts = [f"drifted, impact {drift['impact']}" if drift["status"] == "drifted" else drift["status"]]
+    if not body["validation"]["valid"]:
+        parts.append("the handoff is not valid")
+    parts += [reason for reason in result.failing_reasons if reason not in _REASONS_IN_THE_HEADLINE]
+    return "; ".join(parts).replace("_", " ")

@@ -1,6 +1,7 @@
-"""The use cases. HTTP and the command line are thin callers of these."""
+"""The use cases, with every rule about consent, paging and claims. HTTP and the command line call these."""
 
-from service.pickup.application import Pickup
+from service.pickup.application import Check, Pickup, UncommittedWork
 from service.pickup.looks import Meters
+from service.pickup.paging import Page, PageRequest
 
-__all__ = ["Meters", "Pickup"]
+__all__ = ["Check", "Meters", "Page", "PageRequest", "Pickup", "UncommittedWork"]

@@ -1,19 +1,19 @@
-"""The use cases. HTTP and the command line are thin callers of these."""
+"""`Pickup`, which offers one use case for each operation."""
 
 import os
-import time
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from service.digests import digest_of
 from service.errors import Problem
-from service.facts.observation import Observation
-from service.pickup.claims import someone_else
+from service.handoff.model import Validation
+from service.pickup.claims import Claims
 from service.pickup.fleet import Fleet
+from service.pickup.judging import judge_now
 from service.pickup.looks import Looks, Meters, State
+from service.pickup.paging import Page, PageRequest, first_page
 from service.settings import Settings
-from service.store.model import Claim, ClaimRequest, claimed
-from service.verdict.decision import is_too_old, judge
-from service.verdict.model import Options, Standing, Verdict
+from service.verdict.gate import Gate, GateResult
+from service.verdict.model import Options, Verdict
 from service.workspace import transcripts
 from service.workspace.changes import Changes
 from service.workspace.paths import Mount
@@ -23,13 +23,31 @@ from service.workspace.resolve import (
     find_workspace,
     list_snapshots,
     resolve,
+    snapshot_order,
 )
 
 if TYPE_CHECKING:  # `pickup check` needs no store, and starts faster without SQLAlchemy
     from service.store.claims import Store
 
 
+@dataclass(frozen=True)
+class Check:
+    verdict: Verdict
+    result: GateResult
+
+
+@dataclass(frozen=True)
+class UncommittedWork:
+    verdict: Verdict
+    changes: Changes
+
+
 class Pickup:
+    """The use cases about one workspace are its methods. The others are under `claims` and `fleet`.
+
+    With `confined` False, paths may lead outside the root, as they may on the command line.
+    """
+
     def __init__(
         self,
         settings: Settings,
@@ -42,6 +60,7 @@ class Pickup:
         self.store = store
         self.looks = Looks(settings, meters or Meters(), confined=confined)
         self.mount = self.looks.mount
+        self.claims = Claims(self.looks, store)
         self.fleet = Fleet(self.looks, store)
 
     def stop_git(self) -> None:
@@ -62,81 +81,46 @@ class Pickup:
             self.store.check_writable(now=True)
 
     def verdict(self, selection: Selection, options: Options) -> Verdict:
+        """Whether an agent may take over from this handoff."""
         seen = self.looks.observe(resolve(selection, self.mount))
-        _check_head(seen, options)
-        too_old = is_too_old(seen, options.max_age, time.time())
-        try:
-            claim = self.store.active(seen.tree) if self.store else None
-            verdict = judge(seen, options, Standing(too_old, someone_else(claim, options.claim)))
-            if self.store and verdict.decision == "proceed":
-                self.store.check_writable()
-        except Problem:
-            return judge(seen, options, Standing(too_old, claims_unavailable=True))
-        return verdict
+        return judge_now(seen, options, self.store)
 
-    def changes(self, verdict: Verdict) -> Changes:
-        return self.looks.changes(verdict.seen)
+    def check(self, selection: Selection, options: Options, gate: Gate) -> Check:
+        """The verdict, and whether CI should pass with it."""
+        verdict = self.verdict(selection, options)
+        return Check(verdict, gate.judge_verdict(verdict))
 
-    def snapshots(self, workspace: str | None) -> list[Snapshot]:
-        return list_snapshots(find_workspace(workspace, self.mount), self.mount)
+    def validate(self, selection: Selection) -> Validation:
+        """Whether the handoff is well formed. Git is not asked."""
+        return self.looks.validation(resolve(selection, self.mount))
 
-    def transcript(self, selection: Selection, lookup: transcripts.Lookup) -> transcripts.Excerpt:
-        root, host_root = self.settings.transcript_root, self.settings.host_transcript_root
-        mount = Mount(root, host_root, setting="PICKUP_HOST_TRANSCRIPT_ROOT") if root else None
+    def changes(self, selection: Selection, options: Options) -> UncommittedWork:
+        """The verdict, with the uncommitted files and their diff."""
+        verdict = self.verdict(selection, options)
+        return UncommittedWork(verdict, self.looks.changes(verdict.seen))
+
+    def snapshots(self, workspace: str | None, page: PageRequest) -> Page[Snapshot]:
+        """Newest first."""
+        snapshots = list_snapshots(find_workspace(workspace, self.mount), self.mount)
+        remaining = snapshots
+        if page.after is not None:
+            last_shown = snapshot_order(page.after)
+            remaining = [snapshot for snapshot in snapshots if snapshot_order(snapshot.name) < last_shown]
+        return first_page(remaining, page.limit, name=lambda snapshot: snapshot.name, total=len(snapshots))
+
+    def state(self, workspace: str | None) -> State:
+        """The Git state that a new handoff should record."""
+        return self.looks.state(find_workspace(workspace, self.mount))
+
+    def transcript(
+        self, selection: Selection, lookup: transcripts.Lookup, *, authorized: bool
+    ) -> transcripts.Excerpt:
+        """A few lines of the previous agent's transcript. Nothing is read unless the user has agreed."""
+        if not authorized:
+            raise Problem("transcript_not_authorized", "Ask the user, then pass `authorized: true`.")
         handoff = self.looks.handoff(resolve(selection, self.mount))
-        return transcripts.look_up(handoff.metadata.transcript, lookup, mount)
+        return transcripts.look_up(handoff.metadata.transcript, lookup, self._transcript_mount())
 
-    def state(self, name: str | None) -> State:
-        return self.looks.state(find_workspace(name, self.mount))
-
-    def tree_of(self, name: str | None, *, must_exist: bool = True) -> str:
-        """The working tree that a claim on this workspace covers."""
-        workspace = find_workspace(name, self.mount) if must_exist else self.mount.locate(name or ".")
-        return self.looks.tree_of(workspace)
-
-    def take_claim(
-        self, store: "Store", selection: Selection, options: Options, request: ClaimRequest
-    ) -> Claim:
-        target = resolve(selection, self.mount)
-        tree = self.looks.tree_of(target.workspace)
-        digest = digest_of([self.mount.name(target.workspace), request.holder, request.state_id])
-
-        def settled() -> Claim | None:
-            # Read in this order, a claim that our own first try has just taken is found as ours.
-            held = store.active(tree)
-            if (own := store.retried(tree, request, digest)) or not held:
-                return own
-            raise claimed(held)
-
-        if claim := settled():
-            return claim
-        seen = self.looks.observe(target, fresh=True)
-        try:
-            _check_confirmed(
-                judge(seen, options, Standing(is_too_old(seen, options.max_age, time.time()))), request
-            )
-        except Problem:
-            if claim := settled():  # a rival may have won during the scan, and already be editing
-                return claim
-            raise
-        return store.take(tree, seen.workspace, request, digest)
-
-
-def _check_head(seen: Observation, options: Options) -> None:
-    head = seen.facts.git.head if seen.facts.git else None
-    if options.expect_head and not (head or "").startswith(options.expect_head.lower()):
-        found = f"it is on {head}" if head else "it has no commit that Git can read"
-        raise Problem("state_changed", f"The workspace was expected on {options.expect_head}, but {found}.")
-
-
-def _check_confirmed(verdict: Verdict, request: ClaimRequest) -> None:
-    _check_head(verdict.seen, verdict.options)
-    if verdict.seen.state_id != request.state_id:
-        raise Problem(
-            "state_changed", "The workspace or its handoff has changed since that verdict. Ask again."
-        )
-    if "handoff_empty" in verdict.reasons:
-        raise Problem("handoff_empty", "The handoff is empty, so there is nothing to take over.")
-    if verdict.decision != "proceed" and not request.confirmed_by:
-        detail = "Show the brief to a person, and pass their name as `confirmed_by`."
-        raise Problem("confirmation_required", detail, reasons=list(verdict.reasons))
+    def _transcript_mount(self) -> Mount | None:
+        root, host_root = self.settings.transcript_root, self.settings.host_transcript_root
+        return Mount(root, host_root, setting="PICKUP_HOST_TRANSCRIPT_ROOT") if root else None

@@ -12,18 +12,19 @@ import structlog
 
 from service.errors import Problem
 from service.facts.observation import Observation
-from service.pickup.claims import someone_else
+from service.pickup.judging import judge_now
 from service.pickup.looks import Looks
+from service.pickup.paging import Page, PageRequest, to_cursor
 from service.store.model import Claim
-from service.verdict.decision import judge
-from service.verdict.model import Decision, DriftStatus, Holder, Impact, Options, Reason, Standing
+from service.verdict.model import Decision, DriftStatus, Holder, Impact, Options, Reason, Verdict
 from service.workspace.resolve import latest_of
 
 if TYPE_CHECKING:
     from service.store.claims import Store
 
 _SCANS_AT_ONCE = 8  # fewer than the Git processes allowed, so that single requests get through
-_PATIENCE_SECONDS = 3.0
+_PATIENCE_SECONDS = 3.0  # how long a page waits while no scan finishes
+_SMALLEST_FILTERED_BATCH = 50  # a filter drops rows, so more than a small page's worth are read at once
 _OPTIONS = Options()
 
 
@@ -35,6 +36,8 @@ class RowError:
 
 @dataclass(frozen=True)
 class Row:
+    """The defaults describe a workspace that has an error in place of a verdict."""
+
     workspace: str
     status: DriftStatus = "unverified"
     impact: Impact = "unknown"
@@ -48,14 +51,29 @@ class Row:
 
     @property
     def age_seconds(self) -> int | None:
-        return None if self.written_at is None else max(int(time.time() - self.written_at.timestamp()), 0)
+        if self.written_at is None:
+            return None
+        return max(int(time.time() - self.written_at.timestamp()), 0)
 
 
-@dataclass(frozen=True)
-class Page:
-    items: list[Row]
-    total: int
-    last: str | None  # where the next page goes on, if there may be one
+class _ActiveClaims:
+    """Every active claim, read once, so that a page does not ask the store for each row."""
+
+    def __init__(self, store: "Store") -> None:
+        self._store = store
+        self._by_tree: dict[str, Claim] | None
+        try:
+            self._by_tree = store.all_active()
+        except Problem:
+            self._by_tree = None
+
+    def active(self, tree: str) -> Claim | None:
+        if self._by_tree is None:
+            raise Problem("store_unavailable", "The claims could not be read.")
+        return self._by_tree.get(tree)
+
+    def check_writable(self) -> None:
+        self._store.check_writable()
 
 
 class Fleet:
@@ -67,65 +85,81 @@ class Fleet:
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def page(self, limit: int, after: str | None = None, status: DriftStatus | None = None) -> Page:
+    def page(self, page: PageRequest, status: DriftStatus | None = None) -> Page[Row]:
+        """By name. The total counts every workspace, whatever its status."""
         names = self._looks.workspaces()
-        position = 0 if after is None else bisect_right(names, after)
+        position = 0 if page.after is None else bisect_right(names, page.after)
+        batch_size = max(page.limit, _SMALLEST_FILTERED_BATCH) if status else page.limit
         rows: list[Row] = []
-        while position < len(names) and len(rows) < limit:
-            batch = names[position : position + (max(limit, 50) if status else limit)]
+        while position < len(names) and len(rows) < page.limit:
+            batch = names[position : position + batch_size]
             position += len(batch)
-            rows += (row for row in self._rows(batch) if status in (None, row.status))
-        has_more = position < len(names) or len(rows) > limit
-        return Page(rows[:limit], len(names), rows[limit - 1].workspace if has_more else None)
+            rows += [row for row in self._rows(batch) if status is None or row.status == status]
+        items = rows[: page.limit]
+        has_more = position < len(names) or len(rows) > page.limit
+        return Page(items, to_cursor(items[-1].workspace) if has_more else None, total=len(names))
 
     def _rows(self, names: tuple[str, ...]) -> list[Row]:
-        looks: dict[str, Observation | Future[Observation]] = {}
-        for name in names:
-            looks[name] = self._looks.kept(name) or self._pool.submit(self._look, name)
-        pending = {look for look in looks.values() if isinstance(look, Future)}
-        # Those behind a slow one in the queue are not slow themselves, so wait while any scan finishes.
-        while pending and (progress := wait(pending, _PATIENCE_SECONDS, FIRST_COMPLETED)).done:
-            pending = progress.not_done
-        for look in pending:
-            look.cancel()
-        try:
-            claims = self._store.all_active() if self._store else {}
-        except Problem:
-            claims = None
-        return [self._row(name, look, claims) for name, look in looks.items()]
+        looks = self._look_at_all(names)
+        claims = _ActiveClaims(self._store) if self._store else None
+        return [_row(name, looks[name], claims) for name in names]
 
-    def _look(self, name: str) -> Observation:
+    def _look_at_all(self, names: tuple[str, ...]) -> dict[str, Observation | RowError]:
+        """Uses the kept look where there is one, and scans the other workspaces side by side."""
+        looks: dict[str, Observation | RowError] = {}
+        scans: dict[str, Future[Observation]] = {}
+        for name in names:
+            if kept := self._looks.kept(name):
+                looks[name] = kept
+            else:
+                scans[name] = self._pool.submit(self._scan, name)
+        _wait_while_any_finishes(set(scans.values()))
+        return looks | {name: _outcome(name, scan) for name, scan in scans.items()}
+
+    def _scan(self, name: str) -> Observation:
         return self._looks.observe(latest_of(self._looks.mount.path(name)), patience=_PATIENCE_SECONDS)
 
-    def _row(
-        self, name: str, look: Observation | Future[Observation], claims: dict[str, Claim] | None
-    ) -> Row:
-        if isinstance(look, Future):
-            if not look.done() or look.cancelled():
-                return Row(
-                    name, error=RowError("overloaded", "It is slow to check. Ask again, or for it alone.")
-                )
-            if isinstance(error := look.exception(), Problem):
-                return Row(name, error=RowError(error.code, error.detail))
-            if error:
-                structlog.get_logger().error("workspace failed", workspace=name, exc_info=error)
-                return Row(name, error=RowError("internal_error", "The server's log has the cause."))
-            look = look.result()
-        holder = someone_else(claims.get(look.tree), None) if claims else None
-        standing = Standing(claimed_by=holder, claims_unavailable=claims is None)
-        return look.derive((Row, name, standing), partial(_judged, name, look, standing))
+
+def _wait_while_any_finishes(pending: set[Future[Observation]]) -> None:
+    """A scan that is queued behind a slow one is not slow itself, so there is no deadline for the whole."""
+    while pending:
+        finished, pending = wait(pending, _PATIENCE_SECONDS, FIRST_COMPLETED)
+        if not finished:
+            break
+    for scan in pending:
+        scan.cancel()
 
 
-def _judged(name: str, look: Observation, standing: Standing) -> Row:
-    verdict, metadata = judge(look, _OPTIONS, standing), look.handoff.metadata
+def _outcome(name: str, scan: Future[Observation]) -> Observation | RowError:
+    if not scan.done() or scan.cancelled():
+        return RowError("overloaded", "It is slow to check. Ask again, or for it alone.")
+    error = scan.exception()
+    if error is None:
+        return scan.result()
+    if isinstance(error, Problem):
+        return RowError(error.code, error.detail)
+    structlog.get_logger().error("workspace failed", workspace=name, exc_info=error)
+    return RowError("internal_error", "The server's log has the cause.")
+
+
+def _row(name: str, look: Observation | RowError, claims: _ActiveClaims | None) -> Row:
+    if isinstance(look, RowError):
+        return Row(name, error=look)
+    verdict = judge_now(look, _OPTIONS, claims)
+    return look.derive((Row, name, verdict.options, verdict.standing), partial(_row_of, name, verdict))
+
+
+def _row_of(name: str, verdict: Verdict) -> Row:
+    handoff = verdict.seen.handoff
+    written_seconds = max(verdict.seen.written_ns or 0, 0) // 10**9
     return Row(
         workspace=name,
         status=verdict.drift.status,
         impact=verdict.drift.impact,
         decision=verdict.decision,
         reasons=verdict.reasons,
-        task=metadata.task or look.handoff.title,
-        snapshot=metadata.snapshot,
-        written_at=datetime.fromtimestamp(max(look.written_ns or 0, 0) // 10**9, UTC),
-        claimed_by=standing.claimed_by,
+        task=handoff.metadata.task or handoff.title,
+        snapshot=handoff.metadata.snapshot,
+        written_at=datetime.fromtimestamp(written_seconds, UTC),
+        claimed_by=verdict.standing.claimed_by,
     )

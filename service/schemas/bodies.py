@@ -7,7 +7,10 @@ from marshmallow import Schema
 
 from service import errors
 from service.handoff.model import Body
+from service.pickup import UncommittedWork
+from service.pickup.looks import State
 from service.redaction import printable_tree
+from service.schemas import outputs
 from service.verdict.brief import write_brief
 from service.verdict.model import Verdict
 
@@ -51,6 +54,18 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
         "claimed_by": verdict.standing.claimed_by,
     }
     return dump(schema, members | more)
+
+
+def changes_body(work: UncommittedWork) -> dict[str, Any]:
+    return verdict_body(outputs.Changes, work.verdict, **vars(work.changes))
+
+
+def state_body(state: State) -> dict[str, Any]:
+    """Outside Git, each of Git's members is null."""
+    members: dict[str, object] = {"workspace": state.workspace}
+    for name in ("branch", "head", "dirty", "fingerprint"):
+        members[name] = getattr(state.git, name) if state.git else None
+    return dump(outputs.State, members)
 
 
 def problem_body(problem: errors.Problem, request_id: str = "") -> dict[str, Any]:

@@ -8,22 +8,26 @@ from typing import Any, ClassVar, TypeVar, cast, get_args
 
 from marshmallow import RAISE, Schema, ValidationError, fields, validate, validates_schema
 
+from service.pickup.paging import DEFAULT_PAGE_SIZE, LARGEST_PAGE_SIZE
 from service.store.model import DEFAULT_TTL_SECONDS, LONGEST_TTL_SECONDS
 from service.verdict.model import DriftStatus, Language, Options, Tolerance
 
 T = TypeVar("T")
 
 _NO_NUL = validate.Regexp(r"^[^\x00]*$", error="Must not hold a NUL character.")
-_LARGEST = 2**31 - 1
+_NOT_BLANK = validate.Regexp(r"^ *[^\x00-\x20][^\x00]*$", error="Must not be blank or hold a NUL character.")
+_QUERY_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+_QUERY_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_LARGEST_NUMBER = 2**31 - 1
 
 
 def build(kind: type[T], values: dict[str, Any]) -> T:
-    """The dataclass `kind`, from those of the values that are its own."""
-    return kind(**{name: values[name] for name in _names(cast(Hashable, kind)) if name in values})
+    """Makes the dataclass `kind` from the values that it has a field for. The others are ignored."""
+    return kind(**{name: values[name] for name in _field_names(cast(Hashable, kind)) if name in values})
 
 
 @cache
-def _names(kind: Any) -> list[str]:
+def _field_names(kind: Any) -> list[str]:
     return [field.name for field in dataclass_fields(kind)]
 
 
@@ -36,43 +40,42 @@ def _is_unicode(text: str) -> None:
         raise ValidationError("Must not hold half a surrogate pair.")
 
 
-class _Pattern(validate.Regexp):
+class _FullMatch(validate.Regexp):
     def __call__(self, value: Any) -> Any:
         if not self.regex.fullmatch(value):  # `$` alone lets a final line break through
             raise ValidationError(self.error)
         return value
 
 
-def text(
+def _text(
     description: str, example: str | None = None, *, shortest: int = 1, longest: int = 200, **options: Any
 ) -> fields.String:
     checks = [validate.Length(shortest, longest), options.pop("pattern", _NO_NUL), _is_unicode]
     return fields.String(validate=checks, metadata=_about(description, example), **options)
 
 
-def _name(description: str, example: str, longest: int = 200, **options: Any) -> fields.String:
-    not_blank = validate.Regexp(
-        r"^ *[^\x00-\x20][^\x00]*$", error="Must not be blank or hold a NUL character."
-    )
-    return text(description, example, longest=longest, pattern=not_blank, **options)
+def _filled_text(description: str, example: str, longest: int = 200, **options: Any) -> fields.String:
+    return _text(description, example, longest=longest, pattern=_NOT_BLANK, **options)
 
 
 def _choice(choices: object, description: str, **options: Any) -> fields.String:
     return fields.String(validate=validate.OneOf(get_args(choices)), metadata=_about(description), **options)
 
 
-class _Whole(fields.Integer):
+class _WholeNumber(fields.Integer):
     def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> int:
         is_whole_float = isinstance(value, float) and value.is_integer()  # to JSON Schema, 5.0 is an integer
         return super()._deserialize(int(value) if is_whole_float else value, attr, data, **kwargs)
 
 
 def _number(low: int, high: int, description: str, **options: Any) -> fields.Integer:
-    return _Whole(strict=True, validate=validate.Range(low, high), metadata=_about(description), **options)
+    return _WholeNumber(
+        strict=True, validate=validate.Range(low, high), metadata=_about(description), **options
+    )
 
 
 class Flag(fields.Boolean):
-    """Only true is true: `immediate` and `authorized` are consent, and are not inferred."""
+    """Takes only JSON's true and false. A flag gives consent, which must not be guessed from "yes" or 1."""
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> bool:
         if not isinstance(value, bool):
@@ -88,18 +91,20 @@ class Input(Schema):
         unknown = RAISE
 
     def typed(self, query: dict[str, str]) -> dict[str, object]:
-        """A query's strings as the JSON values that they spell. The rest is left to be refused."""
-        values: dict[str, object] = dict(query)
-        for name, value in query.items():
-            if isinstance(self.fields.get(name), Flag):
-                values[name] = {"true": True, "1": True, "false": False, "0": False}.get(value.lower(), value)
-            elif isinstance(self.fields.get(name), fields.Integer) and re.fullmatch(r"-?[0-9]{1,18}", value):
-                values[name] = int(value)
-        return values
+        """Turns a query's strings into flags and numbers. What does not fit stays text, to be refused."""
+        return {name: _typed(self.fields.get(name), value) for name, value in query.items()}
+
+
+def _typed(field: object, value: str) -> object:
+    if isinstance(field, Flag):
+        return _QUERY_FLAGS.get(value.lower(), value)
+    if isinstance(field, fields.Integer) and _QUERY_INTEGER.fullmatch(value):
+        return int(value)
+    return value
 
 
 class WorkspaceQuery(Input):
-    workspace = text(
+    workspace = _text(
         "Relative to the root, or a host path. By default the one that `handoff` or `prompt` "
         "lies in, else the root.",
         "consistent",
@@ -109,7 +114,7 @@ class WorkspaceQuery(Input):
 
 
 class _HandoffQuery(WorkspaceQuery):
-    handoff = text(
+    handoff = _text(
         "A snapshot's name, a `.md` path in the workspace, or a host path.", "latest.md", longest=4096
     )
 
@@ -119,30 +124,33 @@ class _Options(Input):
     tolerate = _choice(
         Tolerance, "`unrelated` lets drift outside the task's paths proceed.", load_default="none"
     )
-    branch = text(
+    branch = _text(
         "The branch that a detached checkout stands for. Ignored on a branch.", "main", longest=1024
     )
-    expect_head = text(
+    expect_head = _text(
         "The commit that you mean. 409 `state_changed` if the workspace is on another.",
         shortest=4,
         longest=64,
-        pattern=_Pattern(r"^[0-9a-fA-F]{4,64}$", error="Must be a commit hash of 4 to 64 hex digits."),
+        pattern=_FullMatch(r"^[0-9a-fA-F]{4,64}$", error="Must be a commit hash of 4 to 64 hex digits."),
     )
-    max_age = _number(0, _LARGEST, "Seconds since the handoff was written. An older one needs confirmation.")
-    claim = text("The id of your own claim, which then does not block you.")
+    max_age = _number(
+        0, _LARGEST_NUMBER, "Seconds since the handoff was written. An older one needs confirmation."
+    )
+    claim = _text("The id of your own claim, which then does not block you.")
     lang = _choice(
         Language, "The language of the brief, the drift findings and the context.", load_default="en"
     )
-    max_tokens = _number(1, _LARGEST, "The budget of the Markdown context.", load_default=Options.max_tokens)
+    max_tokens = _number(
+        1, _LARGEST_NUMBER, "The budget of the Markdown context.", load_default=Options.max_tokens
+    )
 
 
 _SOURCES = ("handoff", "prompt", "content")
+_SOURCE_PAIRS = (["content", "handoff"], ["handoff", "prompt"], ["prompt", "content"])
 
 
 class _Sources(_HandoffQuery):
-    constraints: ClassVar[dict[str, Any]] = {
-        "not": {"anyOf": [{"required": [_SOURCES[index - 1], name]} for index, name in enumerate(_SOURCES)]}
-    }
+    constraints: ClassVar[dict[str, Any]] = {"not": {"anyOf": [{"required": pair} for pair in _SOURCE_PAIRS]}}
     prompt = fields.String(
         validate=_is_unicode, metadata=_about("A pasted bootstrap prompt. It only selects the report.")
     )
@@ -150,7 +158,8 @@ class _Sources(_HandoffQuery):
 
     @validates_schema
     def _one_source(self, values: dict[str, Any], **_: Any) -> None:
-        if len(given := [name for name in _SOURCES if name in values]) > 1:
+        given = [name for name in _SOURCES if name in values]
+        if len(given) > 1:
             raise ValidationError(f"Cannot be given together with `{given[0]}`.", given[1])
 
 
@@ -165,12 +174,14 @@ class VerdictRequest(_Sources, _Options):
 class ClaimRequest(VerdictRequest):
     """The inputs of the verdict that was confirmed, and who takes the workspace."""
 
-    holder = _name("Who takes the workspace. Shown to everyone.", "agent-7", required=True)
-    state_id = text("From the verdict that was confirmed.", "5d41402abc4b2a76b9719d911017c592", required=True)
+    holder = _filled_text("Who takes the workspace. Shown to everyone.", "agent-7", required=True)
+    state_id = _text(
+        "From the verdict that was confirmed.", "5d41402abc4b2a76b9719d911017c592", required=True
+    )
     ttl_seconds = _number(
         1, LONGEST_TTL_SECONDS, "How long it lasts unless renewed.", load_default=DEFAULT_TTL_SECONDS
     )
-    confirmed_by = _name("Who said yes. Required if the decision is `confirm`.", "on-call")
+    confirmed_by = _filled_text("Who said yes. Required if the decision is `confirm`.", "on-call")
 
 
 class RenewRequest(Input):
@@ -180,7 +191,7 @@ class RenewRequest(Input):
 
 
 class ClaimHeaders(Input):
-    idempotency_key = text(
+    idempotency_key = _text(
         "Any unique text. A retry with the same key gets the same claim.",
         longest=255,
         data_key="Idempotency-Key",
@@ -199,36 +210,34 @@ class TranscriptRequest(_Sources):
     authorized = Flag(
         load_default=False, metadata=_about("The user agreed to this look-up. 403 unless true.")
     )
-    reason = _name(
+    reason = _filled_text(
         "Which detail the handoff lacks. It is logged.", "the exact error text", 1000, required=True
     )
-    query = text(
+    query = _text(
         "Literal, case-sensitive text on one line.",
         "rounding",
         longest=500,
-        pattern=_Pattern(r"^[^\x00\n]*$", error="Must be one line."),
+        pattern=_FullMatch(r"^[^\x00\n]*$", error="Must be one line."),
     )
-    start = _number(1, _LARGEST, "The first line, counted from 1.")
-    end = _number(1, _LARGEST, "The last line, not before `start`.")
+    start = _number(1, _LARGEST_NUMBER, "The first line, counted from 1.")
+    end = _number(1, _LARGEST_NUMBER, "The last line, not before `start`.")
 
     @validates_schema
-    def _one_kind(self, values: dict[str, Any], **_: Any) -> None:
-        if [name for name in ("query", "start", "end") if name in values] not in (
-            ["query"],
-            ["start", "end"],
-        ):
+    def _query_or_range(self, values: dict[str, Any], **_: Any) -> None:
+        given = values.keys() & {"query", "start", "end"}
+        if given not in ({"query"}, {"start", "end"}):
             raise ValidationError("Give either `query`, or both `start` and `end`.", "query")
         if values.get("end", 1) < values.get("start", 1):
             raise ValidationError("Must not be less than `start`.", "end")
 
 
 class _Paged(Input):
-    limit = _number(1, 500, "The most items on a page.", load_default=100)
-    cursor = text(
+    limit = _number(1, LARGEST_PAGE_SIZE, "The most items on a page.", load_default=DEFAULT_PAGE_SIZE)
+    cursor = _text(
         "`next_cursor` of the page before.",
         shortest=2,
         longest=4096,
-        pattern=_Pattern(r"^([0-9a-f]{2})+$", error="Must be a `next_cursor`, unchanged."),
+        pattern=_FullMatch(r"^([0-9a-f]{2})+$", error="Must be a `next_cursor`, unchanged."),
     )
 
 

@@ -1,21 +1,31 @@
-"""Whether an agent may be dispatched (R12)."""
+"""Whether an agent may be dispatched: only when there is no reason to hold it back."""
 
 from service.facts.observation import Observation
 from service.verdict.drift import judge_drift
-from service.verdict.model import Decision, Options, Reason, Standing, Verdict
+from service.verdict.model import Decision, Drift, Options, Reason, Standing, Tolerance, Verdict
 
-# Confirming would not help with these.
+# A person's yes would not help with these.
 BLOCKING: tuple[Reason, ...] = ("handoff_empty", "workspace_claimed")
 
 
 def judge(seen: Observation, options: Options, standing: Standing) -> Verdict:
+    # The key must hold every option that `judge_drift` reads.
     drift = seen.derive(("drift", options.branch, options.lang), lambda: judge_drift(seen, options))
+    reasons = _reasons(seen, drift, options, standing)
+    return Verdict(seen, options, standing, drift, _decision(reasons), reasons)
+
+
+def is_tolerated(impact: str, tolerate: Tolerance) -> bool:
+    """Only drift that is known to miss the task can be tolerated. The impact `unknown` may hit it."""
+    return tolerate == "unrelated" and impact == "unrelated"
+
+
+def _reasons(seen: Observation, drift: Drift, options: Options, standing: Standing) -> tuple[Reason, ...]:
     validation, handoff = seen.validation, seen.handoff
-    is_tolerated = options.tolerate == "unrelated" and drift.impact == "unrelated"
     is_empty = validation.has("body_empty")
     causes: dict[Reason, bool] = {
         "confirmation_required": not options.immediate,
-        "workspace_drifted": drift.status == "drifted" and not is_tolerated,
+        "workspace_drifted": drift.status == "drifted" and not is_tolerated(drift.impact, options.tolerate),
         "drift_unverified": any(finding.is_unverified for finding in drift.findings),
         "handoff_invalid": not validation.valid,
         "handoff_empty": is_empty,
@@ -28,15 +38,17 @@ def judge(seen: Observation, options: Options, standing: Standing) -> Verdict:
         "workspace_claimed": standing.claimed_by is not None,
         "claims_unavailable": standing.claims_unavailable,
     }
-    reasons = tuple(reason for reason, applies in causes.items() if applies)
-    decision: Decision = "confirm" if reasons else "proceed"
+    return tuple(reason for reason, applies in causes.items() if applies)
+
+
+def _decision(reasons: tuple[Reason, ...]) -> Decision:
     if any(reason in BLOCKING for reason in reasons):
-        decision = "blocked"
-    return Verdict(seen, options, standing, drift, decision, reasons)
+        return "blocked"
+    return "confirm" if reasons else "proceed"
 
 
 def is_too_old(seen: Observation, max_age: int | None, now: float) -> bool:
-    """An age that cannot be told is too old."""
+    """Goes by the file's time, or for uploaded text by `created`. A handoff with neither is too old."""
     if max_age is None:
         return False
     if seen.written_ns is not None:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from service.cli.sources import ci_branch
+from service.cli.options import ci_branch
 from tests.builder import SAMPLES, Workspace, everything_in
 from tests.server import Server, pickup
 

@@ -1,0 +1,78 @@
+"""Runs the use cases in this process, on the folders and files that a command line names."""
+
+import os
+import sys
+from dataclasses import dataclass, replace
+
+from service import limits
+from service.errors import Problem
+from service.handoff.parse import decode
+from service.pathnames import HANDOFF_FOLDER, is_within
+from service.pickup import Pickup
+from service.settings import Settings
+from service.workspace.resolve import Selection
+
+STANDARD_INPUT = "-"
+
+
+@dataclass(frozen=True)
+class Local:
+    """The use cases, and the handoff to call them with."""
+
+    pickup: Pickup
+    selection: Selection
+
+
+def local_workspace(settings: Settings, workspace: str | None, handoff: str | None) -> Local:
+    """For `WORKSPACE` and `--handoff`. Without PICKUP_ROOT, the workspace is its own root."""
+    content = None
+    if handoff == STANDARD_INPUT:
+        content = read_text(handoff)
+        handoff = None
+    elif handoff and os.path.exists(handoff):
+        workspace = workspace or _workspace_holding(handoff)
+        handoff = os.path.abspath(handoff)
+    folder = workspace or _default_workspace(settings)
+    if os.path.isdir(folder):
+        folder = os.path.realpath(folder)
+        if not os.environ.get("PICKUP_ROOT"):
+            settings = replace(settings, root=folder, host_root=None)
+    return Local(_pickup(settings), Selection(folder, handoff, content=content))
+
+
+def local_file(file: str) -> Local:
+    """For one file. In a handoff folder it is read in place, to be compared with the files beside it."""
+    workspace = _workspace_holding(file)
+    if workspace and os.path.isfile(file):
+        selection = Selection(".", handoff=f"{HANDOFF_FOLDER}/{os.path.basename(file)}")
+    else:
+        selection = Selection(".", content=read_text(file))
+    root = os.path.realpath(workspace or os.path.dirname(os.path.abspath(file)))
+    return Local(_pickup(Settings(root)), selection)
+
+
+def read_text(file: str) -> str:
+    """Reads one byte more than a handoff may have, so that `decode` notices one that is too large."""
+    if file == STANDARD_INPUT:
+        return decode(sys.stdin.buffer.read(limits.HANDOFF_BYTES + 1))
+    try:
+        with open(file, "rb") as stream:
+            return decode(stream.read(limits.HANDOFF_BYTES + 1))
+    except OSError as error:
+        code = "handoff_not_found" if isinstance(error, FileNotFoundError) else "unreadable"
+        raise Problem(code, f"`{file}` cannot be read: {error.strerror}.") from None
+
+
+def _pickup(settings: Settings) -> Pickup:
+    """It writes nothing, needs no store, and follows Git wherever the checkout leads."""
+    return Pickup(replace(settings, state_dir=None, watch=False), confined=False)
+
+
+def _default_workspace(settings: Settings) -> str:
+    return os.getcwd() if is_within(os.getcwd(), settings.root) else settings.root
+
+
+def _workspace_holding(file: str) -> str | None:
+    """`/code/shop/` for `/code/shop/.agent/handoff/latest.md`. None for a file outside a handoff folder."""
+    folder = os.path.dirname(os.path.abspath(file))
+    return folder.removesuffix(HANDOFF_FOLDER) if folder.endswith(f"/{HANDOFF_FOLDER}") else None

@@ -1,0 +1,31 @@
+"""`pickup serve`: the only command that uses the HTTP adapter."""
+
+import click
+
+from service.cli.options import read_settings
+from service.cli.output import fail
+from service.cli.report import USAGE
+from service.demo import build_demo, calls_to_try
+from service.git.runner import GitFailure
+from service.settings import SettingsError
+
+
+@click.command()
+@click.option("--demo", is_flag=True, help="Serve a few throwaway repositories, and print calls to try.")
+def serve(demo: bool) -> None:
+    """Run the service. PICKUP_* variables configure it."""
+    from service.api import server  # imported late, so that the other commands start without Flask
+
+    settings = read_settings()
+
+    def print_calls(url: str) -> None:
+        click.echo(calls_to_try(url, settings.token))
+
+    try:
+        if demo:
+            with server.scratch_folder("pickup-demo-") as folder:
+                server.serve(build_demo(folder, settings), print_calls)
+        else:
+            server.serve(settings, lambda url: None)
+    except (SettingsError, GitFailure) as error:
+        fail(error, USAGE)

@@ -1,0 +1,90 @@
+"""`pickup check`, here and with `--url`, against `/v1/pickup` on the same workspaces."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from service.cli.check import check
+from service.cli.formats import render
+from service.cli.report import check_report
+from service.verdict.gate import Gate
+from tests.builder import Workspace
+from tests.server import Server
+
+LATEST = ".agent/handoff/latest.md"
+# A script that runs after the handoff, and the reason that it must give.
+SCENARIOS = {
+    "untouched": ("", None),
+    "unrelated": ("echo x > notes.txt", "workspace_drifted"),
+    "relevant": ("echo x > src/cart.py", "workspace_drifted"),
+    "unreadable": ("echo junk > .git/index", "drift_unverified"),
+    "superseded": (f"cp {LATEST} .agent/handoff/261225-0900-cart-totals.md", "superseded"),
+    "copied": (f"sed -i 's|/copied$|/untouched|' {LATEST}", "other_workspace"),
+    "half-written": (f"sed -i '/^## Next Steps/,$d' {LATEST}", "handoff_incomplete"),
+    "invalid": (f"sed -i '/^handoff_version/d' {LATEST}", "handoff_invalid"),
+    "empty": (f": > {LATEST}", "handoff_empty"),
+}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    root = tmp_path_factory.mktemp("root").resolve()
+    for name, (script, _) in SCENARIOS.items():
+        workspace = Workspace.make(root / name)
+        workspace.hand_off()
+        workspace.sh(script)
+    with Server(root=root) as running:
+        yield running
+
+
+def run_check(server, *arguments):
+    return CliRunner().invoke(check, arguments, env={"PICKUP_ROOT": server.settings["PICKUP_ROOT"]})
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize(("fail_on", "tolerate"), [("any", "none"), ("relevant", "unrelated")])
+def test_check_passes_just_when_the_service_would_proceed(server, name, fail_on, tolerate):
+    verdict = server.verdict(workspace=name, immediate="true", tolerate=tolerate)
+    expected = 0 if verdict["decision"] == "proceed" else 1
+    local = run_check(server, name, "--fail-on", fail_on)
+    remote = run_check(server, name, "--fail-on", fail_on, "--url", server.url)
+    assert (local.exit_code, remote.exit_code) == (expected, expected)
+    assert local.output.startswith("FAIL" if expected else "PASS")
+    assert ("\n  error " in local.output) == bool(expected)
+    assert local.output.replace(f" {name}/.agent", " .agent", 1) == remote.output
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_check_the_verdict_and_the_fleet_row_give_the_same_reasons(server, name):
+    verdict = server.verdict(workspace=name)
+    printed = json.loads(run_check(server, name, "--format", "json").output)
+    rows = {row["workspace"]: row for row in server.call("GET", "/v1/workspaces")[1]["items"]}
+    assert printed["reasons"] == rows[name]["reasons"] == verdict["reasons"]
+    assert (SCENARIOS[name][1] or "confirmation_required") in verdict["reasons"]
+
+
+@pytest.mark.parametrize("name", ["superseded", "copied"])
+def test_no_flag_lets_a_wrong_handoff_pass(server, name):
+    done = run_check(server, name, "--fail-on", "relevant", "--allow-unverified")
+    assert done.exit_code == 1
+    assert f"error {SCENARIOS[name][1]} (line " in done.output
+
+
+@pytest.mark.parametrize("format_name", ["text", "github", "junit"])
+def test_a_reason_that_only_a_newer_server_knows_is_named(server, format_name):
+    body = server.verdict(workspace="untouched") | {"reasons": ["moon_is_full"]}
+    report = check_report(body, Gate().judge_body(body), ".")
+    assert report.exit_code == 1
+    assert "`moon_is_full`" in render(format_name, [report])
+
+
+def test_check_loads_neither_the_web_framework_nor_the_database(shop):
+    shop.hand_off()
+    command = [sys.executable, "-X", "importtime", "-m", "service", "check", shop.path]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "service.pickup" in imported
+    assert not imported & {"flask", "sqlalchemy", "service.api"}
