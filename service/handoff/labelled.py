@@ -27,8 +27,7 @@ from service.handoff.git_phrases import (
 from service.handoff.metadata import read_time
 from service.handoff.model import Metadata, RecordedGit
 from service.handoff.outline import Block, Code, Heading, Item, Table
-from service.handoff.sections import STEP_KINDS
-from service.handoff.vocabulary import Fact
+from service.handoff.vocabulary import STEP_KINDS, Fact
 
 # What a section is about. "foreign" is another time or another repository.
 _Scope = Literal["frontmatter", "state", "other", "done", "planned", "foreign"]

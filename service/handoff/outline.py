@@ -1,12 +1,13 @@
-"""Turns Markdown, however it was typed, into headings, items, tables and code."""
+"""Turns Markdown into blocks: headings, items, tables and code."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+
+from service.handoff.commonmark import TAG_MARK, to_commonmark
 
 
 @dataclass(frozen=True)
@@ -52,104 +53,45 @@ Block = Heading | Item | Table | Code
 TAG_LEVEL = 0  # `<next_action>` outranks any Markdown heading inside it
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference", "code"])
-_FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d{1,3}[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})")
-_BULLET = re.compile(
-    r"( *)(?:[•·●○◦▪■‣・－＊] *|[–—*+] +|(?:\d{1,3}[、）]|[（(]\d{1,3}[)）]) *|\d{1,3}[.)] +"
-    r"|(?:-|\d{1,3}[.)．])(?=[\u3000-\u9fff（`]|\*\*))"  # Chinese leaves out the space
-)
-_MARKER_SPACE = re.compile(r"^(\s*(?:#{1,6}|[-*+•]|\d{1,3}[.)]))[\t\u3000]+")
-_BARE_BOX = re.compile(r"( *)(?:- ?)?(?:\[([ xX]?)\] |([☐☑☒]) ?)")
-_TIGHT_HEADING = re.compile(r"(#{2,6}|#(?=Handoff|[^\x00-\x7f]))(?=[^#\s])")
-_TAG = re.compile(r" {0,3}<([a-z][a-z0-9_-]{2,40})>(.*)")
+# "[x]" or "[ ]", but not the link "[x](url)".
 _CHECKBOX = re.compile(r"\[([ xX✓✔~/-]?)\](?!\()\s*")
-_WIDE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
+_CHINESE_CHARACTER = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 
 
 def join_lines(lines: tuple[str, ...]) -> str:
     """Unwraps a paragraph. Chinese wraps without a space."""
     pieces: list[str] = []
     for line in filter(None, lines):
-        if pieces and not (_WIDE.match(pieces[-1][-1]) and _WIDE.match(line[0])):
+        if pieces and not (_CHINESE_CHARACTER.match(pieces[-1][-1]) and _CHINESE_CHARACTER.match(line[0])):
             pieces.append(" ")
         pieces.append(line)
     return "".join(pieces)
 
 
 def outline(text: str, first_line: int) -> list[Block]:
-    lines = list(_plain_markdown(text))
-    numbers = [number + first_line for number, _ in lines]
-    tokens = _PARSER.parse("\n".join(line for _, line in lines))
-    return _Builder(tokens, numbers).blocks()
+    """The blocks of a text that starts on line `first_line` of its file."""
+    lines = list(to_commonmark(text))
+    line_numbers = [first_line + line.offset for line in lines]
+    tokens = _PARSER.parse("\n".join(line.text for line in lines))
+    return _BlockReader(tokens, line_numbers).blocks()
 
 
-def _plain_markdown(text: str) -> Iterator[tuple[int, str]]:
-    """Rewrites other bullets and section tags as CommonMark, and yields each line's own index."""
-    closed_tags = set(re.findall(r"</([a-z][a-z0-9_-]{2,40})>", text)) - {"summary", "details", "div", "code"}
-    fence, tag, in_comment = "", "", False
-    margin: int | None = None  # how far the list that we are in is indented
-    for index, line in enumerate(textwrap.dedent(text).split("\n")):
-        line = line.rstrip()
-        marker = _FENCE.match(line)
-        if fence:
-            if marker and marker[1].startswith(fence) and marker.end() == len(line):
-                fence = ""
-            yield index, line
-            continue
-        line = _MARKER_SPACE.sub(r"\1 ", line)
-        if in_comment or line.lstrip().startswith("<!--"):
-            in_comment = "-->" not in line
-            line = line.partition("-->")[2]
-        elif marker:
-            fence = marker[1]
-        line = re.sub(r"[\xa0\u2009\u202f]", " ", line.replace("\u200b", "").replace("\ufeff", ""))
-        line = re.sub(r"^[\t \u3000]+", lambda indent: indent[0].replace("\u3000", "  ").expandtabs(4), line)
-        if (opening := _TAG.match(line)) and opening[1] in closed_tags:
-            tag, line = opening[1], opening[2].strip()
-            yield index, f"# \x01{tag}"
-        ends_tag = bool(tag) and line.endswith(f"</{tag}>")
-        if ends_tag:
-            line, tag = line.removesuffix(f"</{tag}>"), ""
-        if box := _BARE_BOX.match(line):
-            line = f"{box[1]}- [{box[2] or ('x' if box[3] in ('☑', '☒') else ' ')}] {line[box.end() :]}"
-        elif (bullet := _BULLET.match(line)) and not re.fullmatch(r"[* ]+", line):
-            line = f"{bullet[1]}- {line[bullet.end() :]}"
-        elif tight := _TIGHT_HEADING.match(line):
-            line = f"{tight[1]} {line[tight.end() :]}"
-        if line and not fence:
-            line, margin = _at_margin(line, margin)
-        if not re.match(r" *</?(?:details|summary|div)\b", line):
-            yield index, line
-        if ends_tag:
-            yield index, "# \x01"
+class _BlockReader:
+    """Builds nested blocks from the parser's flat list of tokens."""
 
-
-def _at_margin(line: str, margin: int | None) -> tuple[str, int | None]:
-    """Four spaces before a whole list would make it one paragraph to CommonMark."""
-    text = line.lstrip(" ")
-    indent = len(line) - len(text)
-    if text.startswith("- "):
-        margin = indent if margin is None else min(indent, margin)
-    elif margin is None or not indent:
-        return line, None
-    return line[min(indent, margin) :], margin
-
-
-class _Builder:
-    def __init__(self, tokens: list[Token], numbers: list[int]) -> None:
+    def __init__(self, tokens: list[Token], line_numbers: list[int]) -> None:
         self._tokens = iter(tokens)
-        self._numbers = numbers
+        self._line_numbers = line_numbers
 
     def blocks(self, until: str = "") -> list[Block]:
         found: list[Block] = []
         for token in self._tokens:
             if token.type == until:
                 break
-            line = self._numbers[token.map[0]] if token.map else 0
+            line = self._line_numbers[token.map[0]] if token.map else 0
             match token.type:
                 case "heading_open":
-                    text = next(self._tokens).content
-                    level = TAG_LEVEL if text.startswith("\x01") else int(token.tag[1])
-                    found.append(Heading(level, text.lstrip("\x01"), line, token.markup in ("-", "=")))
+                    found.append(self._heading(token, line))
                 case "paragraph_open":
                     found.append(paragraph(next(self._tokens).content, line))
                 case "list_item_open":
@@ -157,10 +99,13 @@ class _Builder:
                 case "table_open":
                     found.append(self._table(line))
                 case "fence":
-                    span = token.map[1] - token.map[0] if token.map else 0
-                    closed = span >= len(token.content.removesuffix("\n").split("\n")) + 2
-                    found.append(Code(token.content, line, token.info.strip(), closed))
+                    found.append(_code(token, line))
         return found
+
+    def _heading(self, opening: Token, line: int) -> Heading:
+        text = next(self._tokens).content
+        level = TAG_LEVEL if text.startswith(TAG_MARK) else int(opening.tag.removeprefix("h"))
+        return Heading(level, text.lstrip(TAG_MARK), line, underlined=opening.markup in ("-", "="))
 
     def _list_item(self, line: int) -> list[Block]:
         children = self.blocks("list_item_close")
@@ -171,7 +116,8 @@ class _Builder:
         first, *rest = children[0].lines
         box = _CHECKBOX.match(first)
         checked = box[1] in ("x", "X", "✓", "✔") if box else None
-        return [Item((first[box.end() :] if box else first, *rest), line, True, checked, tuple(children[1:]))]
+        lines = (first[box.end() :] if box else first, *rest)
+        return [Item(lines, line, listed=True, checked=checked, children=tuple(children[1:]))]
 
     def _table(self, line: int) -> Table:
         rows: list[list[str]] = []
@@ -183,11 +129,31 @@ class _Builder:
         return Table(tuple(rows[0]), tuple(tuple(row) for row in rows[1:]), line)
 
 
+def _code(fence: Token, line: int) -> Code:
+    """A closed block is two lines longer than its content: one for each fence."""
+    block_lines = fence.map[1] - fence.map[0] if fence.map else 0
+    content_lines = len(fence.content.removesuffix("\n").split("\n"))
+    return Code(fence.content, line, fence.info.strip(), closed=block_lines >= content_lines + 2)
+
+
+def is_list_item(block: Block | None) -> bool:
+    return isinstance(block, Item) and block.listed
+
+
+def has_checkbox(block: Block) -> bool:
+    return isinstance(block, Item) and block.checked is not None
+
+
+def is_unchecked(block: Block) -> bool:
+    return isinstance(block, Item) and block.checked is False
+
+
 def paragraph(text: str, line: int) -> Item:
     return Item(tuple(part.strip() for part in text.split("\n")), line)
 
 
 def walk(blocks: tuple[Block, ...] | list[Block]) -> Iterator[Block]:
+    """Every block, each followed by those nested in it."""
     for block in blocks:
         yield block
         if isinstance(block, Item):

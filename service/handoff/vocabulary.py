@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Kind = Literal[
     "goal",
@@ -20,8 +20,24 @@ Kind = Literal[
     "verification",
     "notes",  # known to be none of the above
 ]
-# "head" is named as such. "last_commit" and a bare "commit" are ever less sure to mean the same.
+STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "possible_steps")  # the most urgent first
+# What a label records. "head" surely means HEAD, "last_commit" probably does, and "commit" may.
 Fact = Literal["branch", "head", "last_commit", "commit", "git", "tree", "created", "workspace", "task"]
+
+
+class Label(NamedTuple):
+    """In "**Goal**: ship it", the name is "Goal" and the rest is "ship it"."""
+
+    name: str
+    rest: str
+
+
+class KindLabel(NamedTuple):
+    """A label that names a kind of section, and the text after it."""
+
+    kind: Kind
+    rest: str
+
 
 # The headings of the dbk template. Each half may stand alone.
 DBK_HEADINGS: dict[Kind, tuple[str, str]] = {
@@ -150,11 +166,13 @@ _LABEL_WORDS: list[tuple[Kind, str]] = [
     ("verification", r"verify|verification|test commands?|验证(命令|方式)?"),
 ]
 
+# Words that may stand before a label of this checkout, as in "current working branch".
 _OWN = (
     r"(?:(?:current|active|working|work|feature|task|dev|development|git|local|repo|on|checked out|session"
     r"|当前|目前|现在|工作|开发|功能|所在|本地|代码) ?){0,2}"
 )
 _COMMIT = r"(?:git )?(?:commit|sha|revision|提交)(?: ?(?:hash|sha|id|哈希|号))?"
+# Matches "at handoff" in "HEAD at handoff", but not "at session start".
 _WHEN = r"(?: (?:at|before|as of|when) (?!.*(?:start|begin|base|fork|creat))\w+(?: \w+){0,2})?"
 # Labels of metadata, matched whole: a "base branch" or a "merge commit" is none of these.
 _FACT_WORDS: list[tuple[Fact, str]] = [
@@ -204,8 +222,19 @@ _SIMPLIFIED = str.maketrans(
     "务标与线项关键决当顿点办验证测诉过败尝复弯来个阶后续骤优开发处实现没余遗会话对轮碍风险问题确认状态进"
     "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范顺",
 )
+# The number before a heading, once its punctuation is gone. Examples: "2 1 ", "iv ", "三 ".
 _NUMBERING = re.compile(r"(?:\d+ )+|(?:[ivx]{1,4}|[一二三四五六七八九十]{1,3}) (?=\S)|\d+(?=[^\x00-\x7f])")
-_LABEL = re.compile(r"[^\w`]{0,8}?([^:：`\n]{1,60}?)[*_]{0,3} ?(?:：|:(?!//))(?:[*_]{1,3}(?![a-zA-Z]*[*_]))?")
+_LABEL = re.compile(
+    r"""
+    [^\w`]{0,8}?                        # an emoji, or the opening emphasis
+    ([^:：`\n]{1,60}?)                   # the name
+    [*_]{0,3}\ ?(?:：|:(?!//))           # the colon, but not that of a URL
+    (?:[*_]{1,3}(?![a-zA-Z]*[*_]))?     # emphasis that closes after the colon: "**Goal:**"
+    """,
+    re.VERBOSE,
+)
+# A bold name without a colon: "**Goal**" alone, or "**Goal** — ship it".
+_BOLD_LABEL = re.compile(r"[^\w`]{0,4}?(\*\*|__)([^*_`]{1,60})\1(?:$| [-—–] )")
 
 
 def _compile(table: list[tuple[Kind, str]]) -> list[tuple[Kind, re.Pattern[str]]]:
@@ -236,13 +265,13 @@ def words(text: str) -> str:
     return _words(text[:200])
 
 
-def _lead(heading: str) -> str:
+def _leading_words(heading: str) -> str:
     # What follows a colon, dash or bracket is often the writer's own subject: "Done (was pending)".
     return words(re.split(r"[:：(（—–]| - ", heading[:200], maxsplit=1)[0])
 
 
 def heading_kind(heading: str) -> Kind | None:
-    for candidate in (_lead(heading), words(heading)):
+    for candidate in (_leading_words(heading), words(heading)):
         for kind, pattern in _HEADINGS:
             if pattern.search(candidate):
                 return kind
@@ -258,12 +287,12 @@ def dbk_heading(heading: str) -> Kind | None:
     return None
 
 
-def split_label(text: str) -> tuple[str, str] | None:
+def split_label(text: str) -> Label | None:
     """Splits `**Label**: rest`, wherever the colon and the emphasis were put."""
     if match := _LABEL.match(text):
-        return match[1], text[match.end() :].strip()
-    if match := re.match(r"[^\w`]{0,4}?(\*\*|__)([^*_`]{1,60})\1(?:$| [-—–] )", text):
-        return match[2], text[match.end() :].strip()
+        return Label(match[1], text[match.end() :].strip())
+    if match := _BOLD_LABEL.match(text):
+        return Label(match[2], text[match.end() :].strip())
     return None
 
 
@@ -277,6 +306,16 @@ def label_kind(label: str) -> Kind | None:
     return next((kind for kind, pattern in _LABELS if pattern.fullmatch(text)), None)
 
 
+def kind_label(text: str) -> KindLabel | None:
+    """Reads "Blocked by: the review". A short text, such as "Blockers", needs no colon."""
+    label = split_label(text)
+    if label is None and len(text) < 20:
+        label = Label(text, "")
+    if label and (kind := label_kind(label.name)):
+        return KindLabel(kind, label.rest)
+    return None
+
+
 def label_fact(label: str) -> Fact | None:
     if re.search(r"(?i)[(（](?:base|target|default|upstream|remote|origin|previous|planned)\b", label[:200]):
         return None
@@ -285,7 +324,8 @@ def label_fact(label: str) -> Fact | None:
 
 
 def names_one_step(heading: str) -> bool:
-    return bool(re.search(r"\b(?:action|step|task|move)\b(?! (?:items|plan))", _lead(heading)))
+    """True for "Next action", and false for "Next steps" and "Action items"."""
+    return bool(re.search(r"\b(?:action|step|task|move)\b(?! (?:items|plan))", _leading_words(heading)))
 
 
 def is_about_state(heading: str) -> bool:
@@ -293,5 +333,5 @@ def is_about_state(heading: str) -> bool:
 
 
 def is_foreign(heading: str) -> bool:
-    """Whether a heading is over another time, repository or machine, or over mere rules."""
-    return bool(_FOREIGN_WORDS.search(_lead(heading)))
+    """True if not about this checkout today. Examples: "Previous session", "Upstream", "Branch naming"."""
+    return bool(_FOREIGN_WORDS.search(_leading_words(heading)))
