@@ -6,7 +6,7 @@ hostile text costs linear time.
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 MARK = "[REDACTED]"
 
@@ -29,69 +29,138 @@ _TOKENS = {
 }
 # In a JSON log a line break is the two characters `\n`, which must count as a boundary. So must `%3D`.
 _AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[0-9A-F]{2})"
-_START = rf"(?:(?<![A-Za-z0-9])|{_AFTER_ESCAPE})"
-_KEY_EDGE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_TOKEN_START = rf"(?:(?<![A-Za-z0-9])|{_AFTER_ESCAPE})"
+# What follows "-----BEGIN" or "-----END". Example: " RSA PRIVATE KEY-----".
+_KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----"
 _SECRET_NAME = r"(?:secret|passw(?:or)?d|token|(?:api|access|account|secret|private)[_-]?key)"
 
-_PATTERNS = [
-    # Up to the END line or, where that was cut off, for as long as the text looks like a key.
-    (
+
+class _Rule(NamedTuple):
+    kind: str
+    pattern: re.Pattern[str]  # its group `secret` is what gets replaced
+
+
+class _Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+class SecretLine(NamedTuple):
+    line: int
+    kind: str
+
+
+def _rule(kind: str, pattern: str) -> _Rule:
+    return _Rule(kind, re.compile(pattern, re.ASCII | re.VERBOSE))
+
+
+_RULES = [
+    _rule(
         "private key",
-        rf"(?P<secret>-----BEGIN{_KEY_EDGE}(?:(?:(?!-----[BE])[\s\S]){{0,16384}}-----END{_KEY_EDGE}"
-        r"|(?:(?:[\s>+-]|\\[nr]){1,20}[A-Za-z0-9+/=]{16,})*))",
+        rf"""
+        (?P<secret> -----BEGIN{_KEY_LABEL}
+          (?: (?:(?!-----[BE])[\s\S]){{0,16384}} -----END{_KEY_LABEL}   # up to the END line
+            | (?: (?:[\s>+-]|\\[nr]){{1,20}} [A-Za-z0-9+/=]{{16,}} )*  # or, without one, all lines of base64
+          )
+        )
+        """,
     ),
-    # A diff hunk or a line range can show the middle of a key without either edge.
-    (
+    # A diff hunk or a line range can show the middle of a key, with neither its BEGIN nor its END line.
+    _rule(
         "private key",
-        r"(?m)^(?:@@ [-+\d, ]{1,40} @@ |[ +-]?[ \t]{0,20}[\"']?)(?=\S{0,75}[a-z])(?=\S{0,75}[G-Z])"
-        r"(?P<secret>(?=\S{0,75}\d)[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6}){0,2}|[A-Za-z0-9+/]{14,75}={1,2})"
-        r"(?:\\n)?[\"']?[ +,]{0,3}\r?$",
+        r"""(?m)
+        ^(?: @@\ [-+\d,\ ]{1,40}\ @@\  | [\ +-]?[\ \t]{0,20}["']? )     # a hunk's header, or a line's margin
+        (?=\S{0,75}[a-z]) (?=\S{0,75}[G-Z])                             # mixed case, so not a hex hash
+        (?P<secret>
+            (?=\S{0,75}\d) [A-Za-z0-9+/]{64} (?:[A-Za-z0-9+/]{6}){0,2}  # a full line: 64, 70 or 76 long
+          | [A-Za-z0-9+/]{14,75} ={1,2}                                 # the padded last line
+        )
+        (?:\\n)? ["']? [\ +,]{0,3} \r?$                                 # the end of a string in source code
+        """,
     ),
-    (
+    _rule(
         "private key",
-        rf"(?m)^[ +-]?[ \t]{{0,20}}(?P<secret>[A-Za-z0-9+/=]{{4,76}})\r?\n[ \t+-]{{0,20}}-----END{_KEY_EDGE}",
+        rf"""(?m)
+        ^[\ +-]?[\ \t]{{0,20}} (?P<secret>[A-Za-z0-9+/=]{{4,76}}) \r?\n  # the last line of a key
+        [\ \t+-]{{0,20}} -----END{_KEY_LABEL}
+        """,
     ),
-    ("JWT", rf"(?:(?<![\w-])|{_AFTER_ESCAPE})(?P<secret>eyJ[\w-]{{8,}}\.[\w-]{{8,}}\.[\w-]*)"),
-    ("password in a URL", r"://[^\s:/]{0,100}:(?!\d{1,5}[,;\"'`)])(?P<secret>[^\s/\"'`]{1,256})@"),
-    ("password in a URL", r"(?i)[?&;](?:passw(?:or)?d|pwd)=(?P<secret>[^\s&;\"'`)]{1,256})"),
-    ("credential", r"(?i)\b(?:bearer|authorization: basic) (?P<secret>(?=\S{0,60}[\d=])[\w.~+/=-]{16,})"),
-    (
+    _rule("JWT", rf"(?:(?<![\w-])|{_AFTER_ESCAPE}) (?P<secret>eyJ[\w-]{{8,}} \.[\w-]{{8,}} \.[\w-]*)"),
+    _rule(
+        "password in a URL",
+        r"""
+        ://[^\s:/]{0,100}:                # the user
+        (?!\d{1,5}[,;"'`)])               # not a port, as in "http://host:80,me@example.com"
+        (?P<secret>[^\s/"'`]{1,256}) @
+        """,
+    ),
+    _rule("password in a URL", r"(?i) [?&;] (?:passw(?:or)?d|pwd) = (?P<secret>[^\s&;\"'`)]{1,256})"),
+    _rule(
         "credential",
-        rf"(?i){_SECRET_NAME}\\?[\"'`]? {{0,3}}[:=] {{0,3}}\\?[\"'`]?"
-        r"(?P<secret>(?=[\w+/=-]{0,60}\d)(?=[\w+/=-]{0,60}[a-z])[\w+/=-]{20,})",
+        r"""(?i)
+        \b(?:bearer|authorization:\ basic)[ ]
+        (?P<secret> (?=\S{0,60}[\d=]) [\w.~+/=-]{16,} )  # with a digit or "=", so not a long word
+        """,
+    ),
+    _rule(
+        "credential",
+        rf"""(?i)
+        {_SECRET_NAME} \\?["'`]? \ {{0,3}} [:=] \ {{0,3}} \\?["'`]?  # api_key = ", or "token": "
+        (?P<secret>
+          (?=[\w+/=-]{{0,60}}\d) (?=[\w+/=-]{{0,60}}[a-z])           # with a digit and a letter
+          [\w+/=-]{{20,}}
+        )
+        """,
     ),
 ]
-_RULES = [(kind, re.compile(pattern, re.ASCII)) for kind, pattern in _PATTERNS]
 _TOKEN_KINDS = list(_TOKENS)
-_TOKEN = re.compile(f"{_START}(?:{'|'.join(f'({pattern})' for pattern in _TOKENS.values())})", re.ASCII)
+# One pattern for all tokens, with one group for each kind, so that the text is searched once.
+_TOKEN = re.compile(f"{_TOKEN_START}(?:{'|'.join(f'({pattern})' for pattern in _TOKENS.values())})", re.ASCII)
 _PLACEHOLDER = re.compile(
-    r"\$\{.*|\$[A-Z_]+|[<{\[].*[>}\]]|%\S*[s%]|[*.]+|[A-Z]+(?:_[A-Z]+)+"
-    r"|(?i:pass(?:word|wd)?|pwd|token|(?:[a-z0-9]{1,10}[_-]){0,3}(?:x{4,}|your[_-].*))|AKIAX{16}"
+    r"""
+      \$\{.* | \$[A-Z_]+ | [A-Z]+(?:_[A-Z]+)+                 # ${TOKEN}, $TOKEN, DB_PASSWORD
+    | [<{\[].*[>}\]] | %\S*[s%]                               # <token>, {token}, %s, %TOKEN%
+    | [*.]+ | AKIAX{16}                                       # already masked
+    | (?i: pass(?:word|wd)? | pwd | token )
+    | (?i: (?:[a-z0-9]{1,10}[_-]){0,3} (?:x{4,}|your[_-].*) ) # ghp_xxxx, sk-your-key
+    """,
+    re.VERBOSE,
 )
+# Control characters but tab and newline, line separators, bidirectional controls, and lone surrogates.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def _secrets(text: str) -> list[tuple[int, int, str]]:
-    found = [(*match.span(), _TOKEN_KINDS[(match.lastindex or 1) - 1]) for match in _TOKEN.finditer(text)]
-    found += [(*match.span("secret"), kind) for kind, rule in _RULES for match in rule.finditer(text)]
-    merged: list[tuple[int, int, str]] = []
-    for start, end, kind in sorted(found):
-        if _PLACEHOLDER.fullmatch(text, start, end):
+def _matches(text: str) -> Iterator[_Secret]:
+    for match in _TOKEN.finditer(text):
+        group_number = match.lastindex or 1
+        yield _Secret(match.start(), match.end(), _TOKEN_KINDS[group_number - 1])
+    for rule in _RULES:
+        for match in rule.pattern.finditer(text):
+            yield _Secret(match.start("secret"), match.end("secret"), rule.kind)
+
+
+def _secrets(text: str) -> list[_Secret]:
+    """The matches that are not placeholders, in order. Those that overlap are merged into one."""
+    merged: list[_Secret] = []
+    for secret in sorted(_matches(text)):
+        if _PLACEHOLDER.fullmatch(text, secret.start, secret.end):
             continue
-        if merged and start < merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
+        if merged and secret.start < merged[-1].end:
+            previous = merged.pop()
+            merged.append(previous._replace(end=max(secret.end, previous.end)))
         else:
-            merged.append((start, end, kind))
+            merged.append(secret)
     return merged
 
 
-def secret_lines(text: str) -> Iterator[tuple[int, str]]:
+def secret_lines(text: str) -> Iterator[SecretLine]:
     """The line number and kind of each secret."""
     line, position = 1, 0
-    for start, _, kind in _secrets(text):
-        line += text.count("\n", position, start)
-        position = start
-        yield line, kind
+    for secret in _secrets(text):
+        line += text.count("\n", position, secret.start)
+        position = secret.start
+        yield SecretLine(line, secret.kind)
 
 
 def redact(text: str) -> str:

@@ -6,7 +6,8 @@ YAML's own typing would turn the hash `0123456` into 42798 and the branch `1.10`
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -18,19 +19,30 @@ Value = str | list["Value"] | dict[str, "Value"]
 _OPENING = re.compile(r"\s*^[ \t]*-{3,}[ \t]*$\n?", re.MULTILINE)
 _CLOSING = re.compile(r"^(?: ?-{3,}|\.{3})[ \t]*$", re.MULTILINE)
 _KEY = re.compile(r"""["']?([^\W\d][\w -]{0,60}?)["']? {0,8}:""")
+_HEADING = re.compile(r"^#+ ", re.MULTILINE)
+# A key whose colon YAML would not accept. Examples: "task：cart", "task:cart".
 _LOOSE_COLON = re.compile(r"(^ *|[{,] {0,8})([A-Za-z_]{1,40}) {0,8}(?:：|:(?=[^\s/\\]{2}|\d))")
-# The writer leaves the branch unquoted, though Git allows `@me/x` and `a,b`.
-_BRANCH = re.compile(
-    r"""(^ +branch: |[{,] ?branch: )([\w@%](?:[^\s'":{}]|\{[\w-]*\}){0,250}?)"""
-    r"(?=, ?(?:head|dirty|fingerprint):|(?<!,)$| ?\}$)"
+# The writer leaves the branch unquoted, though Git allows names that YAML misreads: `@me/x` and `a,b`.
+_UNQUOTED_BRANCH = re.compile(
+    r"""
+    (^\ +branch:\ |[{,]\ ?branch:\ )                          # the key, nested or within braces
+    ([\w@%] (?:[^\s'":{}]|\{[\w-]*\}){0,250}?)                # the name
+    (?= ,\ ?(?:head|dirty|fingerprint): | (?<!,)$ | \ ?\}$)   # the next key, or the end
+    """,
+    re.VERBOSE,
 )
 _VERSION = re.compile(r"""^["']?handoff_version["']? {0,8}: *["']?([0-9]{1,18})["']?(?: +#.*)?$""", re.M)
-_TOO_DEEP = ("is nested more than 20 levels deep", "Flatten it.")
 
 
 class _Refused(Exception):
+    """The frontmatter as a whole is not read."""
+
     def __init__(self, cause: str, fix: str, line: int) -> None:
         self.finding = Finding("frontmatter_refused", f"The frontmatter {cause}.", fix, line)
+
+
+def _too_deep(line: int) -> _Refused:
+    return _Refused("is nested more than 20 levels deep", "Flatten it.", line)
 
 
 @dataclass(frozen=True)
@@ -56,71 +68,110 @@ class Frontmatter:
         return int(match[1]) if match else None
 
 
+class _Header(NamedTuple):
+    """The lines between the dashes."""
+
+    lines: list[str]
+    first_line: int
+    closed: bool
+    body_start: int  # an index into the whole text
+
+
+class _ParsedEntries(NamedTuple):
+    entries: dict[str, Entry]
+    findings: list[Finding]
+
+
 def read_frontmatter(text: str) -> Frontmatter:
-    start = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
-    opening = _OPENING.match(text, start)
-    if not opening:
+    header = _find_header(text)
+    if header is None:
         return Frontmatter(text)
-    first_line = text.count("\n", 0, opening.end()) + 1
-    closing = _CLOSING.search(text, opening.end())
+    source = "\n".join(header.lines)
+    body, body_line = text[header.body_start :], _line_at(text, header.body_start)
+    try:
+        parsed = _read_entries(header)
+    except _Refused as refusal:
+        return Frontmatter(body, body_line, source, findings=(refusal.finding,), refused=True)
+    return Frontmatter(body, body_line, source, parsed.entries, tuple(parsed.findings))
+
+
+def _line_at(text: str, index: int) -> int:
+    return text.count("\n", 0, index) + 1
+
+
+def _find_header(text: str) -> _Header | None:
+    leading_space = len(text) - len(text.lstrip())
+    opening = _OPENING.match(text, text.rfind("\n", 0, leading_space) + 1)
+    if not opening:
+        return None
+    start = opening.end()
+    closing = _CLOSING.search(text, start)
     end = closing.start() if closing else len(text)
-    lines = [_tidy(line) for line in text[opening.end() : end].split("\n")]
-    content = [line.strip() for line in lines if line and not line.lstrip().startswith("#")]
-    if content and not any(_KEY.match(line) for line in content[:3]):
-        return Frontmatter(text)  # the dashes were a horizontal rule
-    source = "\n".join(lines)
+    lines = [_as_yaml(line) for line in text[start:end].split("\n")]
+    if _is_prose(lines):
+        return None  # the dashes were a horizontal rule
     if closing:
         body_start = closing.end()
     else:
-        heading = re.compile(r"^#+ ", re.MULTILINE).search(text, opening.end())
+        heading = _HEADING.search(text, start)
         body_start = heading.start() if heading else len(text)
-    body, body_line = text[body_start:], text.count("\n", 0, body_start) + 1
-    try:
-        if not closing:
-            raise _Refused("is never closed", "End it with a line of `---`.", first_line - 1)
-        if len(source.encode()) > limits.FRONTMATTER_BYTES:
-            raise _Refused("is larger than 16 KiB", "Move long text into the body.", first_line)
-        entries, findings = _read_entries(lines, first_line)
-    except _Refused as refusal:
-        return Frontmatter(body, body_line, source, findings=(refusal.finding,), refused=True)
-    return Frontmatter(body, body_line, source, entries, tuple(findings))
+    return _Header(lines, _line_at(text, start), closed=bool(closing), body_start=body_start)
 
 
-def _tidy(line: str) -> str:
+def _is_prose(lines: list[str]) -> bool:
+    """True if there is text, and none of its first three lines starts with a key."""
+    content = [line.strip() for line in lines if line and not line.lstrip().startswith("#")]
+    return bool(content) and not any(_KEY.match(line) for line in content[:3])
+
+
+def _as_yaml(line: str) -> str:
+    """Repairs common slips: tabs, full-width punctuation, no space after a colon, an unquoted branch."""
     line = re.sub(r"[\t\xa0\u3000]", " ", line).rstrip()
     if "{" in line:
         line = line.replace("，", ",")
     line = _LOOSE_COLON.sub(r"\1\2: ", line)
-    return _BRANCH.sub(lambda match: f"{match[1]}'{match[2]}'", line)
+    return _UNQUOTED_BRANCH.sub(lambda match: f"{match[1]}'{match[2]}'", line)
 
 
-def _read_entries(lines: list[str], first_line: int) -> tuple[dict[str, Entry], list[Finding]]:
-    entries: dict[str, Entry] = {}
+def _read_entries(header: _Header) -> _ParsedEntries:
+    source = "\n".join(header.lines)
+    if not header.closed:
+        raise _Refused("is never closed", "End it with a line of `---`.", header.first_line - 1)
+    if len(source.encode()) > limits.FRONTMATTER_BYTES:
+        raise _Refused("is larger than 16 KiB", "Move long text into the body.", header.first_line)
     try:
-        _load("\n".join(lines), first_line, entries)
-        return entries, []
+        return _ParsedEntries(_YamlReader(source, header.first_line).entries(), [])
     except yaml.YAMLError:
-        entries.clear()
-    # One bad entry must not lose the others, so read them one at a time.
-    findings = []
-    starts = sorted({0} | {index for index, line in enumerate(lines) if re.match(r"[^\s#}\]-]", line)})
-    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
-        source, line = "\n".join(lines[start:end]), first_line + start
-        loaded: dict[str, Entry] = {}
-        try:
-            _load(source, line, loaded)
-        except yaml.YAMLError as error:
-            if "nesting depth" in str(error):  # the scanner reads ahead, and meets its own limit first
-                raise _Refused(*_TOO_DEEP, line) from None
-            key = _KEY.match(source)
-            loaded = {key[1].lower(): Entry(source[key.end() :].strip(), line, False)} if key else {}
-            message = f"The entry `{key[1]}` is not valid YAML." if key else "This line is not valid YAML."
-            fix = "Write it as `key: 'value'`, with the value in single quotes."
-            findings.append(Finding("key_unreadable", message, fix, line))
-        for name, entry in loaded.items():
-            _refuse_repeat(name, entries, line)
-            entries[name] = entry
-    return entries, findings
+        return _read_entries_one_by_one(header)
+
+
+def _read_entries_one_by_one(header: _Header) -> _ParsedEntries:
+    """Reads each top-level entry alone, so that one bad entry does not lose the others."""
+    lines = header.lines
+    result = _ParsedEntries({}, [])
+    starts = [index for index in range(1, len(lines)) if re.match(r"[^\s#}\]-]", lines[index])]
+    for start, end in pairwise([0, *starts, len(lines)]):
+        line = header.first_line + start
+        parsed = _read_entry("\n".join(lines[start:end]), line)
+        result.findings.extend(parsed.findings)
+        for key, entry in parsed.entries.items():
+            _refuse_repeat(key, result.entries, line)
+            result.entries[key] = entry
+    return result
+
+
+def _read_entry(source: str, line: int) -> _ParsedEntries:
+    """An entry that is not valid YAML keeps its raw text, and gets a finding."""
+    try:
+        return _ParsedEntries(_YamlReader(source, line).entries(), [])
+    except yaml.YAMLError as error:
+        if "nesting depth" in str(error):  # the scanner reads ahead, and meets its own limit first
+            raise _too_deep(line) from None
+    key = _KEY.match(source)
+    entries = {key[1].lower(): Entry(source[key.end() :].strip(), line, readable=False)} if key else {}
+    message = f"The entry `{key[1]}` is not valid YAML." if key else "This line is not valid YAML."
+    fix = "Write it as `key: 'value'`, with the value in single quotes."
+    return _ParsedEntries(entries, [Finding("key_unreadable", message, fix, line)])
 
 
 def _refuse_repeat(key: str, seen: dict[str, Any], line: int) -> None:
@@ -128,37 +179,47 @@ def _refuse_repeat(key: str, seen: dict[str, Any], line: int) -> None:
         raise _Refused(f"has the key `{key[:60]}` twice", "Keep one of the two.", line)
 
 
-def _load(source: str, first_line: int, entries: dict[str, Entry]) -> None:
-    """Builds values from the event stream, so that nothing is expanded before it is checked."""
-    events: Iterator[Any] = iter(yaml.parse(source, Loader=yaml.CBaseLoader))
+class _YamlReader:
+    """Builds values from YAML's event stream, so that nothing is expanded before it is checked."""
 
-    def pairs(depth: int) -> dict[str, Entry]:
-        found: dict[str, Entry] = {}
-        while not isinstance(event := next(events), yaml.MappingEndEvent):
-            key, line = str(value(event, depth)).lower(), first_line + event.start_mark.line
-            _refuse_repeat(key, found, line)
-            found[key] = Entry(value(next(events), depth), line)
-        return found
+    def __init__(self, source: str, first_line: int) -> None:
+        self._events: Iterator[Any] = iter(yaml.parse(source, Loader=yaml.CBaseLoader))
+        self._first_line = first_line
 
-    def value(event: Any, depth: int) -> Value:
-        line = first_line + event.start_mark.line
+    def entries(self) -> dict[str, Entry]:
+        """Raises `yaml.YAMLError` unless the source is empty or one mapping."""
+        entries: dict[str, Entry] = {}
+        for event in self._events:
+            if isinstance(event, yaml.MappingStartEvent) and not entries:
+                entries = self._mapping(depth=1)
+            elif isinstance(event, yaml.NodeEvent):
+                raise yaml.YAMLError("not a mapping")
+        return entries
+
+    def _mapping(self, depth: int) -> dict[str, Entry]:
+        entries: dict[str, Entry] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            key = str(self._value(event, depth)).lower()
+            line = self._first_line + event.start_mark.line
+            _refuse_repeat(key, entries, line)
+            entries[key] = Entry(self._value(next(self._events), depth), line)
+        return entries
+
+    def _sequence(self, depth: int) -> list[Value]:
+        items = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.append(self._value(event, depth))
+        return items
+
+    def _value(self, event: Any, depth: int) -> Value:
+        line = self._first_line + event.start_mark.line
         if isinstance(event, yaml.AliasEvent):
-            raise _Refused(
-                "uses a YAML alias", "Write the value out, or quote it if it starts with `*`.", line
-            )
+            fix = "Write the value out, or quote it if it starts with `*`."
+            raise _Refused("uses a YAML alias", fix, line)
         if isinstance(event, yaml.ScalarEvent):
             return event.value.strip().strip("“”‘’")
         if depth >= limits.FRONTMATTER_DEPTH:
-            raise _Refused(*_TOO_DEEP, line)
+            raise _too_deep(line)
         if isinstance(event, yaml.MappingStartEvent):
-            return {key: entry.value for key, entry in pairs(depth + 1).items()}
-        items = []
-        while not isinstance(event := next(events), yaml.SequenceEndEvent):
-            items.append(value(event, depth + 1))
-        return items
-
-    for event in events:
-        if isinstance(event, yaml.MappingStartEvent) and not entries:
-            entries.update(pairs(1))
-        elif isinstance(event, yaml.NodeEvent):
-            raise yaml.YAMLError("not a mapping")
+            return {key: entry.value for key, entry in self._mapping(depth + 1).items()}
+        return self._sequence(depth + 1)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import islice
+from typing import NamedTuple
 
 from service.handoff import vocabulary
 
@@ -14,15 +15,21 @@ _HASH = (
 )
 _QUOTED = r"\**`(?P<name>[^`\s]{1,200})`\**"
 _LEADING_HASH = re.compile(rf"[\W_]{{0,6}}{_HASH}")
+# What follows a hash that is one of several: ", 5d6e7f8" or " and 5d6e7f8".
 _HASH_LIST = re.compile(
     rf"[^,，、]{{0,80}}[,，、][ `*]{{0,4}}{_HASH}|\W{{0,3}}(?:and|\+|→|->)\W{{1,4}}[0-9a-f]{{7}}"
 )
 _HASH_BESIDE_BRANCH = re.compile(
-    r"(?:^\W{0,8}(?:at )?|(?:[(（,，;；—·|] ?|^ ?)(?:(?:is|pushed|clean|currently|now) )?"
-    r"(?:@|at|(?:(?:latest|last|at|最新) ?)?(?:commit|head|tip|提交))"
-    r"|\buncommitted (?:\w+ ){0,2}on top of)"
-    rf"\W{{0,6}}{_HASH}",
-    re.IGNORECASE,
+    rf"""
+    (?: ^\W{{0,8}} (?:at\ )?                          # right after the name: "(1a2b3c4)", "at 1a2b3c4"
+      | (?:[(（,，;；—·|]\ ?|^\ ?)                      # or in a clause: ", now at", "(latest commit"
+        (?:(?:is|pushed|clean|currently|now)\ )?
+        (?:@|at|(?:(?:latest|last|at|最新)\ ?)?(?:commit|head|tip|提交))
+      | \buncommitted\ (?:\w+\ ){{0,2}}on\ top\ of    # "uncommitted changes on top of"
+    )
+    \W{{0,6}} (?-x:{_HASH})
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _CLAUSE = r"(?:^[\W_]{0,4}?|[,;.(] {0,2}|[，；。（、]|[—·|] )\**"
 _HEAD_SENTENCES = [
@@ -56,6 +63,7 @@ _PREFIXED = (
     r"(?:feat|feature|fix|bugfix|hotfix|chore|docs|refactor|release|claude|codex)/[A-Za-z0-9_./-]{1,200}"
 )
 _NAMED = rf"(?:{_QUOTED}|(?P<bare>{_USUAL}|{_PREFIXED}))"
+# What follows a hash. Examples: " on main", " (main)", " `feat/cart` branch".
 _BRANCH_BESIDE_HASH = [
     re.compile(rf"\W{{0,4}}(?:on (?:branch )?|branch:? |分支[:：]? ?){_NAMED}"),
     re.compile(rf"[*` ]{{0,4}}[(（]{_NAMED}(?: ?(?:branch|分支))?[)）]"),
@@ -109,6 +117,7 @@ _NAME = re.compile(
     r"(?:(?:currently|still|on) ){0,2}\**\[?"
     rf"(?:{_QUOTED}|[\"']?(?P<bare>{_USUAL}|\w[\w./+#-]{{0,200}})[\"']?\**)"
 )
+# Words that stand in for a branch, remote branches, paths, and names that Git does not allow.
 _NOT_A_NAME = re.compile(
     r"none|n/?a|unknown|tbd|null|detached|head|same|unchanged|merged|clean|not|no|yes|up-to-date"
     r"|origin/.*|-.*|.*(?:/|\.md)|.*(?:[<>{}*?:~^\[\\]|\.\.).*",
@@ -116,66 +125,79 @@ _NOT_A_NAME = re.compile(
 )
 
 
-def _name(match: re.Match[str] | None) -> str | None:
+class BranchAndHead(NamedTuple):
+    branch: str | None = None
+    head: str | None = None
+
+
+class BranchAndRest(NamedTuple):
+    """A branch's name, and the text that follows it."""
+
+    name: str | None = None
+    rest: str = ""
+
+
+def _branch_name(match: re.Match[str] | None) -> str | None:
     # `git status -sb` prints "main...origin/main".
     name = (match["name"] or match["bare"]).partition("...")[0].rstrip(".") if match else ""
     return None if not name or _NOT_A_NAME.fullmatch(name) else name
 
 
-def leading_branch(value: str) -> tuple[str | None, str]:
+def leading_branch(value: str) -> BranchAndRest:
     """The name that opens a value, and the rest."""
     value = re.sub(r"^`([^`\s@]+) ?@ ?(?=[0-9a-f]{7})", r"`\1` @ `", value)
     match = _NAME.match(value)
     if not match or _PLANNED.match(rest := value[match.end() :]):
-        return None, ""
+        return BranchAndRest()
     if bare := match["bare"]:
         # Unquoted, a plain word may be the start of a sentence, as in "not created yet".
         stands_alone = bare.isascii() and re.match(r"$|\s*[^\w\s`]", rest)
         is_name = stands_alone or re.search(r"[A-Za-z0-9][/_-]", bare) or re.fullmatch(_USUAL, bare)
         if not is_name or rest.startswith(("<", "{")):
-            return None, ""
-    return _name(match), rest
+            return BranchAndRest()
+    return BranchAndRest(_branch_name(match), rest)
 
 
-def branch_in_git_line(value: str) -> tuple[str | None, str]:
+def branch_in_git_line(value: str) -> BranchAndRest:
+    """The branch in a value labelled "Git", such as "clean, on `main` at 1a2b3c4"."""
     match = _NAME_IN_GIT_LINE.search(value)
-    return (_name(match), value[match.end() :]) if match else (None, "")
+    return BranchAndRest(_branch_name(match), value[match.end() :]) if match else BranchAndRest()
 
 
-def _own_part(rest: str) -> str:
-    """What is said of a branch, before the talk turns to its base or its remote."""
+def _before_base_or_remote(rest: str) -> str:
+    """The text before any word about the branch's base or remote, such as "based on 1a2b3c4"."""
     return re.split(
         r"(?i)\b(?:from|off|based?|onto|into|origin|upstream|submodule)\b|基[于於线線]", rest, maxsplit=1
     )[0]
 
 
-def leading_commit(value: str) -> tuple[str | None, str | None]:
+def leading_commit(value: str) -> BranchAndHead:
     """The branch and the hash in `1a2b3c4 on main` or `main @ 1a2b3c4`."""
     if head := _LEADING_HASH.match(value):
         if _HASH_LIST.match(value, head.end()):
-            return None, None
+            return BranchAndHead()
         beside = (pattern.match(value, head.end()) for pattern in _BRANCH_BESIDE_HASH)
-        return _name(next(filter(None, beside), None)), head["hash"]
+        return BranchAndHead(_branch_name(next(filter(None, beside), None)), head["hash"])
     name, rest = leading_branch(value)
     head = re.match(rf"[*` ]{{0,4}}(?:@|at)[*` ]{{0,4}}{_HASH}", rest)
-    return (name, head["hash"]) if name and head else (None, None)
+    return BranchAndHead(name, head["hash"]) if name and head else BranchAndHead()
 
 
-def git_in_sentence(line: str) -> tuple[str | None, str | None]:
+def git_in_sentence(line: str) -> BranchAndHead:
     if clean := _CLEAN_AT.search(line):
-        return _name(clean), clean["hash"]
+        return BranchAndHead(_branch_name(clean), clean["hash"])
     name = head = None
     for pattern in _BRANCH_SENTENCES:
         if (match := pattern.search(line)) and not _GONE.match(line, match.end()):
-            name = _name(match)
+            name = _branch_name(match)
             before, after = line[: match.start()], line[match.end() :]
             beside = _HASH_BESIDE_BRANCH.match(after) or _HASH_BEFORE_BRANCH.search(before)
             head = beside["hash"] if name and beside else None
             break
     for pattern in _HEAD_SENTENCES:
         if match := pattern.search(line):
-            return name or leading_commit(line[match.start("hash") :])[0], match["hash"]
-    return name, head
+            return BranchAndHead(name or leading_commit(line[match.start("hash") :]).branch, match["hash"])
+    return BranchAndHead(name, head)
 
 
 def _of_this_checkout(line: str, matches: Iterable[re.Match[str]]) -> re.Match[str] | None:
@@ -186,11 +208,11 @@ def _of_this_checkout(line: str, matches: Iterable[re.Match[str]]) -> re.Match[s
     return None
 
 
-def git_in_passing(line: str) -> tuple[str | None, str | None]:
+def git_in_passing(line: str) -> BranchAndHead:
     """From the middle of a sentence, where the words before it decide whose branch or HEAD it is."""
     branch = _of_this_checkout(line, (m for pattern in _BRANCH_IN_PASSING for m in pattern.finditer(line)))
     head = _of_this_checkout(line, _HEAD_IN_PASSING.finditer(line))
-    return _name(branch), head and head["hash"]
+    return BranchAndHead(_branch_name(branch), head["hash"] if head else None)
 
 
 def tip_of(branch: str, line: str) -> str | None:
@@ -203,6 +225,7 @@ def tip_of(branch: str, line: str) -> str | None:
 
 
 def dirtiness(value: str) -> bool | None:
+    """True for "dirty", false for "clean", and None for anything else, such as "clean except for docs"."""
     value = vocabulary.words(value)
     if re.match(r"clean\b|干净", value) and not re.search(r"except|apart|but|besides|other than|除", value):
         return False
@@ -211,5 +234,5 @@ def dirtiness(value: str) -> bool | None:
 
 def head_beside_branch(rest: str) -> str | None:
     """The hash in what follows a branch's name."""
-    beside = _HASH_BESIDE_BRANCH.search(_own_part(rest))
+    beside = _HASH_BESIDE_BRANCH.search(_before_base_or_remote(rest))
     return beside["hash"] if beside else None

@@ -1,15 +1,16 @@
-"""Gives a dbk frontmatter's strings their types, and reports the ones that have none."""
+"""Turns a dbk frontmatter's strings into `Metadata`, with a finding for each missing or unreadable value."""
 
 import re
-from contextlib import suppress
+from collections.abc import Callable
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 from marshmallow import ValidationError, fields
 
-from service.handoff.frontmatter import Entry, Frontmatter
+from service.handoff.frontmatter import Entry, Frontmatter, Value
 from service.handoff.model import Finding, Metadata, RecordedGit
+from service.handoff.times import read_time
 
+# Each required key, with the example line that a finding suggests.
 _REQUIRED = {
     "created": "created: 2026-12-24T17:30:00+08:00",
     "snapshot": "snapshot: 261224-1730-cart-totals.md",
@@ -25,33 +26,7 @@ _GIT_FIX = "Write it as `git: { branch: main, head: 1a2b3c4, dirty: false }`."
 _PLACEHOLDER = re.compile(r"<[^<>@]{1,80}>|\{\{[^{}]{1,80}\}\}")
 _BOOLEAN = fields.Boolean()
 
-_NUMERIC_DATE = re.compile(
-    r"(\d{4})[-/.年] ?(\d{1,2})[-/.月] ?(\d{1,2})日?(?:[tT ,]*(\d{1,2}):(\d\d)(?::(\d\d)(\.\d+)?)?)?"
-    r" ?(?i:UTC|GMT|Z)?(?:([+-])(\d{1,2}):?(\d\d)?)?"
-)
-_NAMED_MONTHS = [
-    f"{date}{time}"
-    for month in ("%B", "%b")
-    for date in (f"{month} %d %Y", f"%d {month} %Y")
-    for time in (" %H:%M:%S %z", " %H:%M %z", " %I:%M %p %z", " %H:%M:%S", " %H:%M", " %I:%M %p", "")
-]
-
-
-def read_time(text: str) -> datetime | None:
-    """Reads the spellings that leave no doubt about day and month. No offset gives a naive time."""
-    text = " ".join(text[:80].replace("：", ":").split())
-    if match := _NUMERIC_DATE.fullmatch(text):
-        year, month, day, hour, minute, second, fraction, sign, hours, minutes = match.groups("")
-        offset = f"{sign}{hours:0>2}:{minutes:0>2}" if sign else "Z" if text[-1] in "ZzCT" else ""
-        text = f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{minute:0>2}:{second:0>2}{fraction}{offset}"
-    with suppress(ValueError):
-        return datetime.fromisoformat(text)
-    for spelling in _NAMED_MONTHS:
-        with suppress(ValueError):
-            return datetime.strptime(text.replace(",", ""), spelling)
-    with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(text)
-    return None
+_Report = Callable[[str, str], None]  # takes a finding's code and message
 
 
 def read_metadata(frontmatter: Frontmatter) -> tuple[Metadata, list[Finding]]:
@@ -87,7 +62,8 @@ def _version(entry: Entry | None, findings: list[Finding]) -> int | None:
     return None
 
 
-def _unfilled(key: str, entry: Entry, findings: list[Finding]) -> bool:
+def _report_placeholder(key: str, entry: Entry, findings: list[Finding]) -> bool:
+    """Adds a finding, and returns true, if the value still holds a placeholder such as `<task>`."""
     match = _PLACEHOLDER.search(str(entry.value))
     if match is None or "://" in match[0]:
         return False
@@ -102,16 +78,23 @@ def _text(key: str, entry: Entry | None, findings: list[Finding]) -> str | None:
             fix = f"Add a line such as `{_REQUIRED[key]}`."
             findings.append(Finding("key_missing", f"`{key}` is missing.", fix, entry.line if entry else 1))
         return None
-    if key == "spec" and isinstance(entry.value, list) and all(isinstance(each, str) for each in entry.value):
-        entry = Entry(", ".join(map(str, entry.value)), entry.line)
-    if not isinstance(entry.value, str):
-        if entry.value and isinstance(entry.value, dict) and next(iter(entry.value)).startswith("{"):
-            entry = Entry("{{...}}", entry.line)  # YAML reads `{{task}}` as nested mappings
-        else:
-            fix = "Write one value, in quotes if it starts with a bracket."
-            findings.append(Finding("key_unreadable", f"`{key}` is not a single value.", fix, entry.line))
-            return None
-    return None if _unfilled(key, entry, findings) else str(entry.value)
+    text = _single_value(key, entry.value)
+    if text is None:
+        fix = "Write one value, in quotes if it starts with a bracket."
+        findings.append(Finding("key_unreadable", f"`{key}` is not a single value.", fix, entry.line))
+        return None
+    return None if _report_placeholder(key, Entry(text, entry.line), findings) else text
+
+
+def _single_value(key: str, value: Value) -> str | None:
+    """The value as one string, or None if it is a list or a mapping. Only `spec` may be a list."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        is_list_of_specs = key == "spec" and all(isinstance(each, str) for each in value)
+        return ", ".join(map(str, value)) if is_list_of_specs else None
+    first_key = next(iter(value), "")
+    return "{{...}}" if first_key.startswith("{") else None  # YAML reads `{{task}}` as nested mappings
 
 
 def _created(text: str, line: int, findings: list[Finding]) -> datetime | None:
@@ -128,11 +111,22 @@ def _git(entry: Entry, findings: list[Finding]) -> RecordedGit | None:
         findings.append(Finding(code, message, _GIT_FIX, entry.line))
 
     block = entry.value
-    if str(block).lower() in _NO_VALUE or _unfilled("git", entry, findings):
+    if str(block).lower() in _NO_VALUE or _report_placeholder("git", entry, findings):
         return None
     if not isinstance(block, dict):
         report("git_malformed", "`git` is not a mapping of branch, head and dirty.")
         return None
+    values = _git_values(block, report)
+    fingerprint = values.get("fingerprint", "").lower()
+    return RecordedGit(
+        branch=_branch(values.get("branch"), report),
+        head=_head(values.get("head"), report),
+        dirty=_dirty(values.get("dirty"), report),
+        fingerprint=None if fingerprint in _NOTHING else fingerprint,
+    )
+
+
+def _git_values(block: dict[str, Value], report: _Report) -> dict[str, str]:
     values: dict[str, str] = {}
     for key in ("branch", "head", "dirty", "fingerprint"):
         value = block.get(key)
@@ -142,21 +136,33 @@ def _git(entry: Entry, findings: list[Finding]) -> RecordedGit | None:
             report("git_malformed", f"`git.{key}` is not a single value.")
         elif key != "fingerprint":
             report("key_missing", f"`git.{key}` is missing.")
+    return values
 
-    branch, head = values.get("branch"), values.get("head")
-    if branch and branch.startswith("-"):
+
+def _branch(text: str | None, report: _Report) -> str | None:
+    if text and text.startswith("-"):
         report("git_malformed", "`git.branch` is not a branch name.")
-        branch = None
-    if head is not None:
-        head = "" if head.lower() in _NO_COMMIT else head
-        if head and not re.fullmatch(r"[0-9a-fA-F]{4,64}", head):
-            report("git_malformed", "`git.head` is not a commit hash of 4 to 64 hex digits.")
-            head = None
-    dirty = None
-    if "dirty" in values:
-        try:
-            dirty = _BOOLEAN.deserialize(values["dirty"].lower())
-        except ValidationError:
-            report("git_malformed", "`git.dirty` is neither true nor false.")
-    fingerprint = values.get("fingerprint", "").lower()
-    return RecordedGit(branch, head, dirty, None if fingerprint in _NOTHING else fingerprint)
+        return None
+    return text
+
+
+def _head(text: str | None, report: _Report) -> str | None:
+    """Gives "" for a repository that was recorded as having no commit."""
+    if text is None:
+        return None
+    if text.lower() in _NO_COMMIT:
+        return ""
+    if not re.fullmatch(r"[0-9a-fA-F]{4,64}", text):
+        report("git_malformed", "`git.head` is not a commit hash of 4 to 64 hex digits.")
+        return None
+    return text
+
+
+def _dirty(text: str | None, report: _Report) -> bool | None:
+    if text is None:
+        return None
+    try:
+        return _BOOLEAN.deserialize(text.lower())
+    except ValidationError:
+        report("git_malformed", "`git.dirty` is neither true nor false.")
+        return None

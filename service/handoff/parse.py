@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from service import limits
 from service.errors import Problem
@@ -46,13 +47,7 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
     metadata, findings = read_metadata(frontmatter)
     version = metadata.handoff_version or frontmatter.declared_version or 0
     if version > SUPPORTED_VERSION:
-        entry = frontmatter.entries.get("handoff_version")
-        later = Finding(
-            "version_unsupported",
-            f"The handoff is version {version}, and Pickup reads version 1, so it is given as plain text.",
-            "Read the text yourself and check Git by hand, or upgrade Pickup.",
-            entry.line if entry else None,
-        )
+        later = _later_version_finding(version, frontmatter)
         return Handoff(text, "dbk", "plain_text", None, Metadata(version), findings=(later, *secrets))
 
     # Redacted first, so that no later cut or join can leave part of a secret unrecognisable.
@@ -79,8 +74,18 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
     )
 
 
+def _later_version_finding(version: int, frontmatter: Frontmatter) -> Finding:
+    entry = frontmatter.entries.get("handoff_version")
+    return Finding(
+        "version_unsupported",
+        f"The handoff is version {version}, and Pickup reads version 1, so it is given as plain text.",
+        "Read the text yourself and check Git by hand, or upgrade Pickup.",
+        entry.line if entry else None,
+    )
+
+
 def _is_dbk(frontmatter: Frontmatter, sections: Sections, in_handoff_folder: bool) -> bool:
-    """By content first: the earliest writer left no frontmatter, and people move files around."""
+    """Content outranks the folder: early dbk handoffs have no frontmatter, and files get moved."""
     if _DBK_KEY.search(frontmatter.source or ""):
         return True
     if {"git_commit", "git_branch", "branch"} & frontmatter.entries.keys():
@@ -92,6 +97,6 @@ def _is_dbk(frontmatter: Frontmatter, sections: Sections, in_handoff_folder: boo
 
 
 def _secret_findings(text: str) -> Iterator[Finding]:
-    for _, (line, kind) in zip(range(_SECRETS_LISTED), secret_lines(text), strict=False):
+    for line, kind in islice(secret_lines(text), _SECRETS_LISTED):
         message = f"This line seems to hold a secret ({kind}), which Pickup redacts."
         yield Finding("secret", message, "Remove it from the handoff and rotate it.", line)

@@ -1,24 +1,29 @@
 """Finds the workspace and the report that a pasted bootstrap prompt names. Nothing else is read."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from service.errors import Problem
 from service.handoff import vocabulary
 
-_WORKSPACE = re.compile(
+_WORKSPACE_LABEL = re.compile(
     r"(?:项目|专案)根?(?:目录|路径)|工作(?:区|目录)(?:路径)?"
     r"|(?:project|workspace|working|repo(?:sitory)?)(?: root)?(?: (?:dir(?:ectory)?|folder|path))?"
 )
-_REPORT = re.compile(
+_REPORT_LABEL = re.compile(
     r"交接(?:报告|文档|文件|快照)(?:路径)?"
     r"|(?:hand ?(?:off|over)(?: (?:report|file|document|snapshot))?|report)(?: path)?"
 )
+# A value in backticks, quotes or angle brackets, or the target of a Markdown link.
 _QUOTED = re.compile(r"`([^`]+)`|\"([^\"]+)\"|“([^”]+)”|'([^']+)'|\[[^\]]*\]\(([^()]+)\)|<([^<>]+)>")
 _WORD = re.compile(r"[^\s`\"'“”()（）<>\[\]，。：；、]+")
-_IN_FOLDER = re.compile(r".*\.agent[\\/]handoff[\\/][^\\/]+\.md")
+_IN_HANDOFF_FOLDER = re.compile(r".*\.agent[\\/]handoff[\\/][^\\/]+\.md")
+# Up to the first ".md" that does not end a folder's name.
 _MARKDOWN_PATH = re.compile(r".+?\.md(?![\w\\/.-]*[\\/])", re.ASCII)
+# Starts like a path or like a snapshot's name. Examples: "~/a", "C:\a", ".agent/a", "261224-1730-cart".
 _ANY_PATH = re.compile(r"(?:[~.]?[\\/]|[A-Za-z]:[\\/]|\.agent|\d{6}-\d{4}-)[^\s（(]+")
 _LINE_LENGTH = 5000
 
@@ -34,30 +39,22 @@ def _without_scheme(path: str) -> str:
     return unquote(path[link.end() :]) if link else path
 
 
+class _LabelledLine(NamedTuple):
+    label: str
+    value: str
+    quoted: bool
+
+
 def read_prompt(text: str) -> Prompt:
-    workspace, reports = None, []
-    for line in text.splitlines():
-        pair = vocabulary.split_label(line[:_LINE_LENGTH].strip())
-        if not pair or not pair[1]:
-            continue
-        label = vocabulary.words(re.split(r"[(（]", pair[0])[0])
-        quoted = _QUOTED.match(pair[1])
-        value = next(filter(None, quoted.groups())) if quoted else pair[1].rstrip("*。，,;； ")
-        value = _without_scheme(value)
-        if _WORKSPACE.fullmatch(label) and re.search(r"[\\/]", value):
-            workspace = workspace or (value if quoted else re.split(r" \(|（", value)[0])
-        elif _REPORT.fullmatch(label) and (path := _MARKDOWN_PATH.match(value) or _ANY_PATH.match(value)):
-            reports.append(path[0])
-    if not reports:
-        for word in _WORD.findall(text):
-            if found := _IN_FOLDER.match(_without_scheme(word[:_LINE_LENGTH])):
-                reports.append(re.sub(r"^[^\x00-\x7f]+(?=[/.]|[A-Za-z]:)", "", found[0]))
-    reports = list(dict.fromkeys(reports))
-    if len(reports) > 1:
+    """A prompt that names no report means latest.md."""
+    lines = list(_labelled_lines(text))
+    workspace = next(filter(None, map(_workspace, lines)), None)
+    reports = list(filter(None, map(_report, lines))) or list(_paths_in_handoff_folder(text))
+    if len(set(reports)) > 1:
         raise Problem(
             "invalid_request", "`prompt` names several reports. Pass the one you mean as `handoff`."
         )
-    # With no report named, latest.md is meant (R2). But a file that we failed to place is not "none".
+    # The prompt may mean the file that it names, so falling back to latest.md could read the wrong one.
     if not reports and not workspace and ".md" in text:
         raise Problem(
             "invalid_request",
@@ -65,3 +62,36 @@ def read_prompt(text: str) -> Prompt:
             "`Handoff report: /path/to/report.md` or `交接报告：/path/to/report.md`.",
         )
     return Prompt(workspace, reports[0] if reports else None)
+
+
+def _labelled_lines(text: str) -> Iterator[_LabelledLine]:
+    for line in text.splitlines():
+        label = vocabulary.split_label(line[:_LINE_LENGTH].strip())
+        if not label or not label.rest:
+            continue
+        name = vocabulary.words(re.split(r"[(（]", label.name)[0])
+        quoted = _QUOTED.match(label.rest)
+        value = next(filter(None, quoted.groups())) if quoted else label.rest.rstrip("*。，,;； ")
+        yield _LabelledLine(name, _without_scheme(value), bool(quoted))
+
+
+def _workspace(line: _LabelledLine) -> str | None:
+    if not _WORKSPACE_LABEL.fullmatch(line.label) or not re.search(r"[\\/]", line.value):
+        return None
+    # An unquoted path ends where a remark starts: "/home/dev/shop (main checkout)".
+    return line.value if line.quoted else re.split(r" \(|（", line.value)[0]
+
+
+def _report(line: _LabelledLine) -> str | None:
+    if not _REPORT_LABEL.fullmatch(line.label):
+        return None
+    path = _MARKDOWN_PATH.match(line.value) or _ANY_PATH.match(line.value)
+    return path[0] if path else None
+
+
+def _paths_in_handoff_folder(text: str) -> Iterator[str]:
+    """Paths into `.agent/handoff/`, which name a report even without a label."""
+    for word in _WORD.findall(text):
+        if found := _IN_HANDOFF_FOLDER.match(_without_scheme(word[:_LINE_LENGTH])):
+            # Chinese puts no space before a path: "请读取.agent/handoff/latest.md".
+            yield re.sub(r"^[^\x00-\x7f]+(?=[/.]|[A-Za-z]:)", "", found[0])
