@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 Kind = Literal[
@@ -278,13 +278,18 @@ def heading_kind(heading: str) -> Kind | None:
     return None
 
 
-def dbk_heading(heading: str) -> Kind | None:
-    text = words(heading).replace(" ", "")
+@cache
+def _dbk_spellings() -> dict[str, Kind]:
+    """Each heading of the template without its spaces: in Chinese, in English, or both in either order."""
+    spellings: dict[str, Kind] = {}
     for kind, halves in DBK_HEADINGS.items():
         chinese, english = (words(half).replace(" ", "") for half in halves)
-        if text in (chinese, english, chinese + english, english + chinese):
-            return kind
-    return None
+        spellings |= dict.fromkeys((chinese, english, chinese + english, english + chinese), kind)
+    return spellings
+
+
+def dbk_heading(heading: str) -> Kind | None:
+    return _dbk_spellings().get(words(heading).replace(" ", ""))
 
 
 def split_label(text: str) -> Label | None:
