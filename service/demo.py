@@ -65,6 +65,8 @@ Make the cart's total match the invoice to the cent.
 
 
 class _Shop:
+    """A small repository with one commit."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         for path, text in _FILES.items():
@@ -73,9 +75,10 @@ class _Shop:
         self.commit("Start the shop")
 
     def git(self, *arguments: str) -> str:
-        alone = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        no_user_settings = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         author = {"user.name": "Pickup demo", "user.email": "demo@example.com"}
-        return GitRunner(Settings.git_timeout_seconds).run(str(self.folder), arguments, alone, author).text
+        runner = GitRunner(Settings.git_timeout_seconds)
+        return runner.run(str(self.folder), arguments, no_user_settings, author).text
 
     def write(self, path: str, text: str) -> None:
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -104,11 +107,29 @@ class _Shop:
 
 def build_demo(folder: str, settings: Settings) -> Settings:
     """Returns settings that serve the repositories, with a claim store of their own."""
-    root, transcript = Path(folder, "workspaces"), Path(folder, "transcripts", "session.jsonl")
-    transcript.parent.mkdir()
-    said = ["The total is wrong for mixed carts.", "Rounding the sum gives 10.01, one cent too many."]
-    transcript.write_text("".join(json.dumps({"text": text}) + "\n" for text in said), encoding="utf-8")
+    root = Path(folder, "workspaces")
+    transcript = Path(folder, "transcripts", "session.jsonl")
+    _write_transcript(transcript)
+    _make_workspaces(root, transcript)
+    return replace(
+        settings,
+        root=str(root),
+        host_root=None,
+        transcript_root=str(transcript.parent),
+        host_transcript_root=None,
+        state_dir=os.path.join(folder, "state"),
+        database_url=None,
+    )
 
+
+def _write_transcript(path: Path) -> None:
+    messages = ["The total is wrong for mixed carts.", "Rounding the sum gives 10.01, one cent too many."]
+    path.parent.mkdir()
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in messages), encoding="utf-8")
+
+
+def _make_workspaces(root: Path, transcript: Path) -> None:
+    """Each is named after what its verdict shows."""
     _Shop(root / "consistent").hand_off("cart-totals", transcript)
     _Shop(root / "later-version").hand_off("new-shape", transcript, version=2)
 
@@ -131,16 +152,6 @@ def build_demo(folder: str, settings: Settings) -> Settings:
     )
     time.sleep(0.02)  # a tick of the file system's clock, so that the work is older than its handoff
     half_done.hand_off("spread-discounts", transcript)
-
-    return replace(
-        settings,
-        root=str(root),
-        host_root=None,
-        transcript_root=str(transcript.parent),
-        host_transcript_root=None,
-        state_dir=os.path.join(folder, "state"),
-        database_url=None,
-    )
 
 
 def calls_to_try(url: str, token: str | None) -> str:

@@ -15,6 +15,7 @@ from service.verdict import model as verdict
 def _options(
     description: str, example: object = None, nullable: bool = False, **options: Any
 ) -> dict[str, Any]:
+    """A field's arguments. Every member of a response is present, though some may be null."""
     metadata = {"description": description} | ({} if example is None else {"examples": [example]})
     return {"required": True, "allow_none": nullable, "metadata": metadata} | options
 
@@ -24,6 +25,7 @@ def _text(description: str, example: str | None = None, **options: Any) -> field
 
 
 def _choice(choices: Any, description: str, **options: Any) -> fields.String:
+    """`choices` is a `Literal` type, or a collection of strings."""
     values = list(get_args(choices) or choices)
     return _text(description, validate=validate.OneOf(values), **options)
 

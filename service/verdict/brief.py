@@ -1,16 +1,18 @@
-"""The three or four sentences that a person reads before saying yes (R11). They quote; they never invent."""
+"""The three or four sentences that a person reads before saying yes. They only quote the handoff."""
 
 import re
 from itertools import takewhile
 
-from service.handoff.model import Handoff
+from service.facts.observation import Observation
+from service.handoff.model import Body, Handoff
 from service.verdict.decision import BLOCKING
-from service.verdict.model import Verdict
+from service.verdict.model import CurrentGit, Verdict
 from service.verdict.wording import PHRASES, Words, code
 
 _QUOTED_CHARACTERS = 200
 _FINDINGS_NAMED = 4
-_SET_UP = re.compile(r"(?:cd|export|source|\.) [^&;]+")
+_SET_UP_COMMAND = re.compile(r"(?:cd|export|source|\.) [^&;]+")  # prepares a test, but tests nothing
+_SENTENCE_END = re.compile(r"(?<=\w{3}[.!?]) (?=[A-Z])|(?<=[。！？])")
 
 
 def write_brief(verdict: Verdict) -> str:
@@ -30,30 +32,39 @@ def write_brief(verdict: Verdict) -> str:
 def _quoted(text: str) -> str:
     """The first sentence, so that the brief keeps to its own few."""
     text = " ".join(re.sub(r"\*\*([^*`]+)\*\*", r"\1", text[: 4 * _QUOTED_CHARACTERS]).split())
-    first = re.split(r"(?<=\w{3}[.!?]) (?=[A-Z])|(?<=[。！？])", text, maxsplit=1)[0]
+    first = _SENTENCE_END.split(text, maxsplit=1)[0]
     if len(first) > _QUOTED_CHARACTERS:
         first = first[:_QUOTED_CHARACTERS].rstrip() + "…"
-    return "“" + (first.rstrip(".。;；,，:： ") or first) + "`" * (first.count("`") % 2) + "”"
+    first = first.rstrip(".。;；,，:： ") or first
+    if first.count("`") % 2:  # the cut fell inside a code span
+        first += "`"
+    return f"“{first}”"
 
 
 def _state(verdict: Verdict, say: Words) -> str:
     drift, seen = verdict.drift, verdict.seen
-    if snapshot := seen.handoff.metadata.snapshot:
-        handoff = say("snapshot", name=code(snapshot[:_QUOTED_CHARACTERS]))
-    else:
-        handoff = say("file", name=code(seen.path)) if seen.path else say("upload")
-    if drift.status == "consistent" and (now := drift.current):
-        state = say(
-            "state" if now.head else "state.unborn",
-            branch=code(now.branch) if now.branch else say("detached"),
-            head=code((now.head or "")[:7]),
-            dirty=say("dirty" if now.dirty else "clean"),
-        )
-        return say("consistent", handoff=handoff, state=state)
+    handoff = _handoff_name(seen, say)
+    if drift.status == "consistent" and drift.current:
+        return say("consistent", handoff=handoff, state=_git_state(drift.current, say))
     if drift.status == "not_applicable" and not seen.facts.anchored:
         return say("not_applicable.unanchored", handoff=handoff)
     clauses = [finding.clause for finding in drift.findings if finding.impact != "none"]
     return say(drift.status, handoff=handoff, how=say("semicolon").join(clauses[:_FINDINGS_NAMED]))
+
+
+def _handoff_name(seen: Observation, say: Words) -> str:
+    if snapshot := seen.handoff.metadata.snapshot:
+        return say("snapshot", name=code(snapshot[:_QUOTED_CHARACTERS]))
+    return say("file", name=code(seen.path)) if seen.path else say("upload")
+
+
+def _git_state(git: CurrentGit, say: Words) -> str:
+    return say(
+        "state" if git.head else "state.unborn",
+        branch=code(git.branch) if git.branch else say("detached"),
+        head=code((git.head or "")[:7]),
+        dirty=say("dirty" if git.dirty else "clean"),
+    )
 
 
 def _goal(handoff: Handoff, say: Words) -> str:
@@ -64,28 +75,31 @@ def _goal(handoff: Handoff, say: Words) -> str:
         goal = say("goal.spec", spec=code(handoff.metadata.spec[:_QUOTED_CHARACTERS]))
     else:
         goal = say("goal.task", task=_quoted(task)) if task else say("goal.none")
+    stop = say("stop", stop=_quoted(body.stop_point)) if body.stop_point else say("stop.none")
+    return say("goal_sentence", goal=goal, progress=_progress(body, say), stop=stop)
+
+
+def _progress(body: Body, say: Words) -> str:
     if body.requirements:
         done = sum(row.status == "done" for row in body.requirements)
         verb = "is" if done == 1 else "are"
-        progress = say("progress.requirements", done=done, total=len(body.requirements), verb=verb)
-    elif total := len(body.completed):
+        return say("progress.requirements", done=done, total=len(body.requirements), verb=verb)
+    if total := len(body.completed):
         key = "progress.one" if total == 1 else "progress.many"
-        progress = say(key, first=_quoted(body.completed[0]), rest=total - 1, total=total)
-    else:
-        progress = say("progress.none")
-    stop = say("stop", stop=_quoted(body.stop_point)) if body.stop_point else say("stop.none")
-    return say("goal_sentence", goal=goal, progress=progress, stop=stop)
+        return say(key, first=_quoted(body.completed[0]), rest=total - 1, total=total)
+    return say("progress.none")
 
 
 def _step(handoff: Handoff, say: Words) -> str:
     body = handoff.body
     count = len(body.dead_ends)
     dead_ends = say(
-        "dead_ends." + ("none", "one", "many")[min(count, 2)],
+        {0: "dead_ends.none", 1: "dead_ends.one"}.get(count, "dead_ends.many"),
         dead_ends=say.series([_quoted(text) for text in body.dead_ends[:3]], count),
     )
     step = say("step", step=_quoted(body.open_steps[0])) if body.open_steps else say("step.none")
-    set_up = len(list(takewhile(_SET_UP.fullmatch, body.verification[:2])))
+    # The first real test, with up to two commands that prepare it.
+    set_up = len(list(takewhile(_SET_UP_COMMAND.fullmatch, body.verification[:2])))
     commands = [_command(text) for text in body.verification[: set_up + 1]]
     test = say("test", command=say.series(commands)) if commands else say("test.none")
     return say("step_sentence", dead_ends=dead_ends, step=step, test=test)

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from service.redaction import printable
 from service.verdict.model import Verdict
 from service.verdict.wording import Words
 
+# Over budget, the parts lose their last lines in this order. A part that is not listed is kept whole.
 _DROP_ORDER = (
     "completed",
     "decisions",
@@ -17,6 +19,7 @@ _DROP_ORDER = (
     "blockers",
     "faults",
     "text",
+    "read_first",
 )
 
 
@@ -38,7 +41,7 @@ def write_context(verdict: Verdict) -> str:
     parts = _parts(verdict)
     rules = _rules(verdict, say)
     text = _render(rules, parts, say, budget)
-    for name in (*_DROP_ORDER, "read_first"):
+    for name in _DROP_ORDER:
         part = parts[name]
         while (excess := estimate_tokens(text) - budget) > 0 and len(part.lines) > part.least:
             while excess > 0 and len(part.lines) > part.least:
@@ -51,7 +54,7 @@ def write_context(verdict: Verdict) -> str:
 
 
 def _rules(verdict: Verdict, say: Words) -> list[str]:
-    """Outside the quotation there is no word of the handoff's or the repository's."""
+    """Pickup's own paragraphs. An agent obeys these, so no text of the handoff or repository goes in."""
     handoff, drift = verdict.seen.handoff, verdict.drift
     reasons = say("aside", text=", ".join(verdict.reasons)) if verdict.reasons else ""
     opening = [say("status", status=drift.status, decision=verdict.decision, reasons=reasons)]
@@ -74,34 +77,32 @@ def _rules(verdict: Verdict, say: Words) -> list[str]:
 
 def _parts(verdict: Verdict) -> dict[str, _Part]:
     seen, body = verdict.seen, verdict.seen.handoff.body
-    goal = body.goal or seen.handoff.metadata.spec
-    # Each part's lines, and how many of them must stay. None means all.
-    content: dict[str, tuple[list[str], int | None]] = {
-        "drift": ([finding.message for finding in verdict.drift.findings], None),
-        "source": ([seen.handoff.metadata.snapshot or seen.path or ""], None),
-        "faults": ([found.message for found in seen.validation.findings if found.severity == "error"], 0),
-        "goal": ([goal or ""], None),
-        "dead_ends": (list(body.dead_ends), None),
-        "stop_point": ([body.stop_point or ""], None),
-        "next_steps": (body.open_steps, 1),
-        "verification": (list(body.verification), None),
-        "read_first": (list(seen.facts.existing), 0),
-        "blockers": (list(body.blockers), 0),
-        "requirements": (
-            [_noted(f"[{row.status}] {row.text}", row.evidence) for row in body.requirements],
-            0,
-        ),
-        "working_set": ([_noted(file.path, file.note) for file in body.working_set], 0),
-        "decisions": (list(body.decisions), 0),
-        "completed": (list(body.completed), 0),
-    }
-    parts = {}
-    for name, (texts, least) in content.items():
-        lines = ["- " + printable(text).replace("\n", " ") for text in texts if text]
-        parts[name] = _Part(lines, len(lines) if least is None else least)
+    metadata = seen.handoff.metadata
+    errors = [finding.message for finding in seen.validation.findings if finding.severity == "error"]
     is_plain = seen.handoff.mode == "plain_text"
-    parts["text"] = _Part(printable(seen.handoff.text).strip().splitlines() if is_plain else [])
-    return parts
+    return {
+        "drift": _bullets(finding.message for finding in verdict.drift.findings),
+        "source": _bullets([metadata.snapshot or seen.path]),
+        "faults": _bullets(errors),
+        "goal": _bullets([body.goal or metadata.spec]),
+        "dead_ends": _bullets(body.dead_ends),
+        "stop_point": _bullets([body.stop_point]),
+        "next_steps": _bullets(body.open_steps, least=1),
+        "verification": _bullets(body.verification),
+        "read_first": _bullets(seen.facts.existing),
+        "blockers": _bullets(body.blockers),
+        "requirements": _bullets(
+            _noted(f"[{row.status}] {row.text}", row.evidence) for row in body.requirements
+        ),
+        "working_set": _bullets(_noted(file.path, file.note) for file in body.working_set),
+        "decisions": _bullets(body.decisions),
+        "completed": _bullets(body.completed),
+        "text": _Part(printable(seen.handoff.text).strip().splitlines() if is_plain else []),
+    }
+
+
+def _bullets(texts: Iterable[str | None], least: int = 0) -> _Part:
+    return _Part(["- " + printable(text).replace("\n", " ") for text in texts if text], least)
 
 
 def _noted(text: str, note: str | None) -> str:
