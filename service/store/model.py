@@ -37,6 +37,7 @@ class Claim:
 
 
 def claimed(claim: Claim) -> Problem:
+    """The refusal for anyone else who tries to claim the same tree."""
     until = claim.expires_at.isoformat(timespec="seconds")
     detail = f"{claim.holder} holds `{claim.tree}` until {until}."
     return Problem("workspace_claimed", detail, holder=claim.holder, fence=claim.fence, expires_at=until)

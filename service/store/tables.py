@@ -1,10 +1,11 @@
-"""The schema as it is now. `migrations/` has the way there. Times are milliseconds since 1970."""
+"""The schema as it is now. The scripts in `migrations/` create it. Times are milliseconds since 1970."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
 
 metadata = MetaData()
 
-# Its row is the lock that lines up claimants, and it outlives claims so that no fence is reused.
+# One row for each working tree that was ever claimed. A claimant locks the row, so claimants take turns.
+# `fence` is the number of the tree's latest claim. The row is never deleted, so no number is used twice.
 trees = Table(
     "pickup_trees",
     metadata,

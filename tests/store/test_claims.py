@@ -20,25 +20,11 @@ from tests.server import Server, eventually, pickup
 EXAMPLE = Path(__file__).parents[2] / "examples/orchestrator.py"
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/claims.sqlite"
-    return request.getfixturevalue("postgres").new_database()
-
-
 @pytest.fixture
 def client(serve, shop, database_url):
     shop.write("src/cart.py", "half done\n")
     shop.hand_off()
     return serve(database_url=database_url)
-
-
-@pytest.fixture
-def sql(database_url):
-    engine = sa.create_engine(database_url, poolclass=sa.NullPool)
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        yield connection
 
 
 @pytest.fixture

@@ -1,0 +1,36 @@
+"""What differs between SQLite and PostgreSQL. `sqlite.py` and `postgres.py` each provide it."""
+
+from collections.abc import Hashable
+from typing import Protocol
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+
+class Backend(Protocol):
+    engine: sa.Engine
+    now: sa.ColumnElement[int]  # the database's clock, in milliseconds since 1970
+
+    def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that offers `on_conflict_do_update`."""
+
+    def identity(self) -> Hashable:
+        """Changes when another database takes this one's place."""
+
+    def create(self, wait_seconds: float) -> None:
+        """Makes the database ready for connections, if that is Pickup's job."""
+
+    def limit_lock_wait(self, connection: sa.Connection, seconds: float) -> None:
+        """Sets how long this connection's statements wait for a lock."""
+
+    def begin_write(self, connection: sa.Connection) -> None:
+        """Starts a transaction that is durable once committed."""
+
+    def lock_for_migration(self, connection: sa.Connection) -> None:
+        """Keeps other processes from migrating until this transaction ends."""
+
+    def needs_reopening(self, error: Exception) -> bool:
+        """True if the error puts the schema in doubt. A lock or a full disk does not."""
+
+    def is_short_of_space(self) -> bool:
+        """True if the disk is known to be nearly full."""
