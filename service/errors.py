@@ -1,32 +1,39 @@
 """The one exception that reaches users, and the table of its codes."""
 
-# code: (HTTP status, title)
-PROBLEMS: dict[str, tuple[int, str]] = {
-    "unauthorized": (401, "A token is required"),
-    "host_not_allowed": (403, "This host name is not allowed"),
-    "outside_root": (403, "The path is outside the root"),
-    "unreadable": (403, "Pickup may not read this"),
-    "transcript_not_authorized": (403, "The user has not agreed to a transcript look-up"),
-    "not_found": (404, "No such route"),
-    "workspace_not_found": (404, "No such workspace"),
-    "handoff_not_found": (404, "No such handoff"),
-    "transcript_not_found": (404, "No such transcript"),
-    "claim_not_found": (404, "No such claim"),
-    "method_not_allowed": (405, "The route does not take this method"),
-    "state_changed": (409, "The workspace is not in the expected state"),
-    "git_unreadable": (409, "Git cannot read the workspace"),
-    "workspace_claimed": (409, "The workspace is claimed"),
-    "handoff_empty": (409, "The handoff is empty"),
-    "confirmation_required": (409, "A person must confirm first"),
-    "claim_expired": (409, "The claim has ended"),
-    "idempotency_key_reused": (409, "The key belongs to another request"),
-    "too_large": (413, "Too large"),
-    "invalid_request": (422, "The request is not valid"),
-    "not_utf8": (422, "The handoff is not UTF-8"),
-    "internal_error": (500, "Internal error"),
-    "overloaded": (503, "Too much work at once"),
-    "store_unavailable": (503, "The claim store is down or full"),
-    "not_ready": (503, "The root cannot be read"),
+from typing import NamedTuple
+
+
+class ProblemKind(NamedTuple):
+    status: int  # of the HTTP response
+    title: str
+
+
+PROBLEMS: dict[str, ProblemKind] = {
+    "unauthorized": ProblemKind(401, "A token is required"),
+    "host_not_allowed": ProblemKind(403, "This host name is not allowed"),
+    "outside_root": ProblemKind(403, "The path is outside the root"),
+    "unreadable": ProblemKind(403, "Pickup may not read this"),
+    "transcript_not_authorized": ProblemKind(403, "The user has not agreed to a transcript look-up"),
+    "not_found": ProblemKind(404, "No such route"),
+    "workspace_not_found": ProblemKind(404, "No such workspace"),
+    "handoff_not_found": ProblemKind(404, "No such handoff"),
+    "transcript_not_found": ProblemKind(404, "No such transcript"),
+    "claim_not_found": ProblemKind(404, "No such claim"),
+    "method_not_allowed": ProblemKind(405, "The route does not take this method"),
+    "state_changed": ProblemKind(409, "The workspace is not in the expected state"),
+    "git_unreadable": ProblemKind(409, "Git cannot read the workspace"),
+    "workspace_claimed": ProblemKind(409, "The workspace is claimed"),
+    "handoff_empty": ProblemKind(409, "The handoff is empty"),
+    "confirmation_required": ProblemKind(409, "A person must confirm first"),
+    "claim_expired": ProblemKind(409, "The claim has ended"),
+    "idempotency_key_reused": ProblemKind(409, "The key belongs to another request"),
+    "too_large": ProblemKind(413, "Too large"),
+    "invalid_request": ProblemKind(422, "The request is not valid"),
+    "not_utf8": ProblemKind(422, "The handoff is not UTF-8"),
+    "internal_error": ProblemKind(500, "Internal error"),
+    "overloaded": ProblemKind(503, "Too much work at once"),
+    "store_unavailable": ProblemKind(503, "The claim store is down or full"),
+    "not_ready": ProblemKind(503, "The root cannot be read"),
 }
 
 

@@ -10,14 +10,21 @@ from structlog.typing import EventDict, Processor
 
 from service.redaction import redact
 
-_OUR_OWN = {"event", "level", "timestamp", "method", "route", "decision"}
+# These members never hold a user's text, so they need no redacting.
+_FIXED_MEMBERS = {"level", "timestamp", "method", "route", "decision"}
 
 
 def _render(_logger: Any, _method: str, event: EventDict) -> str:
     for key, value in event.items():
-        if isinstance(value, str) and (key not in _OUR_OWN or (key == "event" and value != "request")):
+        if isinstance(value, str) and _may_hold_secret(key, value):
             event[key] = redact(value)
     return json.dumps(event, default=str)
+
+
+def _may_hold_secret(key: str, value: str) -> bool:
+    if key == "event":  # a library's message can quote anything
+        return value != "request"
+    return key not in _FIXED_MEMBERS
 
 
 def configure_logs() -> None:

@@ -28,7 +28,7 @@ def _file(text: str) -> str:
 
 
 def _host_path(text: str) -> str:
-    if not re.match(r"[/\\]|[A-Za-z]:[/\\]", text):
+    if not re.match(r"[/\\]|[A-Za-z]:[/\\]", text):  # /home/me, \\server\share or C:\Users
         raise ValueError(f"must be an absolute path (in compose, so must WORKSPACE), and {text} is not one")
     return text
 
@@ -57,8 +57,11 @@ def _token(text: str) -> str:
 
 def host_name(host: str) -> str:
     """A `Host` header without its port, brackets and case."""
-    match = re.fullmatch(r"\[(.*)\](?::[0-9]*)?|([^:]*?)\.?(?::[0-9]*)?", host)
-    return (match[1] or match[2] or "" if match else host).lower()
+    if bracketed := re.fullmatch(r"\[(.*)\](?::[0-9]*)?", host):  # [::1]:8000
+        return bracketed[1].lower()
+    if named := re.fullmatch(r"([^:]*?)\.?(?::[0-9]*)?", host):  # example.com:8000, example.com.
+        return named[1].lower()
+    return host.lower()  # ::1
 
 
 def _hosts(text: str) -> frozenset[str]:
@@ -67,7 +70,8 @@ def _hosts(text: str) -> frozenset[str]:
 
 def _database_url(text: str) -> str:
     url = re.sub(r"^postgres(?:ql)?://", "postgresql+psycopg://", text)
-    if not re.match(r"postgresql\+psycopg://|sqlite:///(?!:memory:).", url):
+    is_sqlite_file = re.match(r"sqlite:///(?!:memory:).", url)
+    if not (is_sqlite_file or url.startswith("postgresql+psycopg://")):
         raise ValueError("must start with postgresql:// or be sqlite:///FILE")
     return url
 
@@ -99,6 +103,7 @@ class Settings:
 
 
 VARIABLES = {f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings)}
+# Each reader turns a variable's text into the value, or raises a ValueError that says what it must be.
 _READERS: dict[str, Callable[[str], Any]] = {
     "root": _folder,
     "host_root": _host_path,

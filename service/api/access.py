@@ -13,20 +13,28 @@ PROBES = ("/livez", "/readyz")
 
 
 def check_access(request: Request, settings: Settings, *, public: bool) -> None:
+    """A `public` route needs no token, but it does need a known host name on a server without one."""
     if settings.token:
-        if not public and not secrets.compare_digest(_given_token(request), settings.token.encode()):
-            raise Problem(
-                "unauthorized", "Send `Authorization: Bearer <token>`. In a browser, it is the password."
-            )
+        if not public:
+            _check_token(request, settings.token)
     elif request.path not in PROBES:
-        # A page that points its own name at this address would otherwise read every workspace.
-        host = request.environ.get("HTTP_HOST", "localhost")
-        if not _is_allowed(host, settings.allowed_hosts):
-            raise Problem(
-                "host_not_allowed",
-                f"`{host[:200]}` is not a known host name. Set PICKUP_TOKEN, or add it to "
-                "PICKUP_ALLOWED_HOSTS.",
-            )
+        _check_host(request, settings.allowed_hosts)
+
+
+def _check_token(request: Request, token: str) -> None:
+    if not secrets.compare_digest(_given_token(request), token.encode()):
+        detail = "Send `Authorization: Bearer <token>`. In a browser, it is the password."
+        raise Problem("unauthorized", detail)
+
+
+def _check_host(request: Request, allowed_hosts: frozenset[str]) -> None:
+    """Stops DNS rebinding, in which a web page points its own name at this server to read every workspace."""
+    host = request.environ.get("HTTP_HOST", "localhost")
+    if not _is_allowed(host, allowed_hosts):
+        raise Problem(
+            "host_not_allowed",
+            f"`{host[:200]}` is not a known host name. Set PICKUP_TOKEN, or add it to PICKUP_ALLOWED_HOSTS.",
+        )
 
 
 def _given_token(request: Request) -> bytes:

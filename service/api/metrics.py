@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -15,31 +16,49 @@ _METHODS = {"GET", "HEAD", "POST", "DELETE", "OPTIONS"}
 _requests = Counter(
     "pickup_requests", "Requests answered.", ["method", "route", "status"], registry=_REGISTRY
 )
-_latency = Histogram(
+_request_seconds = Histogram(
     "pickup_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, registry=_REGISTRY
 )
 _decisions = Counter("pickup_decisions", "Decisions given by /v1/pickup.", ["decision"], registry=_REGISTRY)
 _scans = Counter("pickup_scans", "Looks at the disk.", registry=_REGISTRY)
-_kept = Counter("pickup_kept_answers", "Looks that a kept or shared scan answered.", registry=_REGISTRY)
-_git = Histogram("pickup_git_seconds", "Time in each Git process.", buckets=_SECONDS, registry=_REGISTRY)
+_kept_answers = Counter(
+    "pickup_kept_answers", "Looks that a kept or shared scan answered.", registry=_REGISTRY
+)
+_git_seconds = Histogram(
+    "pickup_git_seconds", "Time in each Git process.", buckets=_SECONDS, registry=_REGISTRY
+)
 
-METERS = Meters(git_finished=_git.observe, answered=lambda kept: (_kept if kept else _scans).inc())
+
+def _count_answer(was_kept: bool) -> None:
+    if was_kept:
+        _kept_answers.inc()
+    else:
+        _scans.inc()
 
 
-@cache
-def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
-    return _requests.labels(method, route, status), _latency.labels(route)
+METERS = Meters(git_finished=_git_seconds.observe, answered=_count_answer)
+
+
+class _RouteSeries(NamedTuple):
+    requests: Counter
+    seconds: Histogram
+
+
+@cache  # saves two `labels()` look-ups on each request
+def _series(method: str, route: str, status: int) -> _RouteSeries:
+    return _RouteSeries(_requests.labels(method, route, status), _request_seconds.labels(route))
 
 
 def count_request(method: str, route: str, status: int, seconds: float, decision: object) -> None:
-    requests, latency = _series(method if method in _METHODS else "other", route, status)
-    requests.inc()
-    latency.observe(seconds)
+    series = _series(method if method in _METHODS else "other", route, status)
+    series.requests.inc()
+    series.seconds.observe(seconds)
     if decision:
         _decisions.labels(decision).inc()
 
 
 def exposition() -> bytes:
+    """The metrics as text. Under gunicorn, each worker writes its own to a folder, and they are summed."""
     if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
         return generate_latest(_REGISTRY)
     registry = CollectorRegistry()

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import select
 import shutil
 import signal
 import tempfile
@@ -14,22 +13,26 @@ from typing import Any
 import structlog
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
-from gunicorn.workers.gthread import ThreadWorker
 
+from service.api.worker import LingeringWorker
 from service.logs import configure_logs
 from service.settings import Settings, SettingsError
 from service.store.database import Database
 
 _THREADS = 64
-_LINGER_MILLISECONDS = 20
 _GRACE_SECONDS = 8  # inside the 10 that Docker allows
+_STOP_GIT_AFTER_SECONDS = _GRACE_SECONDS - 2  # leaves time to answer the requests that waited for Git
 
 
 @contextmanager
 def scratch_folder(prefix: str) -> Iterator[str]:
-    """Removed by the process that made it. A forked worker leaves through this block too."""
+    """A temporary folder that only the process which made it removes.
+
+    A forked worker also leaves this block when it exits, while the other workers still use the folder.
+    """
+    owner = os.getpid()
     try:
-        folder, owner = os.path.realpath(tempfile.mkdtemp(prefix=prefix)), os.getpid()
+        folder = os.path.realpath(tempfile.mkdtemp(prefix=prefix))
     except OSError:
         raise SettingsError(
             "TMPDIR must be a writable folder. In a read-only container, mount a tmpfs on /tmp."
@@ -41,7 +44,7 @@ def scratch_folder(prefix: str) -> Iterator[str]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _check(settings: Settings) -> None:
+def _check_can_start(settings: Settings) -> None:
     if not shutil.which("git"):
         raise SettingsError("Git is not installed, or not on PATH.")
     if not os.access(settings.root, os.R_OK | os.X_OK):
@@ -53,25 +56,16 @@ def _check(settings: Settings) -> None:
         os.makedirs(state_dir, 0o700, exist_ok=True)
     except OSError as error:
         raise SettingsError(f"PICKUP_STATE_DIR cannot be made: {state_dir}: {error.strerror}.") from None
-    Database(settings).close()
+    Database(settings).close()  # checks the URL and the driver, without connecting
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
+    """Sends gunicorn's messages to the root logger, which writes JSON, and adds no handler of its own."""
+
     def setup(self, cfg: Any) -> None:
         self.cfg = cfg
         self.error_log.setLevel(logging.INFO)
         self.error_log.propagate = True
-
-
-class _Worker(ThreadWorker):  # type: ignore[misc]
-    def handle(self, conn: Any) -> Any:
-        """Stays with a busy connection, which saves two thread wake-ups on each request."""
-        while (keep_alive := super().handle(conn)) is True and self.alive and self.nr_conns < _THREADS // 2:
-            waiting = select.poll()
-            waiting.register(conn.sock, select.POLLIN)
-            if not waiting.poll(_LINGER_MILLISECONDS):
-                break
-        return keep_alive
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -85,16 +79,22 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
 
+def _on_worker_start(worker: Any) -> None:
+    _stop_git_at_shutdown(worker)
+    if worker.wsgi.settings.watch and not worker.wsgi.pickup.looks.is_watching:
+        structlog.get_logger().warning("inotify is not available, so every request scans")
+
+
 def _stop_git_at_shutdown(worker: Any) -> None:
+    """Otherwise a slow Git process would outlive a worker that is killed when its grace period ends."""
+
     def on_terminate(number: int, frame: object) -> None:
-        timer = threading.Timer(_GRACE_SECONDS - 2, worker.wsgi.pickup.stop_git)
+        timer = threading.Timer(_STOP_GIT_AFTER_SECONDS, worker.wsgi.pickup.stop_git)
         timer.daemon = True
         timer.start()
         worker.handle_exit(number, frame)
 
     signal.signal(signal.SIGTERM, on_terminate)
-    if worker.wsgi.settings.watch and not worker.wsgi.pickup.looks.is_watching:
-        structlog.get_logger().warning("inotify is not available, so every request scans")
 
 
 def _on_worker_exit(_arbiter: Any, worker: Any) -> None:
@@ -103,27 +103,31 @@ def _on_worker_exit(_arbiter: Any, worker: Any) -> None:
         app.pickup.fleet.close()
 
 
+def _address_of(arbiter: Any) -> str:
+    return str(arbiter.LISTENERS[0]).replace("0.0.0.0", "127.0.0.1")
+
+
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """`on_ready` is given the server's address."""
-    _check(settings)
+    _check_can_start(settings)
     configure_logs()
     with scratch_folder("pickup-metrics-") as metrics_folder:
-        # prometheus-client reads this when it is first imported.
+        # prometheus-client reads this variable when it is first imported, so the app is imported after it.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
         from service.api.app import App
 
         options = {
             "bind": settings.bind,
             "workers": settings.workers,
-            "worker_class": _Worker,
+            "worker_class": LingeringWorker,
             "threads": _THREADS,
             "keepalive": 75,
             "graceful_timeout": _GRACE_SECONDS,
             "limit_request_line": 8190,
             "control_socket_disable": True,  # it would be written under $HOME
             "logger_class": _JsonLogger,
-            "when_ready": lambda arbiter: on_ready(str(arbiter.LISTENERS[0]).replace("0.0.0.0", "127.0.0.1")),
-            "post_worker_init": _stop_git_at_shutdown,
+            "when_ready": lambda arbiter: on_ready(_address_of(arbiter)),
+            "post_worker_init": _on_worker_start,
             "worker_exit": _on_worker_exit,
         }
         # Each worker makes its own app: inotify, threads and connections do not survive a fork.

@@ -48,10 +48,3 @@ def prometheus(_call: Call) -> Reply:
     In Prometheus's text format, summed over the workers.
     """
     return Reply(metrics.exposition(), "text/plain; version=0.0.4; charset=utf-8")
-
-
-@operation("GET", "/openapi.yaml", "getSpec", None, public=True)
-def spec(_call: Call) -> Reply:
-    from service.api.spec import spec_yaml  # it imports every route, this one too
-
-    return Reply(spec_yaml().encode(), "application/yaml")
