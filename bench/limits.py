@@ -1,6 +1,7 @@
 """Time and memory as handoffs and transcripts grow. Part of `make bench`. Linux only."""
 
 import tempfile
+import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ def handoffs():
         elapsed = median(partial(parse, text), 9)
         tracemalloc.start()
         parse(text)
-        peak = tracemalloc.get_traced_memory()[1]
+        _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         print(
             f"reading a handoff of {len(text.encode()) / 1000:6.1f} kB: {elapsed * 1000:7.1f} ms, "
@@ -60,11 +61,11 @@ def transcripts(folder):
         for shape, line in (("short lines", b"x" * 99 + b"\n"), ("one line", b"x" * 100)):
             with (folder / "log.jsonl").open("wb") as file:
                 file.writelines([line * 100_000] * 100 + [b" needle\n"])
-            before, answers = megabytes(worker, "VmHWM"), []
-            elapsed = seconds(
-                lambda answers=answers: answers.append(server.call("POST", "/v1/transcript", lookup))
-            )
-            assert "needle" in answers[0][1]["lines"][0]["text"]
+            before = megabytes(worker, "VmHWM")
+            started = time.perf_counter()
+            _, excerpt = server.call("POST", "/v1/transcript", lookup)
+            elapsed = time.perf_counter() - started
+            assert "needle" in excerpt["lines"][0]["text"]
             print(
                 f"the end of a 1 GB transcript, {shape}: {elapsed:.2f} s, "
                 f"{megabytes(worker, 'VmHWM') - before:+.0f} MB"

@@ -9,11 +9,16 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.common import children, megabytes, repository, use_plain_git
 from tests.server import Server
 
-CLIENTS, WORKSPACES = 32, 20
+CLIENTS = 32
+WORKSPACES = 20
+WORKERS = 2
+SAMPLES = 10
+SAMPLING_SECONDS = 4  # a sample starts this early, so that the last one is taken under load
 ROUTES = ["/v1/pickup"] * 6 + ["/v1/summary", "/v1/changes", "/v1/state", "/v1/claims", "/workspace"]
 WRITES = [
     "echo {n} >> src/cart.py",
@@ -24,14 +29,25 @@ WRITES = [
 ]
 
 
+class Usage(NamedTuple):
+    """What the workers hold together."""
+
+    megabytes: float
+    descriptors: int
+    processes: int
+
+
+def random_path(chance):
+    if chance.random() < 0.05:
+        return chance.choice(["/v1/workspaces", "/metrics"])
+    return f"{chance.choice(ROUTES)}?workspace=w{chance.randrange(WORKSPACES)}"
+
+
 def client(server, seed, deadline):
     chance, statuses = random.Random(seed), Counter()
     with closing(server.connect()) as connection:
         while time.monotonic() < deadline:
-            path = f"{chance.choice(ROUTES)}?workspace=w{chance.randrange(WORKSPACES)}"
-            connection.request(
-                "GET", chance.choice(["/v1/workspaces", "/metrics"]) if chance.random() < 0.05 else path
-            )
+            connection.request("GET", random_path(chance))
             response = connection.getresponse()
             response.read()
             statuses[response.status] += 1
@@ -41,7 +57,8 @@ def client(server, seed, deadline):
 def writer(workspaces, deadline):
     chance, writes = random.Random(0), 0
     while time.monotonic() < deadline:
-        workspace, writes = chance.choice(workspaces), writes + 1
+        workspace = chance.choice(workspaces)
+        writes += 1
         workspace.sh(chance.choice(WRITES).format(n=writes))
         if chance.random() < 0.2:
             workspace.hand_off()
@@ -49,48 +66,69 @@ def writer(workspaces, deadline):
     return writes
 
 
+def usage_now(server):
+    workers = children(server.process.pid)
+    return Usage(
+        megabytes=sum(map(megabytes, workers)),
+        descriptors=sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in workers),
+        processes=len(workers) + sum(len(children(pid)) for pid in workers),
+    )
+
+
 def sample(server):
-    """The least of several looks, since work in flight comes and goes."""
-    looks = []
+    """The least of several readings, since work in flight comes and goes."""
+    readings = []
     for _ in range(20):
-        workers = children(server.process.pid)
-        descriptors = sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in workers)
-        looks.append(
-            (
-                sum(map(megabytes, workers)),
-                descriptors,
-                len(workers) + sum(len(children(pid)) for pid in workers),
-            )
-        )
+        readings.append(usage_now(server))
         time.sleep(0.1)
-    return [min(column) for column in zip(*looks, strict=True)]
+    return Usage(*(min(column) for column in zip(*readings, strict=True)))
+
+
+def sample_throughout(server, started, duration):
+    samples = []
+    for part in range(1, SAMPLES + 1):
+        due = started + duration * part / SAMPLES - SAMPLING_SECONDS
+        time.sleep(max(due - time.monotonic(), 0))
+        usage = sample(server)
+        samples.append(usage)
+        print(
+            f"{part}/{SAMPLES}: {usage.megabytes:.0f} MB, {usage.descriptors} descriptors, "
+            f"{usage.processes} processes",
+            flush=True,
+        )
+    return samples
+
+
+def has_leaked(samples, idle):
+    first, halfway, last = samples[0], samples[SAMPLES // 2 - 1], samples[-1]
+    return (
+        last.megabytes > 1.1 * halfway.megabytes
+        or idle.descriptors > first.descriptors
+        or idle.processes > WORKERS
+    )
 
 
 def main(duration):
     with tempfile.TemporaryDirectory(prefix="pickup-soak-") as folder:
         use_plain_git(folder)
         workspaces = [repository(Path(folder, f"root/w{number}"), 500) for number in range(WORKSPACES)]
-        with Server(root=Path(folder, "root")) as server, ThreadPoolExecutor(CLIENTS + 1) as pool:
-            started, samples = time.monotonic(), []
+        with (
+            Server(root=Path(folder, "root"), workers=WORKERS) as server,
+            ThreadPoolExecutor(CLIENTS + 1) as pool,
+        ):
+            started = time.monotonic()
             clients = [pool.submit(client, server, seed, started + duration) for seed in range(CLIENTS)]
             writes = pool.submit(writer, workspaces, started + duration)
-            for part in range(1, 11):
-                time.sleep(max(started + duration * part / 10 - 4 - time.monotonic(), 0))
-                samples.append(sample(server))
-                memory, descriptors, processes = samples[-1]
-                print(
-                    f"{part}/10: {memory:.0f} MB, {descriptors} descriptors, {processes} processes",
-                    flush=True,
-                )
+            samples = sample_throughout(server, started, duration)
             statuses = sum((each.result() for each in clients), Counter())
             idle = sample(server)
             print(*(line for line in server.log.splitlines(True) if '"level": "error"' in line), end="")
     print(
-        f"statuses {dict(statuses)}, {writes.result()} writes; idle: {idle[1]} descriptors, "
-        f"{idle[2]} processes"
+        f"statuses {dict(statuses)}, {writes.result()} writes; idle: {idle.descriptors} descriptors, "
+        f"{idle.processes} processes"
     )
-    grew = samples[-1][0] > 1.1 * samples[4][0] or idle[1] > samples[0][1] or idle[2] > 2
-    sys.exit(grew or any(status >= 500 and status != 503 for status in statuses))
+    has_crashed = any(status >= 500 and status != 503 for status in statuses)
+    sys.exit(has_crashed or has_leaked(samples, idle))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.common import (
     children,
@@ -24,26 +25,45 @@ from tests.server import Server
 
 SIZES = (1_000, 10_000, 50_000)
 FLEET = 200
+WORKER_MEGABYTES = 120
 misses = []
 
 
-def report(what, measured, baseline, target=None):
-    ratio = measured / baseline
-    verdict = "" if target is None else f"at most {target:g}: {'ok' if ratio <= target else 'MISSED'}"
-    misses.extend([what] if target and ratio > target else [])
-    print(
-        f"{what:<50}{measured * 1000:9.2f} ms {baseline * 1000:9.2f} ms {ratio:8.4f}  {verdict}", flush=True
+class Times(NamedTuple):
+    """In seconds."""
+
+    ours: float
+    git: float
+
+
+def check_target(what, value, target):
+    """Notes a miss, and returns the words to print."""
+    if target is None:
+        return ""
+    if value > target:
+        misses.append(what)
+        return f"at most {target:g}: MISSED"
+    return f"at most {target:g}: ok"
+
+
+def report(what, times, target=None):
+    ratio = times.ours / times.git
+    outcome = check_target(what, ratio, target)
+    columns = f"{times.ours * 1000:9.2f} ms {times.git * 1000:9.2f} ms {ratio:8.4f}"
+    print(f"{what:<50}{columns}  {outcome}", flush=True)
+
+
+def in_turn(ours, git, rounds):
+    """The medians of two measurements. They alternate, so that a slow spell of the machine slows both."""
+    pairs = [Times(ours(), git()) for _ in range(rounds)]
+    return Times(
+        statistics.median(pair.ours for pair in pairs), statistics.median(pair.git for pair in pairs)
     )
 
 
-def in_turn(ours, theirs, rounds):
-    """Alternating, so that a slow spell of the machine slows both."""
-    pairs = [(ours(), theirs()) for _ in range(rounds)]
-    return [statistics.median(times) for times in zip(*pairs, strict=True)]
-
-
 def one_workspace(connection, workspace, size):
-    path, is_largest = f"/v1/pickup?workspace={size}&immediate=true", size == SIZES[-1]
+    path = f"/v1/pickup?workspace={size}&immediate=true"
+    is_largest = size == SIZES[-1]
 
     def baseline():
         return seconds(lambda: git_status(workspace))
@@ -54,10 +74,10 @@ def one_workspace(connection, workspace, size):
 
     assert b'"decision":"proceed"' in get(connection, path)
     kept = in_turn(lambda: median(lambda: get(connection, path), 100), baseline, 21)
-    report(f"{size:,} files, nothing changed", *kept, 0.01 if is_largest else None)
+    report(f"{size:,} files, nothing changed", kept, 0.01 if is_largest else None)
     report(
         f"{size:,} files, right after an edit",
-        *in_turn(after_an_edit, baseline, 31),
+        in_turn(after_an_edit, baseline, 31),
         1.3 if is_largest else None,
     )
     assert b"edited_after_handoff" in get(connection, path)
@@ -73,10 +93,9 @@ def copied(root, original):
             lambda: seconds(lambda: git_status(original)),
             31,
         )
-    report("a cp -r copy, watching off", *times, 1.3)
-    report(
-        "  git status itself in that copy", median(lambda: git_status(Workspace(root / "copy")), 3), times[1]
-    )
+    git_in_copy = median(lambda: git_status(Workspace(root / "copy")), 3)
+    report("a cp -r copy, watching off", times, 1.3)
+    report("  git status itself in that copy", Times(git_in_copy, times.git))
 
 
 def fleet(root):
@@ -91,14 +110,11 @@ def fleet(root):
             lambda: seconds(lambda: [git_status(workspace) for workspace in workspaces]),
             9,
         )
-        report(f"/v1/workspaces, {FLEET} unchanged", *times, 0.125)
-        report("  the first time", first, times[1])
+        report(f"/v1/workspaces, {FLEET} unchanged", times, 0.125)
+        report("  the first time", Times(first, times.git))
         memory = max(map(megabytes, children(server.process.pid)))
-    misses.extend(["memory"] if memory > 120 else [])
-    print(
-        f"{'memory of the worker that holds them':<50}{memory:9.0f} MB{'':24}at most 120: "
-        f"{'ok' if memory <= 120 else 'MISSED'}"
-    )
+    what = "memory of the worker that holds them"
+    print(f"{what:<50}{memory:9.0f} MB{'':24}{check_target(what, memory, WORKER_MEGABYTES)}")
 
 
 def main():
