@@ -115,11 +115,3 @@ def operation(
         return handler
 
     return register
-
-
-def to_cursor(position: str) -> str:
-    return position.encode("utf-8", "surrogateescape").hex()
-
-
-def from_cursor(cursor: str | None) -> str | None:
-    return None if cursor is None else bytes.fromhex(cursor).decode("utf-8", "surrogateescape")

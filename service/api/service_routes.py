@@ -1,11 +1,8 @@
 """The routes about the service itself."""
 
-import os
-
 from service import __version__
 from service.api import metrics
 from service.api.operation import Call, Reply, json_reply, operation
-from service.errors import Problem
 from service.schemas import outputs
 
 _HEALTHY = json_reply({"status": "ok", "version": __version__})
@@ -34,10 +31,7 @@ def readyz(call: Call) -> Reply:
 
     The root must be readable, and the claim store must take a write.
     """
-    if not os.access(call.pickup.mount.root, os.R_OK | os.X_OK):
-        raise Problem("not_ready", "The root is missing, or the user that Pickup runs as may not read it.")
-    if call.pickup.store:
-        call.pickup.store.check_writable(now=True)
+    call.pickup.check_ready()
     return _HEALTHY
 
 
