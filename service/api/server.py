@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -20,6 +21,9 @@ from service.settings import Settings, SettingsError
 from service.store.database import Database
 
 _THREADS = 64
+# While one thread parses a large handoff, each other thread waits this long for the interpreter after a
+# system call. With Python's default of 5 ms, a scan of another workspace takes about half as long again.
+_THREAD_SWITCH_SECONDS = 0.0005
 _GRACE_SECONDS = 8  # inside the 10 that Docker allows
 _STOP_GIT_AFTER_SECONDS = _GRACE_SECONDS - 2  # leaves time to answer the requests that waited for Git
 
@@ -80,6 +84,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 
 def _on_worker_start(worker: Any) -> None:
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     _stop_git_at_shutdown(worker)
     if worker.wsgi.settings.watch and not worker.wsgi.pickup.looks.is_watching:
         structlog.get_logger().warning("inotify is not available, so every request scans")
