@@ -3,9 +3,9 @@
 After each response, gunicorn hands a kept-alive connection back to its main thread, which hands the next
 request to a pool thread again. This worker first waits a moment for that request on the same thread.
 
-For a client that sends requests back to back, that saves about a fifth of the time of an unchanged
-`/v1/pickup` answer. Without it, that answer has no margin against its target of 0.01 times `git status`
-at 50,000 files. It changes nothing else, so `"worker_class": "gthread"` can replace it.
+For a client that sends requests back to back, that saves about an eighth of the time of an unchanged
+`/v1/pickup` answer. Without it, that answer has almost no margin against its target of 0.01 times
+`git status` at 50,000 files. It changes nothing else, so `"worker_class": "gthread"` can replace it.
 """
 
 import select

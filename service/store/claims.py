@@ -58,16 +58,15 @@ class Store:
         self._columns = (*claims.c, self._now.label("now"))
         self._select = sa.select(*self._columns)
         self._is_active = sa.and_(claims.c.ended_at.is_(None), claims.c.expires_at > self._now)
-        # Built once, since every verdict runs it.
         self._active_on_tree = self._select.where(self._is_active, claims.c.tree == sa.bindparam("key"))
+        database.prepare(self._active_on_tree)  # every verdict runs it
         self._probed_at = float("-inf")
 
     def close(self) -> None:
         self._database.close()
 
     def active(self, tree: str) -> Claim | None:
-        with self._database.reading() as connection:
-            row = connection.execute(self._active_on_tree, {"key": _key(tree)}).first()
+        row = self._database.look_up(self._active_on_tree, _key(tree))
         return _claim(row) if row else None
 
     def all_active(self) -> dict[str, Claim]:

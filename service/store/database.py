@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 import structlog
@@ -17,6 +18,7 @@ from service.settings import Settings, SettingsError
 from service.store import migration
 from service.store.backend import Backend
 from service.store.sqlite import SqliteBackend
+from service.store.sqlite_lookup import SqliteLookup
 
 WAIT_SECONDS = 5
 SHORT_WAIT_SECONDS = 0.1  # for a lock, once the store is known to be failing
@@ -34,9 +36,25 @@ class Database:
         self._opened: Hashable = None  # the identity of the database whose schema is known to be current
         self._opening_lock = threading.Lock()
         self._opening_failed_at = float("-inf")
+        self._lookups: dict[sa.Select[Any], SqliteLookup] = {}
 
     def close(self) -> None:
         self.backend.engine.dispose()
+        for lookup in self._lookups.values():
+            lookup.close()
+
+    def prepare(self, query: sa.Select[Any]) -> None:
+        """Makes `look_up` faster for this query, where the backend allows it. Call it at start-up."""
+        if isinstance(self.backend, SqliteBackend):
+            self._lookups[query] = SqliteLookup(self.backend.engine, query)
+
+    def look_up(self, query: sa.Select[Any], key: str) -> Any:
+        """The first row of a query whose one parameter is named `key`, or None."""
+        if query in self._lookups and not self.is_failing:
+            with self._available(WAIT_SECONDS):
+                return self._lookups[query].first(key)
+        with self.reading() as connection:
+            return connection.execute(query, {"key": key}).first()
 
     @property
     def is_failing(self) -> bool:
