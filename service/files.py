@@ -7,13 +7,46 @@ import stat
 import time
 from functools import lru_cache
 from io import BufferedReader
+from typing import NamedTuple
 
 from service import limits
 
 _CACHED_FROM_BYTES = 64 * 1024
-_SETTLED_NS = 2 * 10**9  # the coarsest file system clock: a later write is sure to change the ctime
+# The coarsest file system clock ticks every 2 s. After that long, any write changes a file's ctime.
+_SETTLED_NS = 2 * 10**9
 
-Signature = tuple[int, ...] | None
+
+class FolderId(NamedTuple):
+    """Changes only when another folder takes this one's place."""
+
+    device: int
+    inode: int
+
+
+class FileVersion(NamedTuple):
+    """Changes whenever the file does."""
+
+    device: int
+    inode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+
+Signature = FolderId | FileVersion | None
+
+
+def file_signature(status: os.stat_result) -> FileVersion:
+    return FileVersion(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def signature(path: str) -> Signature:
+    """None if nothing can be seen at the path."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return FolderId(status.st_dev, status.st_ino) if stat.S_ISDIR(status.st_mode) else file_signature(status)
 
 
 def open_regular(path: str) -> BufferedReader:
@@ -36,7 +69,7 @@ def read_small(path: str, limit: int = 64 * 1024) -> str | None:
 
 
 def status_of(path: str) -> os.stat_result | None:
-    """None if nothing is there. Raises if that cannot be told."""
+    """None if nothing is there. Raises PermissionError if that cannot be told."""
     try:
         return os.lstat(path)
     except PermissionError:
@@ -45,8 +78,17 @@ def status_of(path: str) -> os.stat_result | None:
         return None
 
 
+def subfolders(path: str) -> list[str]:
+    """The names of the folders in `path`, without links to folders. Empty if it cannot be listed."""
+    try:
+        with os.scandir(path) as entries:
+            return [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+
+
 def real(path: str) -> str | None:
-    """With every symbolic link resolved. The path need not exist."""
+    """The path with every symbolic link resolved, or None if that cannot be done. It need not exist."""
     try:
         return os.path.realpath(path, strict=True)
     except OSError:
@@ -58,37 +100,32 @@ def real(path: str) -> str | None:
 
 
 def is_behind_link(path: str) -> bool:
-    """An index may list `notes/a.txt` although `notes` has become a link to anywhere."""
+    """True if a folder above the file is a link. An index may list `notes/a.txt` after `notes` became one."""
     folder = os.path.dirname(path)
     return os.path.realpath(folder) != folder
 
 
-def file_signature(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def signature(path: str) -> Signature:
-    """Changes when a file does, or when another folder takes a folder's place."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return (status.st_dev, status.st_ino) if stat.S_ISDIR(status.st_mode) else file_signature(status)
-
-
 def content_digest(path: str, status: os.stat_result) -> str:
+    """Recorded fingerprints are made of these, so the result for a given file must never change."""
     if stat.S_ISLNK(status.st_mode):
         return "link:" + hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
     if not stat.S_ISREG(status.st_mode):
         return "folder" if stat.S_ISDIR(status.st_mode) else "special"
     if status.st_size > limits.HASHED_FILE_BYTES:
         return f"large:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    cache = status.st_size >= _CACHED_FROM_BYTES and time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-    digest = (_sha256 if cache else _sha256.__wrapped__)(path, file_signature(status))
+    is_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
+    if is_settled and status.st_size >= _CACHED_FROM_BYTES:
+        digest = _remembered_sha256(path, file_signature(status))
+    else:
+        digest = _sha256(path)
     return f"x:{digest}" if status.st_mode & stat.S_IXUSR else digest
 
 
-@lru_cache(maxsize=4096)
-def _sha256(path: str, _signature: Signature) -> str:
+def _sha256(path: str) -> str:
     with open_regular(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=4096)
+def _remembered_sha256(path: str, _version: FileVersion) -> str:
+    return _sha256(path)

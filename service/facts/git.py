@@ -4,6 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 ChangeStatus = Literal["modified", "added", "deleted", "renamed", "untracked", "conflicted"]
+ChangeKind = Literal[
+    "seen",  # `git status` shows it
+    "hidden",  # an index flag keeps it from `git status`
+    "doubtful",  # it could not be compared, and may in fact be unchanged
+]
 Relation = Literal["ahead", "behind", "diverged", "unknown"]
 Cause = Literal[
     "no_repository",
@@ -24,6 +29,11 @@ class Trouble:
     detail: str = ""
     paths: tuple[str, ...] = ()
 
+    @property
+    def may_pass_unnoticed(self) -> bool:
+        """True if it can end with no change to any file, as a slow disk or a lack of memory does."""
+        return self.cause in ("timeout", "broken")
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -31,10 +41,15 @@ class Change:
 
     path: str
     status: ChangeStatus
-    digest: str = ""
-    # hidden: an index flag keeps it from `git status`. doubtful: it may in fact be unchanged.
-    kind: Literal["seen", "hidden", "doubtful"] = "seen"
+    content: str = ""  # a digest of what is on the disk
+    staged: str | None = None  # the blob in the index, if it differs from both HEAD's and the disk's
+    kind: ChangeKind = "seen"
     renamed_from: str | None = None
+
+    @property
+    def digest(self) -> str:
+        """Recorded fingerprints are made of these, so the spelling must never change."""
+        return f"{self.staged}+{self.content}" if self.staged else self.content
 
 
 @dataclass(frozen=True)
@@ -42,9 +57,12 @@ class GitState:
     branch: str | None  # None when detached
     head: str | None  # None before the first commit
     changes: tuple[Change, ...]
-    operations: tuple[str, ...]
+    operations: tuple[str, ...]  # a merge, a rebase and the like that is in progress
     dirty: bool | None  # None when only files that could not be read might make it so
-    fingerprint: str | None
+    fingerprint: str | None  # None when a file could not be compared
+
+    def paths(self, kind: ChangeKind) -> set[str]:
+        return {change.path for change in self.changes if change.kind == kind}
 
 
 @dataclass(frozen=True)
@@ -61,7 +79,7 @@ class History:
 
     relation: Relation
     shallow: bool = False
-    gained: int = 0
-    lost: int = 0
+    gained: int = 0  # commits that only HEAD has
+    lost: int = 0  # commits that only the recorded commit has
     commits: tuple[Commit, ...] = ()  # the gained ones, or the lost ones if there are none
     paths: tuple[str, ...] | None = None  # where the two trees differ; None if they cannot be read

@@ -1,9 +1,12 @@
-"""What the disk showed, as values. The verdict is a function of these and the handoff."""
+"""One look at a workspace. A verdict is a function of this value."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
 
+from service.digests import digest_of
+from service.facts.comparison import Comparison
 from service.facts.git import GitState, History, Trouble
 from service.facts.task_paths import TaskPaths
 from service.handoff.model import Handoff, Validation
@@ -14,16 +17,9 @@ _MOST_DERIVED = 12
 Source = Literal["latest", "explicit", "prompt", "content"]
 
 
-@dataclass(frozen=True)
-class Timing:
-    """What file times say has happened since the handoff was written."""
-
-    edited: tuple[str, ...] = ()
-    maybe_removed: tuple[str, ...] = ()
-
-    def __or__(self, other: "Timing") -> "Timing":
-        edited, removed = {*self.edited, *other.edited}, {*self.maybe_removed, *other.maybe_removed}
-        return Timing(tuple(sorted(edited)), tuple(sorted(removed)))
+class FileTime(NamedTuple):
+    path: str
+    changed_ns: int
 
 
 @dataclass(frozen=True)
@@ -33,34 +29,50 @@ class Facts:
     task: TaskPaths
     anchored: bool = False  # some task path is real, so that other paths can be called unrelated
     existing: tuple[str, ...] = ()  # the files that the stop point and the open steps name
-    beyond_git: tuple[tuple[str, int], ...] = ()  # the ctime of each task file that Git cannot vouch for
+    beyond_git: tuple[FileTime, ...] = ()  # the task's files that Git does not see
     in_git: bool = False
-    ignored_whole: bool = False  # Git sees none of the workspace's files, so no fingerprint covers them
-    git: GitState | None = None
+    git: GitState | None = None  # None outside Git, and where Git cannot read the repository
     history: History | None = None
     stashed: bool = False  # there is a stash entry from after the handoff
-    timing: Timing | None = None  # None for uploaded content, which has no file time
+    uncommitted: Comparison = field(default_factory=Comparison)
     troubles: tuple[Trouble, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """One look at a workspace."""
-
     workspace: str
     tree: str  # the working tree that a claim covers
-    path: str | None
+    path: str | None  # None for uploaded text
     own_file: str | None  # `path`, or the file in the workspace that uploaded text is a copy of
     source: Source
     written_ns: int | None
     handoff: Handoff
     validation: Validation
     facts: Facts
-    state_id: str
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
+    @cached_property
+    def state_id(self) -> str:
+        """Holds nothing that depends on the options or on where the workspace is mounted."""
+        facts, git, history = self.facts, self.facts.git, self.facts.history
+        changes = git.changes if git else ()
+        return digest_of(
+            [
+                self.handoff.text,
+                [finding.code for finding in self.validation.findings],
+                git and (git.branch, git.head, git.operations),
+                *((change.path, change.status, change.digest, change.kind) for change in changes),
+                history and (history.relation, history.paths is None),
+                tuple(map(tuple, facts.beyond_git)),
+                tuple(sorted(facts.uncommitted.edited)),
+                tuple(sorted(facts.uncommitted.maybe_removed)),
+                [(trouble.cause, trouble.paths) for trouble in facts.troubles],
+                (facts.in_git, facts.anchored, facts.stashed),
+            ]
+        )[:32]
+
     def derive(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remembers what follows from this look alone, for as long as the look is kept."""
+        """Remembers a result that depends only on this look and on `key`, for as long as the look is kept."""
         value: T | None = self._derived.get(key)
         if value is None:
             if len(self._derived) >= _MOST_DERIVED:

@@ -5,7 +5,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+
+from service.pathnames import ancestors
 
 
 def folded(path: str) -> str:
@@ -15,10 +17,60 @@ def folded(path: str) -> str:
 
 @dataclass(frozen=True)
 class TaskPaths:
-    fixed: frozenset[str] = frozenset()  # files and folders, from the workspace
-    names: frozenset[str] = frozenset()  # bare file names, in any folder
+    """Every member is `folded`."""
+
+    fixed: frozenset[str] = frozenset()  # files and folders, relative to the workspace
+    names: frozenset[str] = frozenset()  # bare file names, which match in any folder
     floating: frozenset[str] = frozenset()  # not found as written, so perhaps written from a subfolder
     globs: frozenset[str] = frozenset()
+
+    def select(self, paths: Iterable[str]) -> Iterator[str]:
+        """The paths that the task covers. Quick enough for every file of a large repository."""
+        covers_folder = cache(self.covers_folder)
+        for path in paths:
+            key = folded(path)
+            folder, _, name = key.rpartition("/")
+            if covers_folder(folder) or self._is_named(key, name) or self._matches_name_or_glob(key, name):
+                yield path
+
+    def touched_by(self, paths: Iterable[str]) -> list[str]:
+        """Like `select`, but a submodule or link that holds one of the task's paths counts too."""
+        paths = list(paths)
+        covered = set(self.select(paths))
+        return [path for path in paths if path in covered or folded(path) in self._parents]
+
+    def covers_folder(self, folder: str) -> bool:
+        """True if the task names this folder or one above it."""
+        rest = folded(folder)
+        while rest:
+            parent, _, name = rest.rpartition("/")
+            if self._is_named(rest, name):
+                return True
+            rest = parent
+        return False
+
+    def _is_named(self, path: str, last_part: str) -> bool:
+        if path in self.fixed:
+            return True
+        tails = self._floating_by_last_part.get(last_part)
+        return tails is not None and not path.startswith("../") and f"/{path}".endswith(tails)
+
+    def _matches_name_or_glob(self, path: str, name: str) -> bool:
+        is_inside = not path.startswith("../")
+        if is_inside and name in self.names:
+            return True
+        return bool(self._glob and (is_inside or self._has_glob_outside) and self._glob.match(path))
+
+    @cached_property
+    def _floating_by_last_part(self) -> dict[str, tuple[str, ...]]:
+        tails: dict[str, list[str]] = {}
+        for path in self.floating:
+            tails.setdefault(path.rpartition("/")[2], []).append(f"/{path}")
+        return {name: tuple(paths) for name, paths in tails.items()}
+
+    @cached_property
+    def _parents(self) -> frozenset[str]:
+        return frozenset(each for path in self.fixed for each in ancestors(path) if each and each != path)
 
     @cached_property
     def _glob(self) -> re.Pattern[str] | None:
@@ -28,51 +80,5 @@ class TaskPaths:
         return re.compile("|".join(map(fnmatch.translate, patterns))) if patterns else None
 
     @cached_property
-    def _last_parts(self) -> frozenset[str]:
-        return self.names | {path.rpartition("/")[2] for path in self.fixed | self.floating}
-
-    @cached_property
-    def _parents(self) -> frozenset[str]:
-        return frozenset(path[: slash.start()] for path in self.fixed for slash in re.finditer("/", path))
-
-    def _names_itself(self, path: str) -> bool:
-        if path in self.fixed:
-            return True
-        parts = path.split("/")
-        return parts[0] != ".." and any(
-            "/".join(parts[start:]) in self.floating for start in range(len(parts))
-        )
-
-    def covers_folder(self, folder: str) -> bool:
-        folder = folded(folder)
-        while folder:
-            if self._names_itself(folder):
-                return True
-            folder = folder.rpartition("/")[0]
-        return False
-
-    def select(self, paths: Iterable[str]) -> Iterator[str]:
-        """The paths that the task covers. Quick enough for every file of a large repository."""
-        folders: dict[str, bool] = {}
-        for path in paths:
-            key = folded(path)
-            folder, _, name = key.rpartition("/")
-            if (covered := folders.get(folder)) is None:
-                covered = folders[folder] = self.covers_folder(folder)
-            inside = not key.startswith("../")
-            if (
-                covered
-                or (name in self._last_parts and ((inside and name in self.names) or self._names_itself(key)))
-                or (self._glob and (inside or self._reaches_out) and self._glob.match(key))
-            ):
-                yield path
-
-    @cached_property
-    def _reaches_out(self) -> bool:
+    def _has_glob_outside(self) -> bool:
         return any(glob.startswith("../") for glob in self.globs)
-
-    def touched_by(self, paths: Iterable[str]) -> list[str]:
-        """Like `select`, but a submodule or link that holds a task's path counts too."""
-        paths = list(paths)
-        covered = set(self.select(paths))
-        return [path for path in paths if path in covered or folded(path) in self._parents]

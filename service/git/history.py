@@ -1,24 +1,25 @@
-"""What happened to HEAD since the recorded commit."""
+"""What happened to HEAD since an earlier commit."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from service.facts.git import Commit, History, Relation
 from service.git.checkout import Checkout
 from service.git.runner import GitFailure
+from service.pathnames import Rebase
 from service.watching.watch import Watch
 
 _READ_COMMITS = 500
 _PLAIN_DIFF = ("-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
+_PLAIN_LOG = ("--encoding=UTF-8", "--no-color", "--no-show-signature", "--no-notes")
 
 
 def read_history(
-    checkout: Checkout, recorded: str, head: str | None, rebase: Callable[[str], str], watch: Watch
+    checkout: Checkout, recorded: str, head: str | None, rebase: Rebase, watch: Watch
 ) -> History:
     """`recorded` is hex digits only, so it cannot pass for an option."""
-    shallow = os.path.exists(os.path.join(checkout.common_dir, "shallow"))
-    for folder in ("objects", f"objects/{recorded[:2]}"):  # a fetch may bring the commit
-        watch.folder(os.path.join(checkout.common_dir, folder))
+    shallow = os.path.exists(os.path.join(checkout.folders.common_dir, "shallow"))
+    watch.folder(os.path.join(checkout.folders.objects, recorded[:2]))  # a fetch may bring the commit
     base = _find_commit(checkout, recorded)
     if base is None:
         return History("unknown", shallow)
@@ -26,7 +27,7 @@ def read_history(
         return History("diverged", shallow, lost=int(checkout.git("rev-list", "--count", base, "--").text))
     counts = checkout.git("rev-list", "--left-right", "--count", f"{base}...{head}", "--").text
     lost, gained = map(int, counts.split())
-    relation: Relation = "diverged" if lost and gained else "behind" if lost else "ahead"
+    relation = _relation(lost, gained)
     try:
         commits = tuple(_commits(checkout, f"{base}..{head}" if gained else f"{head}..{base}", rebase))
         paths = checkout.git("diff-tree", "-r", "--name-only", *_PLAIN_DIFF, base, head, "--").fields
@@ -37,32 +38,44 @@ def read_history(
     return History(relation, shallow, gained, lost, commits, tuple(map(rebase, paths)))
 
 
+def _relation(lost: int, gained: int) -> Relation:
+    if not lost:
+        return "ahead"
+    return "diverged" if gained else "behind"
+
+
 def _find_commit(checkout: Checkout, prefix: str) -> str | None:
     # Plain rev-parse would prefer a branch or tag that is named like the hash.
     candidates = checkout.git("rev-parse", f"--disambiguate={prefix}").stdout
-    described = (
-        checkout.git("cat-file", "--batch-check", stdin=candidates).text.splitlines() if candidates else []
-    )
-    commits = {line.split()[0] for line in described if line.split()[1] == "commit"}
+    if not candidates:
+        return None
+    described = map(str.split, checkout.git("cat-file", "--batch-check", stdin=candidates).text.splitlines())
+    commits = {name for name, kind, *_ in described if kind == "commit"}
     return commits.pop() if len(commits) == 1 else None
 
 
-def _commits(checkout: Checkout, span: str, rebase: Callable[[str], str]) -> Iterator[Commit]:
+def _commits(checkout: Checkout, span: str, rebase: Rebase) -> Iterator[Commit]:
     output = checkout.git(
-        *("log", f"--max-count={_READ_COMMITS}", "--format=%H %P%x09%s", "--encoding=UTF-8", "--no-color"),
-        *("--no-show-signature", "--no-notes", "--raw", "--root", *_PLAIN_DIFF, span, "--"),
+        *("log", f"--max-count={_READ_COMMITS}", "--format=%H %P%x09%s", *_PLAIN_LOG),
+        *("--raw", "--root", *_PLAIN_DIFF, span, "--"),
     )
-    entries: list[tuple[str, list[str]]] = []
-    fields = iter(output.fields)
-    for field in fields:
-        if field.lstrip("\n").startswith(":"):
-            entries[-1][1].append(rebase(next(fields)))
-        else:
-            entries.append((field, []))
-    for header, paths in entries:
+    for header, paths in _paths_by_header(output.fields).items():
         hashes, _, subject = header.partition("\t")
         commit, *parents = hashes.split()
-        yield Commit(commit, subject[:1000], tuple(paths), len(parents) > 1)
+        yield Commit(commit, subject[:1000], tuple(map(rebase, paths)), is_merge=len(parents) > 1)
+
+
+def _paths_by_header(fields: list[str]) -> dict[str, list[str]]:
+    """After a commit's header, `--raw` prints two fields for each file: ":<modes and blobs>" and its path."""
+    commits: dict[str, list[str]] = {}
+    paths: list[str] = []
+    remaining = iter(fields)
+    for field in remaining:
+        if field.lstrip("\n").startswith(":"):
+            paths.append(next(remaining))
+        else:
+            paths = commits[field] = []
+    return commits
 
 
 def stashed_since(checkout: Checkout, seconds: int) -> bool:

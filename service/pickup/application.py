@@ -17,14 +17,8 @@ from service.verdict.model import Options, Verdict
 from service.workspace import transcripts
 from service.workspace.changes import Changes
 from service.workspace.paths import Mount
-from service.workspace.resolve import (
-    Selection,
-    Snapshot,
-    find_workspace,
-    list_snapshots,
-    resolve,
-    snapshot_order,
-)
+from service.workspace.resolve import Selection, find_workspace, resolve
+from service.workspace.snapshots import Snapshot, list_snapshots, snapshot_order
 
 if TYPE_CHECKING:  # `pickup check` needs no store, and starts faster without SQLAlchemy
     from service.store.claims import Store

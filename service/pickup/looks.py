@@ -1,37 +1,41 @@
-"""Looks at the disk for the use cases, and keeps what is still true."""
+"""Looks at the disk for the use cases, and keeps what is still true.
+
+Three things are kept apart, so that none is redone because another changed: a handoff's parsed text, Git's
+scan of a working tree, and the observation that joins the two.
+"""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from service.errors import Problem
-from service.facts.git import GitState
+from service.facts.git import GitState, Trouble
 from service.facts.observation import Observation
-from service.git.checkout import find_top
-from service.git.index import Indexes
-from service.git.runner import GitFailure, GitRunner
-from service.git.scan import Scanner
+from service.git.folders import find_top
+from service.git.index import IndexCopies
+from service.git.runner import GitRunner
+from service.git.scan import Scan, Scanner
 from service.handoff.model import Handoff, Validation
 from service.handoff.validation import validate
 from service.settings import Settings
-from service.watching.cache import Keeper
-from service.watching.inotify import Inotify
+from service.watching.cache import Policy, ScanCache, open_inotify
 from service.watching.watch import NO_WATCH, Watch
 from service.workspace.changes import Changes, read_changes
 from service.workspace.discovery import discover
+from service.workspace.document import Document, DocumentReader
 from service.workspace.observe import observe, tree_name
+from service.workspace.parsed import remembering_parser, size_of_handoff
 from service.workspace.paths import Mount
-from service.workspace.resolve import (
-    Target,
-    latest_of,
-    read_document,
-)
+from service.workspace.resolve import Target, latest_of
+
+_BYTES_PER_CHANGE = 400
+_BYTES_PER_NAME = 100
 
 
 @dataclass(frozen=True)
 class Meters:
     git_finished: Callable[[float], None] = lambda seconds: None
-    answered: Callable[[bool], None] = lambda kept: None
+    answered: Callable[[bool], None] = lambda was_kept: None
 
 
 @dataclass(frozen=True)
@@ -42,93 +46,117 @@ class State:
 
 class Looks:
     def __init__(self, settings: Settings, meters: Meters, *, confined: bool) -> None:
-        self.settings = settings
         self.mount = Mount(settings.root, settings.host_root, confined)
-        self.runner = runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
-        self._scanner = Scanner(runner, self.mount, Indexes(settings.state_dir), settings.git_excludes)
-        self._inotify = None
-        if settings.watch:
-            with suppress(OSError):  # then every request scans
-                self._inotify = Inotify()
-        self._keeper = Keeper(self._inotify, 2 * settings.git_timeout_seconds + 5, meters.answered)
+        self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
+        self._scanner = Scanner(
+            self.runner, self.mount, IndexCopies(settings.state_dir), settings.git_excludes
+        )
+        self._parse = remembering_parser()
+        self._discovery_depth = settings.discovery_depth
+        self._inotify = open_inotify() if settings.watch else None
+        wait_seconds = 2 * settings.git_timeout_seconds + 5
+        self._scans: ScanCache[str, Scan | Trouble] = ScanCache(
+            self._inotify, wait_seconds, Policy(_size_of_scan, _may_keep_scan)
+        )
+        self._observations: ScanCache[Target, Observation] = ScanCache(
+            self._inotify,
+            wait_seconds,
+            Policy(
+                _size_of_observation,
+                _may_keep_observation,
+                queue_of=lambda target: target.workspace,
+                on_answer=meters.answered,
+            ),
+        )
+        self._workspaces: ScanCache[None, tuple[str, ...]] = ScanCache(
+            self._inotify,
+            wait_seconds,
+            Policy(lambda names: _BYTES_PER_NAME * len(names), layout_only=True, on_answer=meters.answered),
+        )
+        self._on_answer = meters.answered
 
     @property
     def is_watching(self) -> bool:
         return self._inotify is not None
 
     def stop_git(self) -> None:
-        self._scanner.runner.stop()
+        self.runner.stop()
 
     def close(self) -> None:
         if self._inotify:
             self._inotify.close()
 
     def observe(self, target: Target, *, fresh: bool = False, patience: float | None = None) -> Observation:
-        return self._keeper.get(
-            target.workspace,
-            target,
-            lambda watch: observe(target, self._scanner, watch),
-            size=_size,
-            # A failure may pass by itself, with no event to say so.
-            keep=lambda seen: not any(each.cause in ("timeout", "broken") for each in seen.facts.troubles),
-            fresh=fresh,
-            patience=patience,
-        )
+        """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
+        if fresh:
+            self._observations.distrust(target)
+            if top := find_top(target.workspace, NO_WATCH):
+                self._scans.distrust(top)
+
+        def look(watch: Watch) -> Observation:
+            scan_of = partial(self._scan, outer=watch, patience=patience)
+            return observe(target, self.mount, self._parse, scan_of, watch)
+
+        if target.content is not None:  # each upload would hold watches of its own, and its text as a key
+            self._on_answer(False)
+            return look(NO_WATCH)
+        return self._observations.get(target, look, patience=patience)
 
     def kept(self, workspace: str) -> Observation | None:
-        """Only a real path inside the root is ever kept, so a name that finds one needs no resolving."""
-        target = latest_of(self.mount.path(workspace))
-        seen: Observation | None = self._keeper.kept(target.workspace, target)
-        return seen
+        """The look at `latest.md`, if one is kept. `workspace` must be a name that `workspaces` gave."""
+        return self._observations.kept(latest_of(self.mount.path(workspace)))
+
+    def _scan(self, top: str, outer: Watch = NO_WATCH, patience: float | None = None) -> Scan | Trouble:
+        return self._scans.get(top, partial(self._scanner.scan, top), outer=outer, patience=patience)
 
     def state(self, workspace: str) -> State:
-        def scan(watch: Watch) -> State:
-            watch.file(workspace)
-            if (top := find_top(workspace, watch)) is None:
-                return State(self.mount.name(workspace), None)
-            try:
-                with self._scanner.open(top, watch) as checkout:
-                    return State(
-                        self.mount.name(workspace), self._scanner.scan(checkout, watch).state(workspace)[0]
-                    )
-            except GitFailure as failure:
-                cause = ": ".join(filter(None, [failure.trouble.cause, failure.trouble.detail]))
-                raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).") from None
-
-        return self._keeper.get(
-            workspace,
-            "state",
-            scan,
-            size=lambda state: 4096 + 400 * len(state.git.changes if state.git else ()),
-        )
+        top = find_top(workspace, NO_WATCH)
+        scan = self._scan(top) if top else None
+        if isinstance(scan, Trouble):
+            cause = ": ".join(filter(None, [scan.cause, scan.detail]))
+            raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).")
+        return State(self.mount.name(workspace), scan.state(workspace) if scan else None)
 
     def workspaces(self) -> tuple[str, ...]:
-        return self._keeper.get(
-            "discovery",
-            None,
-            lambda watch: discover(self.mount, self.settings.discovery_depth, watch),
-            size=lambda names: 100 * len(names),
-            layout_only=True,
-        )
+        return self._workspaces.get(None, partial(discover, self.mount, self._discovery_depth))
 
     def changes(self, seen: Observation) -> Changes:
-        return read_changes(seen, self.mount.path(seen.workspace), self._scanner)
+        return read_changes(seen, self.mount, self._scanner)
 
     def handoff(self, target: Target) -> Handoff:
-        return read_document(target, self.mount, NO_WATCH).handoff
+        return self._document(target).handoff
 
     def validation(self, target: Target) -> Validation:
-        document = read_document(target, self.mount, NO_WATCH)
+        """Of the file and its folder alone. Neither Git nor any other workspace is looked at."""
+        document = self._document(target)
         return validate(document.handoff, document.around)
+
+    def _document(self, target: Target) -> Document:
+        return DocumentReader(target.workspace, self.mount, self._parse, NO_WATCH).read(target)
 
     def tree_of(self, workspace: str) -> str:
         return tree_name(workspace, find_top(workspace, NO_WATCH), self.mount)
 
 
-def _size(seen: Observation) -> int:
-    """Roughly its bytes in memory."""
+def _may_keep_scan(scan: Scan | Trouble) -> bool:
+    troubles = [scan] if isinstance(scan, Trouble) else scan.status.troubles
+    return not any(trouble.may_pass_unnoticed for trouble in troubles)
+
+
+def _may_keep_observation(seen: Observation) -> bool:
+    return not any(trouble.may_pass_unnoticed for trouble in seen.facts.troubles)
+
+
+def _size_of_scan(scan: Scan | Trouble) -> int:
+    if isinstance(scan, Trouble):
+        return 4096
+    tracked = sum(len(listing.paths) for listing in scan.listings.values())
+    return 8192 + _BYTES_PER_CHANGE * len(scan.status.changes) + _BYTES_PER_NAME * tracked
+
+
+def _size_of_observation(seen: Observation) -> int:
     git, history = seen.facts.git, seen.facts.history
     paths = len(git.changes) if git else 0
     if history:
         paths += len(history.paths or ()) + sum(len(commit.paths) + 1 for commit in history.commits)
-    return 16_384 + 30 * len(seen.handoff.text) + 400 * paths
+    return 12_288 + size_of_handoff(seen.handoff) + _BYTES_PER_CHANGE * paths

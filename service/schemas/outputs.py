@@ -5,6 +5,7 @@ from typing import Any, get_args
 from marshmallow import Schema, fields, validate
 
 from service.errors import PROBLEMS
+from service.facts.comparison import Basis
 from service.facts.git import ChangeStatus
 from service.facts.observation import Source
 from service.handoff import model as handoff
@@ -109,7 +110,7 @@ class Drift(Schema):
         verdict.DriftStatus, "`unverified`: no difference was found, but not all could be compared."
     )
     impact = _choice(verdict.Impact, "The worst finding's.")
-    basis = _choice(verdict.Basis, "How uncommitted work was compared.")
+    basis = _choice(Basis, "How uncommitted work was compared.")
     recorded = _one(GitFields, "What the handoff recorded.", nullable=True)
     current = _one(GitFields, "What Git says now.", nullable=True)
     findings = _many(DriftFinding, "Each difference, and each thing that could not be compared.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from service.facts.comparison import Basis
 from service.facts.git import Commit
 from service.facts.observation import Observation
 from service.handoff.model import RecordedGit
@@ -12,7 +13,6 @@ Language = Literal["en", "zh"]
 Tolerance = Literal["none", "unrelated"]
 DriftStatus = Literal["consistent", "drifted", "unverified", "not_applicable"]
 Impact = Literal["none", "unrelated", "unknown", "relevant"]  # from harmless to worst
-Basis = Literal["fields", "timestamps", "fingerprint"]
 Decision = Literal["proceed", "confirm", "blocked"]
 DriftCode = Literal[
     "branch_changed",

@@ -77,7 +77,7 @@ _DRIFT = {
         "uploaded text has no file time, so work that is not committed cannot be compared",
         "上传的文本没有文件时间，无法比对未提交的内容",
     ),
-    "ignored_whole": (
+    "not_recorded.upload_to_ignored_workspace": (
         "Git tracks nothing in this workspace and uploaded text has no file time, so no file can be compared",
         "Git 未跟踪此工作区的任何文件，上传的文本又没有文件时间，无法比对文件",
     ),
@@ -141,7 +141,7 @@ _REMEDIES = {
         "Check Git by hand. Have the writer record branch, head, dirty and the fingerprint from `/v1/state`.",
         "请手动检查 Git，并让写入方记录 branch、head、dirty 以及 `/v1/state` 给出的指纹。",
     ),
-    "ignored_whole": (
+    "ignored_workspace": (
         "Save the handoff in the workspace, and give its path.",
         "请把交接报告保存到工作区，并给出其路径。",
     ),

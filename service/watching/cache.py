@@ -1,212 +1,197 @@
-"""Keeps what a scan found until the kernel says that something changed. Callers cannot tell."""
+"""Keeps the result of a scan until something that the scan read has changed."""
 
-import os
+import sys
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from cachetools import TTLCache
 
 from service import limits
 from service.errors import Problem
-from service.files import Signature, signature
-from service.watching.inotify import Inotify, Scope
+from service.watching.recorder import Recorder, Watches
+from service.watching.scope import Proof, Scope
 from service.watching.watch import NO_WATCH, Watch
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from service.watching.inotify import Inotify
 
-_MOST_PLACES = 4096
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+_MOST_SLOTS = 4096
 _MOST_WAITING = 32  # half a worker's threads, so that one hung workspace leaves the rest answered
 _KEPT_BYTES = 32 * 1024 * 1024
-_CLOCK_TICK_NS = 20_000_000
 
 
-@dataclass(eq=False)
-class _Place:
-    """One workspace. Its scans run one at a time, so that a slow one holds a single Git process."""
+def open_inotify() -> "Inotify | None":
+    """None off Linux, or when the user's inotify instances are used up. Every request then scans."""
+    if sys.platform != "linux":
+        return None
+    from service.watching.inotify import Inotify
 
-    scope: Scope
-    turn: threading.Lock = field(default_factory=threading.Lock)
-    waiting: int = 0
-    busy_since: float | None = None
-    blind_until: float = 0.0  # it could not be watched, and trying costs a walk
-    trees: dict[str, object] = field(default_factory=dict)
-    anchors: dict[str, Signature] = field(default_factory=dict)  # the folders that its watches hang from
+    try:
+        return Inotify()
+    except OSError:
+        return None
 
 
 @dataclass(frozen=True)
-class _Entry:
-    value: Any
-    size: int
+class Policy(Generic[Key, Value]):
+    """How a cache treats its kind of value."""
+
+    size_of: Callable[[Value], int]  # roughly, in bytes
+    may_keep: Callable[[Value], bool] = lambda value: True
+    queue_of: Callable[[Key], Hashable] = lambda key: key  # the keys of one queue share a cap on waiters
+    layout_only: bool = False  # the value depends only on which folders there are
+    on_answer: Callable[[bool], None] = lambda was_kept: None
+
+
+@dataclass(eq=False)
+class _Slot:
+    """What outlives the scans of one key. They run one at a time, so a slow one holds one Git process."""
+
+    watches: Watches
+    scan_lock: threading.Lock = field(default_factory=threading.Lock)
+    users: int = 0
+    busy_since: float | None = None
+    unwatchable_until: float = 0.0  # trying to watch costs a walk of the tree, so it is tried rarely
+
+
+@dataclass(frozen=True)
+class _Entry(Generic[Value]):
+    value: Value
     started: float
-    scope: Scope
-    generation: int | None  # None if it was not fully watched
-    witnesses: dict[str, Signature]
+    proof: Proof | None  # None if only the requests that waited for this scan may have it
 
 
-class _Recorder(Watch):
-    def __init__(self, inotify: Inotify, place: _Place) -> None:
-        self._inotify, self._place = inotify, place
-        self._started_ns = time.time_ns()
-        self._layout = place.scope.layout
-        self._folders: set[str] = set()
-        self.witnesses: dict[str, Signature] = {}
-        self.blind = False
-        self.unsettled = False
-
-    def folder(self, path: str) -> None:
-        if not self.blind and path not in self._folders:
-            self._folders.add(path)
-            self.blind = not self._inotify.add(self._place.scope, path)
-
-    def file(self, path: str) -> None:
-        found = self.witnesses.setdefault(path, signature(path))
-        # Git may have read the file already, and so before a change that the signature includes.
-        if found and len(found) > 2 and found[-1] > self._started_ns - _CLOCK_TICK_NS:
-            self.unsettled = True
-
-    def tree(self, top: str, rules: object, folders: Iterable[str]) -> None:
-        version = (self._layout, rules)
-        if self._place.trees.get(top) != version:
-            for folder in folders:
-                self.folder(folder)
-                if self.blind:
-                    return
-            self._place.trees[top] = version
-
-    def branches(self, path: str) -> None:
-        self.folder(path)
-        for parent, children, _ in os.walk(path):
-            for child in children:
-                self.folder(os.path.join(parent, child))
-
-
-class Keeper:
-    def __init__(
-        self,
-        inotify: Inotify | None,
-        wait_seconds: float,
-        on_answer: Callable[[bool], None] = lambda kept: None,
-    ) -> None:
+class ScanCache(Generic[Key, Value]):
+    def __init__(self, inotify: "Inotify | None", wait_seconds: float, policy: Policy[Key, Value]) -> None:
         self._inotify = inotify
         self._wait_seconds = wait_seconds
-        self._on_answer = on_answer
-        self._places: OrderedDict[str, _Place] = OrderedDict()
-        self._entries: OrderedDict[tuple[str, Hashable], _Entry] = OrderedDict()
-        self._size = 0
+        self._policy = policy
+        self._slots: OrderedDict[Key, _Slot] = OrderedDict()
+        self._waiting: Counter[Hashable] = Counter()
+        self._entries: TTLCache[Key, _Entry[Value]] = TTLCache(
+            _KEPT_BYTES,
+            limits.KEEP_SECONDS,
+            getsizeof=lambda entry: min(policy.size_of(entry.value), _KEPT_BYTES),
+        )
         self._lock = threading.Lock()
 
-    def kept(self, name: str, key: Hashable) -> Any:
-        """The value if it is still true, else None. Never waits."""
-        entry = self._entries.get((name, key))
-        if entry and self._inotify and self._holds(entry, self._inotify.generation(entry.scope)):
-            self._on_answer(True)
-            return entry.value
-        return None
+    def kept(self, key: Key) -> Value | None:
+        """The value if it is still true. Never waits for a scan."""
+        entry = self._usable_entry(key)
+        return entry.value if entry else None
 
     def get(
         self,
-        name: str,
-        key: Hashable,
-        scan: Callable[[Watch], T],
+        key: Key,
+        scan: Callable[[Watch], Value],
         *,
-        size: Callable[[T], int],
-        keep: Callable[[T], bool] = lambda value: True,
-        fresh: bool = False,
-        layout_only: bool = False,
+        outer: Watch = NO_WATCH,
         patience: float | None = None,
-    ) -> T:
-        """`fresh` insists on a scan. With `patience`, a scan that has run that long is not waited for."""
-        if not fresh and (value := self.kept(name, key)) is not None:
-            return cast(T, value)
+    ) -> Value:
+        """A value that includes every change finished before this call.
+
+        `outer` is the watch of a scan that builds on the value. With `patience`, another caller's scan
+        that has already run for that many seconds is not waited for.
+        """
         arrived = time.monotonic()
-        place = self._enter(name, layout_only)
+        entry = self._usable_entry(key)
+        if entry is None:
+            with self._queued(key) as slot, self._turn(slot, patience):
+                entry = self._usable_entry(key, started_after=arrived) or self._scan(key, slot, scan)
+        outer.rely_on(entry.proof)
+        return entry.value
+
+    def distrust(self, key: Key) -> None:
+        """Makes the next `get` scan, here and in every cache whose values rely on this one."""
+        with self._lock:
+            slot = self._slots.get(key)
+        if slot and self._inotify:
+            self._inotify.outdate(slot.watches.scope)
+
+    def _usable_entry(self, key: Key, started_after: float = float("inf")) -> _Entry[Value] | None:
+        with self._lock:
+            entry = self._entries.get(key)
+        if entry and (entry.started > started_after or self._holds(entry.proof)):
+            self._policy.on_answer(True)
+            return entry
+        return None
+
+    def _holds(self, proof: Proof | None) -> bool:
+        if proof is None or self._inotify is None:
+            return False
+        self._inotify.drain()
+        return proof.holds()
+
+    @contextmanager
+    def _queued(self, key: Key) -> Iterator[_Slot]:
+        queue = self._policy.queue_of(key)
+        with self._lock:
+            if self._waiting[queue] >= _MOST_WAITING:
+                raise Problem("overloaded", "Too many requests are waiting for this workspace.")
+            self._waiting[queue] += 1
+            slot = self._slots.setdefault(key, _Slot(Watches(Scope(self._policy.layout_only))))
+            slot.users += 1
+            self._slots.move_to_end(key)
+            self._evict_slots()
         try:
-            wait = self._wait_seconds
-            if patience is not None:
-                wait = max(patience - (arrived - (place.busy_since or arrived)), 0)
-            on_arrival = self._inotify.generation(place.scope) if self._inotify else 0
-            if not place.turn.acquire(timeout=wait):
-                raise Problem("overloaded", "An earlier look at this workspace has not finished yet.")
-            try:
-                # Share the scan that we waited for, if it began after the last change that we must see.
-                entry = self._entries.get((name, key))
-                if entry and (
-                    entry.started > arrived
-                    or (not fresh and entry.scope is place.scope and self._holds(entry, on_arrival))
-                ):
-                    self._on_answer(True)
-                    return cast(T, entry.value)
-                place.busy_since = time.monotonic()
-                entry = self._scan(place, scan, size, keep)
-                self._store((name, key), entry)
-                return cast(T, entry.value)
-            finally:
-                place.busy_since = None
-                place.turn.release()
+            yield slot
         finally:
             with self._lock:
-                place.waiting -= 1
+                slot.users -= 1
+                self._waiting -= Counter([queue])  # unlike `-= 1`, this drops a count of zero
 
-    @staticmethod
-    def _holds(entry: _Entry, generation: int) -> bool:
-        entry.scope.used_at = now = time.monotonic()
-        return (
-            entry.generation is not None
-            and entry.generation >= generation
-            and now - entry.started < limits.KEEP_SECONDS
-            and all(signature(path) == seen for path, seen in entry.witnesses.items())
-        )
+    def _evict_slots(self) -> None:
+        while len(self._slots) > _MOST_SLOTS:
+            key, oldest = next(iter(self._slots.items()))
+            if oldest.users:
+                return
+            del self._slots[key]
+            if self._inotify:
+                self._inotify.release(oldest.watches.scope)
 
-    def _enter(self, name: str, layout_only: bool) -> _Place:
-        with self._lock:
-            place = self._places.setdefault(name, _Place(Scope(layout_only)))
-            self._places.move_to_end(name)
-            if place.waiting >= _MOST_WAITING:
-                raise Problem("overloaded", "Too many requests are waiting for this workspace.")
-            place.waiting += 1
-            oldest = next(iter(self._places))
-            if len(self._places) > _MOST_PLACES and not self._places[oldest].waiting:
-                scope = self._places.pop(oldest).scope
-                if self._inotify:
-                    self._inotify.release(scope)
-            return place
-
-    def _scan(
-        self, place: _Place, scan: Callable[[Watch], T], size: Callable[[T], int], keep: Callable[[T], bool]
-    ) -> _Entry:
-        self._on_answer(False)
-        scope = place.scope
-        scope.used_at = started = time.monotonic()
-        if not self._inotify or started < place.blind_until:
-            value = scan(NO_WATCH)
-            return _Entry(value, size(value), started, scope, None, {})
-        if any(signature(path) != seen for path, seen in place.anchors.items()):
-            self._inotify.release(scope)  # a parent was renamed: the watches are on other folders now
-            place.anchors.clear()
-        generation = self._inotify.generation(scope)
-        recorder = _Recorder(self._inotify, place)
+    @contextmanager
+    def _turn(self, slot: _Slot, patience: float | None) -> Iterator[None]:
+        wait = self._wait_seconds
+        if patience is not None:
+            now = time.monotonic()
+            wait = max(patience - (now - (slot.busy_since or now)), 0)
+        if not slot.scan_lock.acquire(timeout=wait):
+            raise Problem("overloaded", "An earlier look at this workspace has not finished yet.")
+        slot.busy_since = time.monotonic()
         try:
-            value = scan(recorder)
+            yield
         finally:
-            place.anchors |= {
-                path: seen for path, seen in recorder.witnesses.items() if seen and len(seen) == 2
-            }
-            if recorder.blind:
-                self._inotify.release(scope)
-                place.blind_until = time.monotonic() + limits.KEEP_SECONDS
-        is_watched = not recorder.blind and not recorder.unsettled and keep(value)
-        return _Entry(
-            value, size(value), started, scope, generation if is_watched else None, recorder.witnesses
-        )
+            slot.busy_since = None
+            slot.scan_lock.release()
 
-    def _store(self, key: tuple[str, Hashable], entry: _Entry) -> None:
+    def _scan(self, key: Key, slot: _Slot, scan: Callable[[Watch], Value]) -> _Entry[Value]:
+        self._policy.on_answer(False)
+        started = time.monotonic()
+        if self._inotify and started >= slot.unwatchable_until:
+            value, proof = _watched_scan(self._inotify, slot, scan)
+        else:
+            value, proof = scan(NO_WATCH), None
+        entry = _Entry(value, started, proof if self._policy.may_keep(value) else None)
         with self._lock:
-            replaced = self._entries.pop(key, None)
             self._entries[key] = entry
-            self._size += entry.size - (replaced.size if replaced else 0)
-            while (oldest := next(iter(self._entries.values()))) is not entry and (
-                self._size > _KEPT_BYTES or entry.started - oldest.started > limits.KEEP_SECONDS
-            ):
-                self._size -= self._entries.popitem(last=False)[1].size
+        return entry
+
+
+def _watched_scan(
+    inotify: "Inotify", slot: _Slot, scan: Callable[[Watch], Value]
+) -> tuple[Value, Proof | None]:
+    recorder = Recorder(inotify, slot.watches)
+    try:
+        return scan(recorder), recorder.proof()
+    finally:
+        if recorder.is_unwatchable:
+            inotify.release(slot.watches.scope)
+            slot.unwatchable_until = time.monotonic() + limits.KEEP_SECONDS

@@ -1,21 +1,28 @@
-"""What a scan tells the keeper that it is about to read. This base class keeps nothing."""
+"""How a scan names what it is about to read, so that a later change to it is noticed."""
 
 import os
 from collections.abc import Iterable
 
+from service.watching.scope import Proof
+
 
 class Watch:
+    """This base class watches nothing. It serves where the result will not be kept."""
+
     def folder(self, path: str) -> None:
         """The folder's entries and their contents. The folder need not exist."""
 
     def file(self, path: str) -> None:
-        """One file anywhere, or which folder stands at a path."""
+        """One file anywhere. For a folder, only whether another takes its place."""
 
     def tree(self, top: str, rules: object, folders: Iterable[str]) -> None:
         """Many folders. They are gone through again only if `rules` or the layout has changed."""
 
-    def branches(self, path: str) -> None:
-        """A folder and all that is below it."""
+    def all_below(self, path: str) -> None:
+        """A folder and every folder below it."""
+
+    def rely_on(self, proof: Proof | None) -> None:
+        """Another kept value. None stands for one that could not be kept."""
 
     def route(self, start: str, path: str) -> None:
         """Every folder on the way from `start` to `path`."""

@@ -1,25 +1,22 @@
-"""The uncommitted work, file by file and as a diff (R13)."""
+"""The uncommitted work, file by file and as a diff, so that finished work can be told from half-done work."""
 
-import os
-import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from service import limits
 from service.facts.git import Change, ChangeStatus
 from service.facts.observation import Observation
-from service.files import is_behind_link, open_regular
-from service.git.checkout import find_top
+from service.git.diff import diff_pieces
 from service.git.runner import GitFailure
 from service.git.scan import Scanner
-from service.handoff.model import Role
+from service.handoff.model import Mention, Role
 from service.redaction import printable
 from service.watching.watch import NO_WATCH
-from service.workspace.task_files import locate
+from service.workspace.locate import locate
+from service.workspace.paths import Mount
 
-# Plumbing, because `git diff` rewrites the index even with optional locks off.
-_DIFF = ("diff-index", "-p", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
+_ROLES: tuple[Role, ...] = get_args(Role)  # from half-done work to files that the handoff does not name
 _READ_BYTES = limits.DIFF_BYTES + 32 * 1024  # a secret that straddles the cut must be seen whole
 
 
@@ -39,70 +36,58 @@ class Changes:
     diff_truncated: bool
 
 
-def read_changes(observation: Observation, workspace: str, scanner: Scanner) -> Changes:
-    git = observation.facts.git
-    changes = [change for change in (git.changes if git else ()) if change.kind != "doubtful"]
-    roles: dict[str, Role] = {}
-    for role in get_args(Role)[:-1]:
-        mentions = [mention for mention in observation.handoff.body.mentions if mention.role == role]
-        for path in locate(mentions, workspace, scanner.mount, NO_WATCH).task.select(
-            each.path for each in changes
-        ):
-            roles.setdefault(path, role)
-    for change in changes:
-        if change.renamed_from in roles:
-            roles.setdefault(change.path, roles[change.renamed_from or ""])
+class _Diff(NamedTuple):
+    text: str
+    is_cut: bool
+
+
+def read_changes(seen: Observation, mount: Mount, scanner: Scanner) -> Changes:
+    git, workspace = seen.facts.git, mount.path(seen.workspace)
+    if git is None:
+        return Changes([], 0, "", diff_truncated=False)
+    changes = [change for change in git.changes if change.kind != "doubtful"]
+    roles = _roles(changes, seen.handoff.body.mentions, workspace, mount)
+    # The half-done work comes first, so that it is what a cut leaves.
+    changes.sort(key=lambda change: _ROLES.index(roles[change.path]))
     old_names = {change.renamed_from for change in changes}
-    # The half-done work first, so that it is what a cut leaves.
-    changes.sort(key=lambda change: get_args(Role).index(roles.get(change.path, "unlisted")))
     files = [
-        ChangedFile(change.path, change.status, roles.get(change.path, "unlisted"), change.renamed_from)
+        ChangedFile(change.path, change.status, roles[change.path], change.renamed_from)
         for change in changes
         if change.path not in old_names
     ]
-    data, truncated = bytearray(), len(changes) > limits.LISTED_PATHS
+    listed = changes[: limits.LISTED_PATHS]
+    diff = _shown(
+        diff_pieces(listed, workspace, scanner, has_commits=git.head is not None, limit=_READ_BYTES)
+    )
+    return Changes(
+        files[: limits.LISTED_PATHS], len(files), diff.text, diff.is_cut or len(listed) < len(changes)
+    )
+
+
+def _roles(
+    changes: list[Change], mentions: tuple[Mention, ...], workspace: str, mount: Mount
+) -> dict[str, Role]:
+    """For each changed path, the first part of the handoff that names it."""
+    paths = [change.path for change in changes]
+    roles: dict[str, Role] = dict.fromkeys(paths, "unlisted")
+    for role in reversed(_ROLES[:-1]):
+        task = locate((each for each in mentions if each.role == role), workspace, mount, NO_WATCH).task
+        roles |= dict.fromkeys(task.select(paths), role)
+    for change in changes:
+        if change.renamed_from and roles[change.path] == "unlisted":
+            roles[change.path] = roles.get(change.renamed_from, "unlisted")
+    return roles
+
+
+def _shown(pieces: Iterator[bytes]) -> _Diff:
+    data, has_failed = bytearray(), False
     try:
-        for piece in _diffs(changes[: limits.LISTED_PATHS], workspace, bool(git and git.head), scanner):
+        for piece in pieces:
             data += piece
             if len(data) >= _READ_BYTES:
                 break
     except (GitFailure, OSError):
-        truncated = True
-    diff = printable(data[:_READ_BYTES].decode("utf-8", "replace")).encode()
-    truncated = truncated or len(data) >= _READ_BYTES or len(diff) > limits.DIFF_BYTES
-    shown = diff[: limits.DIFF_BYTES].decode("utf-8", "ignore")
-    return Changes(files[: limits.LISTED_PATHS], len(files), shown, truncated)
-
-
-def _diffs(changes: list[Change], workspace: str, has_commits: bool, scanner: Scanner) -> Iterator[bytes]:
-    by_checkout: dict[str, list[str]] = {}
-    new_files = []
-    for change in changes:
-        path = os.path.normpath(os.path.join(workspace, change.path))
-        if change.status == "untracked" or not has_commits:
-            if change.status != "deleted" and not is_behind_link(path):
-                new_files.append((path, change.path))
-        elif top := find_top(os.path.dirname(path), NO_WATCH):
-            by_checkout.setdefault(top, []).append(os.path.relpath(path, top))
-    for top, paths in by_checkout.items():
-        prefix = os.path.relpath(top, workspace).removeprefix(".") and f"{os.path.relpath(top, workspace)}/"
-        names = [f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"] if top.startswith(workspace) else []
-        with scanner.open(top, NO_WATCH) as checkout:
-            yield checkout.git(
-                "--literal-pathspecs", *_DIFF, *names, "HEAD", "--", *paths, cut_at=_READ_BYTES
-            ).stdout
-    for path, name in new_files:
-        yield _new_file(path, os.fsencode(name))
-
-
-def _new_file(path: str, name: bytes) -> bytes:
-    header = b"diff --git a/%s b/%s\nnew file\n" % (name, name)
-    if not os.path.lexists(path) or not stat.S_ISREG(os.lstat(path).st_mode):
-        return header
-    with open_regular(path) as file:
-        data = file.read(_READ_BYTES)
-    if b"\0" in data:
-        return header + b"Binary files /dev/null and b/%s differ\n" % name
-    lines = data.removesuffix(b"\n").split(b"\n") if data else []
-    hunk = b"--- /dev/null\n+++ b/%s\n@@ -0,0 +1,%d @@\n" % (name, len(lines))
-    return header + hunk + b"".join(b"+%s\n" % line for line in lines)
+        has_failed = True
+    redacted = printable(data[:_READ_BYTES].decode("utf-8", "replace")).encode()
+    is_cut = has_failed or len(data) >= _READ_BYTES or len(redacted) > limits.DIFF_BYTES
+    return _Diff(redacted[: limits.DIFF_BYTES].decode("utf-8", "ignore"), is_cut)

@@ -1,58 +1,66 @@
 """Finds the workspaces under the root."""
 
 import os
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from service.files import read_small
+from service.files import read_small, subfolders
 from service.pathnames import HANDOFF_FOLDER
 from service.watching.watch import Watch
 from service.workspace.paths import Mount
-from service.workspace.task_files import UNWALKED
+from service.workspace.walk import UNWALKED
+
+
+class _Visit(NamedTuple):
+    folder: str
+    levels_left: int
 
 
 def discover(mount: Mount, depth: int, watch: Watch) -> tuple[str, ...]:
-    """Folders with a handoff folder, by name. Hidden folders are entered only for linked worktrees."""
+    """The names of the folders that have a handoff folder."""
     watch.file(mount.root)
-    found: set[str] = set()
-    searched: dict[str, int] = {}
-    pending = [(mount.root, depth)]
+    return tuple(
+        sorted(mount.name(each) for each in _folders(mount, depth, watch) if _has_handoffs(each, watch))
+    )
+
+
+def _folders(mount: Mount, depth: int, watch: Watch) -> list[str]:
+    """Hidden folders are entered only for linked worktrees, below which the depth counts anew."""
+    visited: dict[str, int] = {}
+    pending = [_Visit(mount.root, depth)]
     while pending:
-        folder, levels = pending.pop()
-        if searched.get(folder, -1) >= levels:
+        folder, levels_left = pending.pop()
+        if visited.get(folder, -1) >= levels_left:
             continue
-        searched[folder] = levels
+        visited[folder] = levels_left
         watch.folder(folder)
-        try:
-            with os.scandir(folder) as entries:
-                children = [e.name for e in entries if e.is_dir(follow_symlinks=False) or e.name == ".agent"]
-        except OSError:
-            continue
-        if ".agent" in children:
-            watch.folder(os.path.join(folder, ".agent"))
-            handoffs = os.path.join(folder, HANDOFF_FOLDER)
-            if os.path.lexists(handoffs) or not os.access(os.path.dirname(handoffs), os.X_OK):
-                found.add(mount.name(folder))
-        for name in children:
+        for name in subfolders(folder):
             path = os.path.join(folder, name)
             if name.endswith(".git") or name == ".bare":
-                pending += [(worktree, depth) for worktree in _linked_worktrees(path, mount, watch)]
-            if levels and not name.startswith(".") and name not in UNWALKED:
-                pending.append((path, levels - 1))
-    return tuple(sorted(found))
+                pending += [_Visit(worktree, depth) for worktree in _linked_worktrees(path, mount, watch)]
+            if levels_left and not name.startswith(".") and name not in UNWALKED:
+                pending.append(_Visit(path, levels_left - 1))
+    return list(visited)
 
 
-def _linked_worktrees(git_dir: str, mount: Mount, watch: Watch) -> list[str]:
+def _has_handoffs(folder: str, watch: Watch) -> bool:
+    """True too if `.agent` cannot be entered, so that the workspace is listed with that error."""
+    agent_folder = os.path.join(folder, ".agent")
+    if not os.path.lexists(agent_folder):
+        return False
+    watch.folder(agent_folder)
+    return os.path.lexists(os.path.join(folder, HANDOFF_FOLDER)) or not os.access(agent_folder, os.X_OK)
+
+
+def _linked_worktrees(git_dir: str, mount: Mount, watch: Watch) -> Iterator[str]:
     registry = os.path.join(git_dir, "worktrees")
     watch.folder(git_dir)
     watch.folder(registry)
-    worktrees = []
-    try:
-        names = os.listdir(registry)
-    except OSError:
-        return []
-    for name in names:
-        watch.folder(entry := os.path.join(registry, name))
-        pointer = read_small(os.path.join(entry, "gitdir"))
-        if pointer and (marker := mount.find(pointer.strip(), entry)):
-            watch.file(os.path.dirname(marker))
-            worktrees.append(os.path.dirname(marker))
-    return [worktree for worktree in worktrees if mount.allows(worktree)]
+    for name in subfolders(registry):
+        entry = os.path.join(registry, name)
+        watch.folder(entry)
+        pointer = read_small(os.path.join(entry, "gitdir"))  # the path of the worktree's `.git` file
+        dot_git = pointer and mount.find(pointer.strip(), entry)
+        if dot_git and mount.allows(worktree := os.path.dirname(dot_git)):
+            watch.file(worktree)
+            yield worktree

@@ -1,220 +1,143 @@
 """One look at a workspace: gathers every fact that a verdict needs, so that judging it needs no disk."""
 
 import os
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from service.digests import digest_of
-from service.facts.git import GitState, Trouble
-from service.facts.observation import Facts, Observation, Timing
-from service.facts.task_paths import TaskPaths, folded
-from service.files import is_behind_link
-from service.git.checkout import find_top
+from service.facts.git import GitState, History, Trouble
+from service.facts.observation import Facts, FileTime, Observation
+from service.git.folders import find_top
 from service.git.history import read_history, stashed_since
 from service.git.runner import GitFailure
-from service.git.scan import Scan, Scanner
-from service.handoff.model import Handoff, RecordedGit, Validation
+from service.git.scan import Scan
+from service.handoff.model import Handoff, RecordedGit
 from service.handoff.validation import validate
-from service.pathnames import Rebase, is_within
+from service.pathnames import Rebase
 from service.watching.watch import Watch
+from service.workspace.document import DocumentReader
+from service.workspace.edit_times import EditTimes
+from service.workspace.evidence import compare_uncommitted
+from service.workspace.evidence.scene import Scene
+from service.workspace.locate import Located, locate, with_local_paths
+from service.workspace.parsed import Parser
 from service.workspace.paths import Mount
-from service.workspace.resolve import Target, find_copy, read_document
-from service.workspace.task_files import Located, locate, walk_files, with_local_paths
-from service.workspace.timing import Clock
+from service.workspace.resolve import Target
+from service.workspace.task_files import TaskFiles, task_files_in_git, with_walked_files
+
+# Takes the top of a working tree.
+ScanOf = Callable[[str], Scan | Trouble]
 
 
-def observe(target: Target, scanner: Scanner, watch: Watch) -> Observation:
-    workspace, mount = target.workspace, scanner.mount
-    document = read_document(target, mount, watch)
+def observe(target: Target, mount: Mount, parse: Parser, scan_of: ScanOf, watch: Watch) -> Observation:
+    workspace = target.workspace
+    reader = DocumentReader(workspace, mount, parse, watch)
+    document = reader.read(target)
     handoff = with_local_paths(document.handoff, workspace, mount)
-    validation = validate(handoff, document.around)
+    around = replace(document.around, other_workspace=reader.other_workspace(handoff))
     path = target.path and os.path.relpath(target.path, workspace)
-    own_path = path or find_copy(document.handoff.text, workspace, mount, watch)
-    mentions = [mention for mention in handoff.body.mentions if mention.path != own_path]
-    located = locate(mentions, workspace, mount, watch)
+    own_file = path or reader.find_copy(handoff.text)
+    located = locate(
+        (each for each in handoff.body.mentions if each.path != own_file), workspace, mount, watch
+    )
+    look = _Look(workspace, own_file, handoff, document.written_ns, located, watch)
     top = find_top(workspace, watch)
-    look = _Look(workspace, own_path, handoff, document.written_ns, located, watch)
-    facts = look.with_git(top, scanner) if top else look.without_git()
     return Observation(
         workspace=mount.name(workspace),
         tree=tree_name(workspace, top, mount),
         path=path,
-        own_file=own_path,
+        own_file=own_file,
         source=target.source,
         written_ns=document.written_ns,
         handoff=handoff,
-        validation=validation,
-        facts=facts,
-        state_id=_state_id(handoff, validation, facts),
+        validation=validate(handoff, around),
+        facts=look.in_git(scan_of(top)) if top else look.outside_git(),
     )
 
 
 def tree_name(workspace: str, top: str | None, mount: Mount) -> str:
+    """The working tree that a claim on the workspace covers."""
     return mount.name(top if top and mount.allows(top) else workspace)
 
 
+@dataclass(frozen=True)
 class _Look:
-    def __init__(
-        self,
-        workspace: str,
-        own_path: str | None,
-        handoff: Handoff,
-        written_ns: int | None,
-        located: Located,
-        watch: Watch,
-    ) -> None:
-        self.workspace = workspace
-        self.own_path = own_path
-        self.handoff = handoff
-        self.recorded = handoff.metadata.git or RecordedGit()
-        self.written_ns = written_ns
-        self.located = located
-        self.watch = watch
-        self.clock = None if written_ns is None else Clock(workspace, written_ns, watch)
+    workspace: str
+    own_file: str | None
+    handoff: Handoff
+    written_ns: int | None
+    located: Located
+    watch: Watch
 
-    def with_git(self, top: str, scanner: Scanner) -> Facts:
-        recorded = self.recorded
-        task, history, stashed = self.located.task, None, False
+    @property
+    def _recorded(self) -> RecordedGit:
+        return self.handoff.metadata.git or RecordedGit()
+
+    def outside_git(self) -> Facts:
+        files = with_walked_files(
+            TaskFiles(self.located, self.located.task), self.workspace, self.own_file, self.watch
+        )
+        return self._compared(files)
+
+    def in_git(self, scan: Scan | Trouble) -> Facts:
+        if isinstance(scan, Trouble):
+            return self._git_unreadable(scan)
+        git = scan.state(self.workspace, without=self.own_file)
         try:
-            with scanner.open(top, self.watch) as checkout:
-                scan = scanner.scan(checkout, self.watch)
-                git, troubles = scan.state(self.workspace, without=self.own_path)
-                if recorded.head and not (git.head or "").startswith(recorded.head.lower()):
-                    rebase = Rebase(top, self.workspace)
-                    history = read_history(checkout, recorded.head.lower(), git.head, rebase, self.watch)
-                if recorded.dirty and git.dirty is False:
-                    stashed = stashed_since(checkout, (self.written_ns or 0) // 10**9)
+            history, stashed = self._history(scan, git), self._stashed(scan, git)
         except GitFailure as failure:
-            return self._facts(set(), self.located.files, [failure.trouble], in_git=True)
-
-        known = set(task.select(change.path for change in git.changes))
-        for folder, listing in scan.listings.items():
-            files = listing.of_task(task, folder, self.workspace)
-            known.update(files)
-            if files and folder != top:  # a submodule that moves takes the task's files along
-                task = replace(task, fixed=task.fixed | {folded(files[0])})
-        known.discard(self.own_path or "")
-        ignored, timing = self.located.files - known, None
-        if self.clock and recorded.fingerprint:  # it covers only what Git sees
-            timing = Timing(tuple(sorted(self.clock.edited(filter(self._is_direct, ignored)))))
-        elif self.clock and recorded.dirty is not None:
-            timing = self._timing(self.clock, scan, git, task, known, ignored)
-        if ignored_whole := self._is_ignored_whole(scan, git):
-            found, by_time, unwalked = self._by_time_alone()
-            ignored |= found
-            timing = by_time and by_time | (timing or Timing())
-            troubles += unwalked
-        facts = replace(self._facts(known, ignored, troubles, in_git=True), task=task)
-        was_there = bool(history and task.touched_by(history.paths or ()))
+            return self._git_unreadable(failure.trouble)
+        files = task_files_in_git(self.located, scan, git, self.workspace, self.own_file)
+        if self._git_sees_nothing_here(scan, git):
+            files = with_walked_files(files, self.workspace, self.own_file, self.watch)
+        facts = self._compared(files, scan, git)
+        # A task file that a later commit removed was real too.
+        was_there = bool(history and files.paths.touched_by(history.paths or ()))
         return replace(
             facts,
             anchored=facts.anchored or was_there,
-            ignored_whole=ignored_whole,
+            in_git=True,
             git=git,
             history=history,
             stashed=stashed,
-            timing=timing,
+            troubles=(*scan.troubles(self.workspace), *facts.troubles),
         )
 
-    def _is_direct(self, path: str) -> bool:
-        """Git knows a file behind a linked folder by its other name, which is checked too."""
-        return not is_behind_link(os.path.normpath(os.path.join(self.workspace, path)))
+    def _git_unreadable(self, trouble: Trouble) -> Facts:
+        facts = self._about(TaskFiles(self.located, self.located.task))
+        return replace(facts, in_git=True, troubles=(trouble,))
 
-    def _is_ignored_whole(self, scan: Scan, git: GitState) -> bool:
-        """As a project is below a home folder that is a repository of dotfiles."""
+    def _history(self, scan: Scan, git: GitState) -> History | None:
+        recorded = (self._recorded.head or "").lower()
+        if (git.head or "").startswith(recorded):
+            return None
+        return read_history(scan.checkout, recorded, git.head, Rebase(scan.top, self.workspace), self.watch)
+
+    def _stashed(self, scan: Scan, git: GitState) -> bool:
+        became_clean = bool(self._recorded.dirty) and git.dirty is False
+        return became_clean and stashed_since(scan.checkout, (self.written_ns or 0) // 10**9)
+
+    def _git_sees_nothing_here(self, scan: Scan, git: GitState) -> bool:
+        """Example: `~/shop`, where `~` is a repository that ignores it."""
         if self.workspace == scan.top or any(not change.path.startswith("../") for change in git.changes):
             return False
-        own = os.path.relpath(self.workspace, scan.top)
-        return not any(is_within(folder, own) for folder in scan.listings[scan.top].folders)
+        return not scan.tracks_anything_in(self.workspace)
 
-    def _timing(
-        self, clock: Clock, scan: Scan, git: GitState, task: TaskPaths, known: set[str], ignored: set[str]
-    ) -> Timing:
-        hidden = set(task.select(change.path for change in git.changes if change.kind == "hidden"))
-        changes = [change for change in git.changes if change.kind == "seen" or change.path in hidden]
-        deleted = {change.path for change in changes if change.status == "deleted"}
-        if not (git.dirty and self.recorded.dirty):
-            # Git says nothing about these, so time is all there is even in a clean tree.
-            removed = (path for path in deleted & hidden if clock.folder_changed(os.path.dirname(path)))
-            return Timing(tuple(sorted(clock.edited(hidden | ignored))), tuple(sorted(removed)))
-        dirty = {change.path for change in changes}
-        doubtful = {change.path for change in git.changes if change.kind == "doubtful"}
-        submodules = {os.path.relpath(folder, self.workspace): ns for folder, ns in scan.moved_ns.items()}
-        edited = set(clock.edited((known | ignored | dirty) - doubtful - submodules.keys()))
-        edited |= {path for path in dirty & submodules.keys() if submodules[path] > (self.written_ns or 0)}
-        folders = chain(map(os.path.dirname, dirty), scan.folders(self.workspace))
-        return clock.check(self.located, known | ignored, edited, deleted, folders)
+    def _compared(self, files: TaskFiles, scan: Scan | None = None, git: GitState | None = None) -> Facts:
+        times = None if self.written_ns is None else EditTimes(self.workspace, self.written_ns, self.watch)
+        comparison = compare_uncommitted(Scene(self.workspace, self._recorded, files, times, scan, git))
+        troubles = files.troubles()
+        if times and times.unreadable:
+            troubles.append(Trouble("unreadable_files", paths=tuple(sorted(times.unreadable))))
+        return replace(self._about(files), uncommitted=comparison, troubles=tuple(troubles))
 
-    def without_git(self) -> Facts:
-        known, timing, troubles = self._by_time_alone()
-        return replace(self._facts(known, known | self.located.files, troubles, in_git=False), timing=timing)
-
-    def _by_time_alone(self) -> tuple[set[str], Timing | None, list[Trouble]]:
-        """Where Git vouches for nothing: the task's files on the disk, and what their times say."""
-        located, timing = self.located, None
-        walked, troubles = self._walk()
-        known = set(located.task.select(walked)) - {self.own_path or ""}
-        if self.clock:
-            edited = set(self.clock.edited(known | located.files))
-            timing = self.clock.check(located, known, edited, set(), map(os.path.dirname, walked))
-        return known, timing, troubles
-
-    def _walk(self) -> tuple[list[str], list[Trouble]]:
-        task, troubles = self.located.task, []
-        if not (task.names or task.floating or task.globs or self.located.folders):
-            return [], []
-        files, unreadable, is_whole = walk_files(self.workspace, self.watch)
-        if unreadable := task.touched_by(unreadable):
-            troubles.append(Trouble("unreadable_files", paths=tuple(sorted(unreadable))))
-        if not is_whole:
-            troubles.append(Trouble("too_many_files"))
-        return files, troubles
-
-    def _facts(
-        self, known: set[str], beyond_git: set[str], troubles: list[Trouble], *, in_git: bool
-    ) -> Facts:
-        located = self.located
-        if self.clock and self.clock.unreadable:
-            troubles = [*troubles, Trouble("unreadable_files", paths=tuple(sorted(self.clock.unreadable)))]
-        by_name: dict[str, list[str]] = {}
-        for path in sorted(known):
-            by_name.setdefault(os.path.basename(path), []).append(path)
-        named = (
-            os.path.normpath(mention.path) for mention in self.handoff.body.mentions if mention.read_first
-        )
-        existing = [
-            path
-            for name in named
-            for path in ([name] if name in located.files else by_name.get(name, ()))
-            if os.path.isfile(os.path.join(self.workspace, path))
-        ]
+    def _about(self, files: TaskFiles) -> Facts:
+        """The facts that need no comparison."""
+        times = EditTimes(self.workspace, since_ns=0)
+        changed = {path: times.changed_ns(path) for path in sorted(files.beyond_git)}
+        to_read_first = (mention for mention in self.handoff.body.mentions if mention.read_first)
         return Facts(
-            task=located.task,
-            anchored=bool(known or beyond_git or located.files or located.folders),
-            existing=tuple(dict.fromkeys(existing)),
-            beyond_git=tuple(sorted(Clock(self.workspace, 0).edited(beyond_git).items())),
-            in_git=in_git,
-            troubles=tuple(troubles),
+            task=files.paths,
+            anchored=files.any_exists,
+            existing=files.meant_by(to_read_first, self.workspace),
+            beyond_git=tuple(FileTime(path, time) for path, time in changed.items() if time),
         )
-
-
-def _state_id(handoff: Handoff, validation: Validation, facts: Facts) -> str:
-    """Holds nothing that depends on the options or on where the workspace is mounted."""
-    git, timing, history = facts.git, facts.timing or Timing(), facts.history
-    return digest_of(
-        [
-            handoff.text,
-            [finding.code for finding in validation.findings],
-            git and (git.branch, git.head, git.operations),
-            *(
-                (change.path, change.status, change.digest, change.kind)
-                for change in (git.changes if git else ())
-            ),
-            history and (history.relation, history.paths is None),
-            facts.beyond_git,
-            timing.edited,
-            timing.maybe_removed,
-            [(trouble.cause, trouble.paths) for trouble in facts.troubles],
-            (facts.in_git, facts.anchored, facts.stashed),
-        ]
-    )[:32]

@@ -12,18 +12,21 @@ from service.pathnames import below, is_absolute, is_windows_path, is_within
 class Mount:
     root: str
     host_root: str | None = None
-    confined: bool = True  # the command line follows a checkout wherever it leads
-    setting: str = "PICKUP_HOST_ROOT"
+    confined: bool = True  # False for the command line, which follows a checkout wherever it leads
+    setting: str = "PICKUP_HOST_ROOT"  # the variable that an error tells the user to set
 
     def allows(self, path: str) -> bool:
         return not self.confined or is_within(path, self.root)
 
     def name(self, path: str) -> str:
-        return path[len(self.root) :].lstrip("/") or "." if is_within(path, self.root) else path
+        """How users see a real path: relative to the root, which is `.`."""
+        if not is_within(path, self.root):
+            return path
+        return path.removeprefix(self.root).lstrip("/") or "."
 
     def path(self, name: str) -> str:
         """The reverse of `name`. It checks nothing."""
-        return self.root if name == "." else f"{self.root.rstrip('/')}/{name}"
+        return self.root if name == "." else os.path.join(self.root, name)
 
     def find(self, path: str, base: str | None = None) -> str | None:
         """The real path that `path` means here, or None if that is outside the root."""
@@ -35,8 +38,15 @@ class Mount:
         return resolved if resolved and self.allows(resolved) else None
 
     def locate(self, path: str, base: str | None = None) -> str:
+        """Like `find`, but a path outside the root is an error."""
         if found := self.find(path, base):
             return found
         unmapped = is_absolute(path) and not self.host_root
         hint = f" If it is a path on the host, set {self.setting}." if unmapped else ""
         raise Problem("outside_root", f"`{path[:300]}` leads outside the root.{hint}")
+
+
+def unreadable(path: str) -> Problem:
+    return Problem(
+        "unreadable", f"`{path}` is not readable. Run Pickup as a user who may read the workspace."
+    )

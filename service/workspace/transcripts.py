@@ -1,4 +1,4 @@
-"""Looks up a few lines of a transcript (R10), in constant memory however long the file or a line is."""
+"""Looks up a few lines of a transcript, in constant memory however long the file or a line is."""
 
 import json
 import os

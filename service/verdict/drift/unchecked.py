@@ -1,0 +1,49 @@
+"""Findings about what could not be compared. Any of them rules out `consistent`."""
+
+from collections.abc import Iterator
+
+from service.facts.git import GitState, Trouble
+from service.handoff.model import RecordedGit
+from service.verdict.drift.writer import FindingWriter
+from service.verdict.model import DriftFinding
+
+
+def unchecked_findings(write: FindingWriter) -> Iterator[DriftFinding]:
+    facts, say = write.facts, write.say
+    if clause := _what_is_not_recorded(write):
+        yield write.finding("not_recorded", "unknown", clause)
+    for gap in facts.uncommitted.gaps:
+        remedy = "ignored_workspace" if gap == "upload_to_ignored_workspace" else None
+        yield write.finding("not_recorded", "unknown", say(f"not_recorded.{gap}"), remedy=remedy)
+    if not facts.in_git and write.seen.handoff.metadata.git:
+        yield _unreadable(write, Trouble("no_repository"))
+    for trouble in facts.troubles:
+        yield _unreadable(write, trouble)
+
+
+def _what_is_not_recorded(write: FindingWriter) -> str | None:
+    git, say = write.facts.git, write.say
+    if write.seen.handoff.later_version:
+        return say("not_recorded.version")
+    if write.facts.in_git and write.recorded == RecordedGit():
+        return say("not_recorded.block")
+    if git and (missing := _missing_fields(write.recorded, git)):
+        return say("not_recorded.fields", fields=say.series([say(f"field.{name}") for name in missing]))
+    return None
+
+
+def _missing_fields(recorded: RecordedGit, git: GitState) -> list[str]:
+    is_missing = {
+        "branch": recorded.branch is None,
+        # An empty head says "no commits yet", which tells nothing once there are some.
+        "head": recorded.head is None or (recorded.head == "" and git.head is not None),
+        "dirty": recorded.dirty is None and not recorded.fingerprint,
+    }
+    return [name for name in is_missing if is_missing[name]]
+
+
+def _unreadable(write: FindingWriter, trouble: Trouble) -> DriftFinding:
+    say = write.say
+    detail = ": ".join(filter(None, [say.paths(trouble.paths), trouble.detail]))
+    clause = say(trouble.cause, where=say("aside", text=detail) if detail else "", detail=trouble.detail)
+    return write.finding("git_unreadable", "unknown", clause, trouble.paths, remedy=trouble.cause)

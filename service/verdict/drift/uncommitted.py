@@ -1,0 +1,44 @@
+"""Findings about uncommitted work."""
+
+from collections.abc import Iterator
+
+from service.facts.git import GitState
+from service.verdict.drift.head import moved_by_handoff_only
+from service.verdict.drift.writer import FindingWriter
+from service.verdict.model import DriftFinding
+
+
+def uncommitted_findings(write: FindingWriter) -> Iterator[DriftFinding]:
+    git, comparison, say = write.facts.git, write.facts.uncommitted, write.say
+    already_named: frozenset[str] = frozenset()
+    if git:
+        yield from _against_the_dirty_flag(write, git)
+        if write.recorded.dirty is False:
+            already_named = comparison.hidden_edits
+        if comparison.differs_somewhere:
+            paths = [change.path for change in git.changes]
+            yield write.finding("fingerprint_changed", "relevant", say("fingerprint_changed"), paths)
+    if edited := comparison.edited - already_named:
+        yield write.by_paths("edited_after_handoff", edited)
+    if removed := sorted(comparison.maybe_removed - already_named):
+        yield write.finding(
+            "maybe_removed", "unknown", say("maybe_removed", paths=say.paths(removed)), removed
+        )
+
+
+def _against_the_dirty_flag(write: FindingWriter, git: GitState) -> Iterator[DriftFinding]:
+    if write.recorded.dirty is False:
+        if dirty := git.paths("seen") | write.facts.uncommitted.hidden_edits:
+            yield write.by_paths("became_dirty", dirty)
+    elif write.recorded.dirty and git.dirty is False:
+        yield write.finding("became_clean", "relevant", write.say(f"became_clean.{_fate_of_the_work(write)}"))
+
+
+def _fate_of_the_work(write: FindingWriter) -> str:
+    """What Git suggests has become of the uncommitted work."""
+    history, stashed = write.facts.history, write.facts.stashed
+    if not history or not history.gained or moved_by_handoff_only(write, history):
+        return "stashed" if stashed else "lost"
+    if history.paths is not None and write.weigh(history.paths).impact == "unrelated":
+        return "stashed" if stashed else "unsure"
+    return "both" if stashed else "committed"

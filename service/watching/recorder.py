@@ -1,0 +1,92 @@
+"""Watches all that one scan names, and makes of it the proof that the scan's result is still true."""
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from service.files import FileVersion, FolderId, Signature, signature, subfolders
+from service.watching.scope import Proof, Scope
+from service.watching.watch import Watch
+
+if TYPE_CHECKING:
+    from service.watching.inotify import Inotify
+
+_CLOCK_TICK_NS = 20_000_000  # a file's ctime can lag this far behind the real time
+
+
+@dataclass
+class Watches:
+    """The watches of one cached value. They outlive a scan, so that the next need not set them up again."""
+
+    scope: Scope
+    tree_versions: dict[str, object] = field(default_factory=dict)  # of each tree that is fully watched
+    anchors: dict[str, FolderId] = field(default_factory=dict)  # which folder stood at each path
+
+
+class Recorder(Watch):
+    def __init__(self, inotify: "Inotify", watches: Watches) -> None:
+        self._inotify = inotify
+        self._watches = watches
+        self._started = watches.scope.used_at = time.monotonic()
+        self._started_ns = time.time_ns()
+        self._drop_misplaced_watches()
+        inotify.drain()
+        self._generation = watches.scope.generation
+        self._layout_generation = watches.scope.layout_generation
+        self._folders: set[str] = set()
+        self._stat_checks: dict[str, Signature] = {}
+        self._relies_on: list[Proof] = []
+        self._is_unsettled = False
+        self.is_unwatchable = False
+
+    def _drop_misplaced_watches(self) -> None:
+        """A watch follows its folder. After a parent was renamed, the path leads to an unwatched one."""
+        if any(signature(path) != folder for path, folder in self._watches.anchors.items()):
+            self._inotify.release(self._watches.scope)
+            self._watches.anchors.clear()
+
+    def proof(self) -> Proof | None:
+        """None if the result could go out of date unnoticed."""
+        if self.is_unwatchable or self._is_unsettled:
+            return None
+        scope, relies_on = self._watches.scope, tuple(self._relies_on)
+        return Proof(scope, self._generation, self._started, self._stat_checks, relies_on)
+
+    def folder(self, path: str) -> None:
+        if not self.is_unwatchable and path not in self._folders:
+            self._folders.add(path)
+            self.is_unwatchable = not self._inotify.add(self._watches.scope, path)
+
+    def file(self, path: str) -> None:
+        found = self._stat_checks.setdefault(path, signature(path))
+        if isinstance(found, FolderId):
+            self._watches.anchors[path] = found
+        # The file changed during the scan. Git may have read it before that change, which the
+        # signature already includes, so the signature would vouch for an old reading.
+        if isinstance(found, FileVersion) and found.ctime_ns > self._started_ns - _CLOCK_TICK_NS:
+            self._is_unsettled = True
+
+    def tree(self, top: str, rules: object, folders: Iterable[str]) -> None:
+        version = (self._layout_generation, rules)
+        if self._watches.tree_versions.get(top) == version:
+            return
+        for folder in folders:
+            self.folder(folder)
+            if self.is_unwatchable:
+                return
+        self._watches.tree_versions[top] = version
+
+    def all_below(self, path: str) -> None:
+        pending = [path]
+        while pending:
+            folder = pending.pop()
+            self.folder(folder)
+            pending += (os.path.join(folder, name) for name in subfolders(folder))
+
+    def rely_on(self, proof: Proof | None) -> None:
+        if proof:
+            self._relies_on.append(proof)
+        else:
+            self._is_unsettled = True

@@ -1,0 +1,148 @@
+"""Reads a handoff and what lies beside it, or says what there is instead."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from service import limits
+from service.errors import Problem
+from service.files import open_regular
+from service.git.folders import share_a_repository
+from service.handoff.model import Handoff
+from service.handoff.parse import decode, normalized
+from service.handoff.validation import LATEST, Surroundings
+from service.pathnames import HANDOFF_FOLDER, is_absolute, is_within
+from service.watching.watch import Watch
+from service.workspace.parsed import Parser
+from service.workspace.paths import Mount, unreadable
+from service.workspace.places import other_handoffs
+from service.workspace.resolve import Target, is_markdown
+from service.workspace.snapshots import list_snapshots
+
+_COPIES_TRIED = 50
+
+
+@dataclass(frozen=True)
+class Document:
+    handoff: Handoff
+    around: Surroundings
+    written_ns: int | None = None  # None for uploaded text
+
+
+class _File(NamedTuple):
+    text: str
+    written_ns: int
+
+
+@dataclass(frozen=True)
+class DocumentReader:
+    """Reads the handoffs of one workspace."""
+
+    workspace: str
+    mount: Mount
+    parse: Parser
+    watch: Watch
+
+    def read(self, target: Target) -> Document:
+        self.watch.file(self.workspace)
+        self.watch.route(self.workspace, os.path.join(self.workspace, HANDOFF_FOLDER, LATEST))
+        if target.path is None:
+            text = decode((target.content or "").encode("utf-8", "surrogatepass"))
+            return Document(self.parse(text, False), Surroundings(snapshots=self._snapshot_names()))
+        file = self._required_file(target.path)
+        folder, name = os.path.split(target.path)
+        if not folder.endswith(f"/{HANDOFF_FOLDER}"):
+            around = Surroundings(snapshots=self._snapshot_names())
+            return Document(self.parse(file.text, False), around, file.written_ns)
+        handoff = self.parse(file.text, True)
+        twin = self._twin(folder, name, handoff)
+        around = Surroundings(name, twin and normalized(twin.text), self._snapshot_names())
+        # The older copy tells the time, so that touching one of them hides no edit.
+        return Document(handoff, around, min(file.written_ns, (twin or file).written_ns))
+
+    def other_workspace(self, handoff: Handoff) -> str | None:
+        """The workspace that the handoff says it was written for, if that is one of this one's neighbours.
+
+        A folder outside the root is a neighbour only within the same repository. Any other may be the
+        original of which this workspace is a clone or a copy.
+        """
+        recorded = handoff.metadata.workspace
+        found = self.mount.find(recorded) if recorded and is_absolute(recorded) else None
+        if not found or found == self.workspace:
+            return None
+        self.watch.file(found)
+        if not os.path.isdir(found):
+            return None
+        is_neighbour = is_within(found, self.mount.root) or share_a_repository(
+            found, self.workspace, self.mount
+        )
+        return self.mount.name(found) if is_neighbour else None
+
+    def find_copy(self, text: str) -> str | None:
+        """The file in one of the usual places that holds this very text."""
+        for path in other_handoffs(self.workspace, self.mount)[:_COPIES_TRIED]:
+            with suppress(OSError, Problem):
+                if normalized(self._file(os.path.join(self.workspace, path)).text) == text:
+                    return path
+        return None
+
+    def _snapshot_names(self) -> tuple[str, ...]:
+        if not self.mount.find(HANDOFF_FOLDER, self.workspace):
+            return ()
+        return tuple(snapshot.name for snapshot in list_snapshots(self.workspace, self.mount))
+
+    def _required_file(self, path: str) -> _File:
+        try:
+            return self._file(path)
+        except PermissionError:
+            raise unreadable(os.path.relpath(path, self.workspace)) from None
+        except OSError as error:
+            raise self._not_found(path, error) from None
+
+    def _file(self, path: str) -> _File:
+        self.watch.route(self.workspace, path)
+        real_path = self.mount.locate(os.path.relpath(path, self.workspace), self.workspace)
+        self.watch.route(self.workspace, real_path)
+        if self.mount.confined and not is_markdown(real_path):
+            raise OSError(0, "not a Markdown file")
+        with open_regular(real_path) as file:
+            # The ctime counts too, since an mtime can be set to the future.
+            status = os.fstat(file.fileno())
+            written_ns = min(status.st_mtime_ns, status.st_ctime_ns)
+            return _File(decode(file.read(limits.HANDOFF_BYTES + 1)), written_ns)
+
+    def _twin(self, folder: str, name: str, handoff: Handoff) -> _File | None:
+        """The other copy of the same handoff: the snapshot of latest.md, or the reverse."""
+        other = handoff.metadata.snapshot if name == LATEST else LATEST
+        if not other or other == name or re.search(r"[/\\\0]", other):
+            return None
+        try:
+            twin = self._file(os.path.join(folder, other))
+        except (OSError, Problem):
+            return None
+        is_same_handoff = name == LATEST or re.search(rf"(?m)^snapshot\W+{re.escape(name)}", twin.text)
+        return twin if is_same_handoff else None
+
+    def _not_found(self, path: str, error: OSError) -> Problem:
+        snapshots = list_snapshots(self.workspace, self.mount)
+        others = [] if snapshots else other_handoffs(self.workspace, self.mount)
+        cause = (
+            "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be used ({error.strerror})"
+        )
+        if snapshots:
+            advice = "Choose one of the snapshots and pass its name as `handoff`."
+        elif others:
+            advice = (
+                f"There are no snapshots. Pass another tool's file as `handoff`: {', '.join(others[:5])}."
+            )
+        else:
+            advice = "This workspace has no snapshots."
+        return Problem(
+            "handoff_not_found",
+            f"`{os.path.relpath(path, self.workspace)[:300]}` {cause}. {advice}",
+            snapshots=[vars(snapshot) for snapshot in snapshots[: limits.LISTED_PATHS]],
+            snapshots_total=len(snapshots),
+            other_handoffs=others[: limits.LISTED_PATHS],
+        )

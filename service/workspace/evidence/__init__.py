@@ -1,0 +1,29 @@
+"""The ways of comparing uncommitted work with what it was when the handoff was written.
+
+Each way is one file with a function `compare(scene)`, which returns a `Comparison`, or None if the way
+does not apply. To add one, write the file and give it its place in `_WAYS`.
+"""
+
+from collections.abc import Callable
+
+from service.facts.comparison import Comparison
+from service.workspace.evidence import dirty_flag, fingerprint, outside_git, timestamps
+from service.workspace.evidence.scene import Scene
+
+# The first that applies decides. After a partial result, the next that applies adds to it.
+_WAYS: tuple[Callable[[Scene], Comparison | None], ...] = (
+    outside_git.compare,
+    fingerprint.compare,
+    timestamps.compare,
+    dirty_flag.compare,
+)
+
+
+def compare_uncommitted(scene: Scene) -> Comparison:
+    result = Comparison()
+    for way in _WAYS:
+        if found := way(scene):
+            result |= found
+            if not found.is_partial:
+                break
+    return result
