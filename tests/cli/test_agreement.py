@@ -88,3 +88,14 @@ def test_check_loads_neither_the_web_framework_nor_the_database(shop):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "service.pickup" in imported
     assert not imported & {"flask", "sqlalchemy", "service.api"}
+
+
+@pytest.mark.parametrize(
+    ("script", "passes"),
+    [("git worktree add -q --detach ../other", False), ("git clone -q . ../other", True)],
+)
+def test_with_no_root_a_sibling_worktree_is_another_workspace_and_a_clone_is_not(shop, root, script, passes):
+    shop.sh(f"git checkout -q --detach; {script}")
+    Workspace(root / "other").hand_off(shop.text())
+    result = CliRunner().invoke(check, [str(root / "other")])
+    assert (result.exit_code, "other_workspace" in result.output) == ((0, False) if passes else (1, True))
