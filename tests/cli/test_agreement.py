@@ -92,7 +92,10 @@ def test_check_loads_neither_the_web_framework_nor_the_database(shop):
 
 @pytest.mark.parametrize(
     ("script", "passes"),
-    [("git worktree add -q --detach ../other", False), ("git clone -q . ../other", True)],
+    [
+        ("git worktree add -q --detach ../other", False),
+        ("git clone -q . ../other; git -C ../other checkout -q --detach", True),
+    ],
 )
 def test_with_no_root_a_sibling_worktree_is_another_workspace_and_a_clone_is_not(shop, root, script, passes):
     shop.sh(f"git checkout -q --detach; {script}")
