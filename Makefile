@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV_READY := .venv/.dev-ready
 
-.PHONY: run test lint bench soak openapi lock
+.PHONY: run test lint mutation bench soak openapi lock
 
 # The demo, or `make run WORKSPACE=~/code`.
 run: $(READY)
@@ -18,6 +18,22 @@ lint: $(DEV_READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# mutmut skips decorated methods. So it works on a copy, in which sed turns `@property` above `def name` into
+# `name = property(...)`, which calls a plain `def _plain_name`. The same goes for `@contextmanager`.
+UNDECORATE := /^    @(property|contextmanager)$$/{N;s/@([a-z]+)(\n    def )([a-z_]+)/\3 = \1(lambda self, *args: self._plain_\3(*args))\2_plain_\3/;}
+MUTMUT := cd .mutation && TMPDIR="$$PWD" "$(abspath $(BIN))/mutmut"
+JOBS ?= 2
+
+# Needs Linux and a local disk. Ends with each change to the source that no test noticed, and the counts.
+mutation: $(DEV_READY)
+	rm -rf .mutation && mkdir .mutation && cp -R service tests pyproject.toml .mutation
+	sed -E -i '$(UNDECORATE)' .mutation/service/verdict/*.py .mutation/service/watching/*.py
+	$(MUTMUT) run --max-children $(JOBS)
+	@$(MUTMUT) results --all true > results.txt
+	@awk -F ': ' '$$2 != "killed" && $$2 != "timeout" { print $$1 }' .mutation/results.txt | \
+		while read -r name; do ($(MUTMUT) show "$$name") | grep -E '^(# |[-+] )'; done
+	@cut -d : -f 2 .mutation/results.txt | sort | uniq -c
 
 bench: $(READY)
 	$(BIN)/python -m bench.limits

@@ -1,0 +1,139 @@
+"""Which events count as a change, and what happens when a folder cannot be watched."""
+
+import errno
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from service.watching.scope import Scope
+
+inotify = pytest.importorskip("service.watching.inotify", reason="inotify is Linux only")
+
+
+def watching(kernel, *folders):
+    scope = Scope(used_at=time.monotonic())
+    assert all(kernel.add(scope, str(folder)) for folder in folders)
+    return scope
+
+
+def noticed(kernel, scope, action):
+    """What the scope makes of the action: "layout", "content" or None."""
+    kernel.drain()
+    generation, layout_generation = scope.generation, scope.layout_generation
+    action()
+    kernel.drain()
+    if scope.generation <= generation:
+        return None
+    return "layout" if scope.layout_generation > layout_generation else "content"
+
+
+def refuse_watches(monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(inotify.INotify, "add_watch", refuse)
+
+
+ACTIONS = {
+    "write": (lambda top: (top / "file").write_text("new"), "content"),
+    "chmod": (lambda top: (top / "file").chmod(0o755), "content"),
+    "delete": (lambda top: (top / "file").unlink(), "content"),
+    "link": (lambda top: (top / "link").symlink_to("file"), "content"),
+    "move out": (lambda top: (top / "file").rename(top.parent / "file"), "content"),
+    "move in": (lambda top: (top.parent / "outside").rename(top / "new"), "content"),
+    "new folder": (lambda top: (top / "folder").mkdir(), "layout"),
+    "new ignore rules": (lambda top: (top / ".gitignore").touch(), "layout"),
+    "move the folder": (lambda top: top.rename(f"{top}.moved"), "layout"),
+    "read": (lambda top: (top / "file").read_text(), None),
+    "touch a split index": (lambda top: os.utime(top / "sharedindex.1"), None),
+    "write a split index": (lambda top: (top / "sharedindex.1").write_text("new"), "content"),
+}
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_each_kind_of_change_is_counted_every_time(kernel, root, name):
+    action, expected = ACTIONS[name]
+    scope = Scope()
+    for top in (root / "first", root / "second"):
+        top.mkdir()
+        for file in (top / "file", top / "sharedindex.1", root / "outside"):
+            file.touch()
+        assert kernel.add(scope, str(top))
+        assert noticed(kernel, scope, lambda top=top: action(top)) == expected
+
+
+def test_a_change_counts_in_each_scope_that_watches_the_folder_and_in_no_other(kernel, folders):
+    scopes = [watching(kernel, folder) for folder in (folders[0], folders[0], folders[1])]
+    Path(folders[0], "file").touch()
+    kernel.drain()
+    assert [scope.generation > 0 for scope in scopes] == [True, True, False]
+
+
+def test_an_overflow_of_the_queue_counts_in_every_scope(kernel, folders):
+    scopes = [watching(kernel, folder) for folder in folders]
+    kernel._apply(inotify.Event(wd=-1, mask=inotify.flags.Q_OVERFLOW, cookie=0, name=""))
+    assert [(scope.generation, scope.layout_generation) for scope in scopes] == [(1, 1)] * 3
+
+
+def test_each_outdating_counts(kernel):
+    scope = Scope()
+    assert [noticed(kernel, scope, lambda: kernel.outdate(scope)) for _ in range(3)] == ["content"] * 3
+
+
+def test_a_released_scope_is_out_of_date_and_the_others_go_on_watching(kernel, root):
+    released, other = watching(kernel, root), watching(kernel, root)
+    assert noticed(kernel, released, lambda: kernel.release(released)) == "layout"
+    assert noticed(kernel, released, (root / "a").touch) is None
+    assert noticed(kernel, other, (root / "b").touch) == "content"
+
+
+def test_a_scope_can_be_released_before_the_deletion_of_its_folder_is_drained(kernel, folders):
+    scope = watching(kernel, folders[0])
+    os.rmdir(folders[0])
+    assert (noticed(kernel, scope, lambda: kernel.release(scope)), scope.descriptors) == ("layout", set())
+
+
+def test_the_cap_counts_a_folder_once_and_a_deleted_one_no_longer(kernel, root, folders, monkeypatch):
+    monkeypatch.setattr(inotify, "MOST_WATCHES", 2)
+    scope = watching(kernel, folders[0], folders[0], folders[1])
+    assert not kernel.add(scope, folders[2])
+    assert noticed(kernel, scope, lambda: os.rmdir(folders[0])) == "layout"
+    assert [kernel.add(scope, folders[2]), kernel.add(scope, str(root))] == [True, False]
+
+
+def test_at_the_cap_only_idle_scopes_give_up_their_watches(kernel, folders, monkeypatch):
+    monkeypatch.setattr(inotify, "MOST_WATCHES", 2)
+    idle, busy = watching(kernel, folders[0]), watching(kernel, folders[1])
+    idle.used_at -= 2 * inotify._IDLE_SECONDS
+    new = watching(kernel, folders[2])
+    assert (idle.generation, busy.generation) == (1, 0)
+    assert noticed(kernel, new, Path(folders[2], "file").touch) == "content"
+
+
+@pytest.mark.parametrize("name", ["missing", "file", "long" * 100], ids=["missing", "a file", "too long"])
+def test_a_path_that_is_no_folder_needs_no_watch(kernel, root, name):
+    (root / "file").touch()
+    assert watching(kernel, root / name).descriptors == set()
+
+
+@pytest.mark.parametrize("may_enter", [True, False])
+def test_a_folder_that_refuses_a_watch_is_safe_only_if_nothing_in_it_can_be_read(
+    kernel, root, monkeypatch, may_enter
+):
+    refuse_watches(monkeypatch, errno.EACCES)  # file modes would not stop a test that runs as root
+    if not may_enter:
+        monkeypatch.setattr(os, "access", lambda path, mode: False)
+    assert kernel.add(Scope(), str(root)) is not may_enter
+
+
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.ENOMEM])
+def test_a_folder_is_unwatchable_when_the_kernel_has_no_room(kernel, root, monkeypatch, number):
+    refuse_watches(monkeypatch, number)
+    assert not kernel.add(Scope(), str(root))
+
+
+def test_a_file_system_that_is_not_known_to_be_local_is_unwatchable(kernel, root, monkeypatch):
+    monkeypatch.setattr(inotify, "_LOCAL_FILE_SYSTEMS", {})
+    assert [kernel.add(Scope(), str(path)) for path in (root, root / "missing")] == [False, True]
