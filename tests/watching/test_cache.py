@@ -2,7 +2,9 @@
 
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -207,3 +209,73 @@ def test_a_slow_scan_is_not_waited_for_without_end(make_cache, note, wait_second
                 kept.get("a", reading(note), patience=patience)
         finally:
             scan.let_go.set()
+
+
+def test_patience_counts_from_the_start_of_the_running_scan(make_cache, note, monkeypatch):
+    kept, scan = make_cache(), HeldScan(note)
+    with ThreadPoolExecutor(3) as pool:
+        pool.submit(kept.get, "a", scan)
+        assert scan.has_read.wait(30)
+        try:
+            patient = pool.submit(kept.get, "a", scan, patience=60)
+            with pytest.raises(TimeoutError):
+                patient.result(timeout=0.05)
+            monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 100))
+            with pytest.raises(Problem, match="has not finished yet"):
+                pool.submit(kept.get, "a", scan, patience=60).result(timeout=20)
+        finally:
+            scan.let_go.set()
+        assert patient.result() == "one"
+
+
+def test_a_kept_value_is_answered_while_its_queue_is_full(make_cache, note, monkeypatch):
+    kept = make_cache()
+    kept.get("a", reading(note))
+    monkeypatch.setattr(cache, "_MOST_WAITING", 0)
+    assert kept.get("a", reading(note)) == "one"
+
+
+def test_each_value_is_measured(make_cache, note):
+    kept = make_cache(size_of=lambda value: cache._KEPT_BYTES if value == "large" else 1)
+    for key in ("small", "large"):
+        kept.get(key, lambda watch, key=key: key)
+    assert (kept.kept("small"), kept.kept("large")) == (None, "large")
+
+
+def test_distrust_of_an_unknown_key_leaves_the_others_kept(make_cache, note):
+    kept = make_cache()
+    kept.get("a", reading(note))
+    kept.distrust("unknown")
+    assert kept.kept("a") == "one"
+
+
+def test_a_key_is_evicted_only_when_its_last_user_has_left(make_cache, note, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_SLOTS", 1)
+    kept, scan = make_cache(), HeldScan(note)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(kept.get, "a", scan)
+        assert scan.has_read.wait(30)
+        try:
+            with pytest.raises(Problem, match="has not finished yet"):
+                kept.get("a", scan, patience=0)
+            kept.get("b", reading(note))
+        finally:
+            scan.let_go.set()
+    assert kept.kept("a") == "one"
+    kept.get("c", reading(note))
+    assert kept.kept("a") is None
+
+
+def test_what_cannot_be_watched_gives_up_its_watches_and_is_not_tried_again_soon(
+    make_cache, folders, monkeypatch
+):
+    def scan(watch):
+        for folder in folders:
+            watch.folder(folder)
+        return "value"
+
+    kept = make_cache()
+    with monkeypatch.context() as patch:
+        patch.setattr("service.watching.inotify.MOST_WATCHES", len(folders) - 1)
+        assert (kept.get("a", scan), kept.kept("a"), watches_of_the_kernel(kept)) == ("value", None, 0)
+    assert (kept.get("a", scan), kept.kept("a"), watches_of_the_kernel(kept)) == ("value", None, 0)

@@ -1,6 +1,7 @@
 """Which events count as a change, and what happens when a folder cannot be watched."""
 
 import errno
+import mmap
 import os
 import time
 from pathlib import Path
@@ -64,6 +65,20 @@ def test_each_kind_of_change_is_counted_every_time(kernel, root, name):
         assert noticed(kernel, scope, lambda top=top: action(top)) == expected
 
 
+def test_a_write_counts_while_the_file_is_still_open(kernel, root):
+    with open(root / "log", "wb", buffering=0) as file:
+        assert noticed(kernel, watching(kernel, root), lambda: file.write(b"line")) == "content"
+
+
+def test_a_write_through_mmap_counts_once_the_file_is_closed(kernel, root):
+    def write():
+        with open(root / "file", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+            memory[:] = b"new"
+
+    (root / "file").write_text("old")
+    assert noticed(kernel, watching(kernel, root), write) == "content"
+
+
 def test_a_change_counts_in_each_scope_that_watches_the_folder_and_in_no_other(kernel, folders):
     scopes = [watching(kernel, folder) for folder in (folders[0], folders[0], folders[1])]
     Path(folders[0], "file").touch()
@@ -101,6 +116,12 @@ def test_the_cap_counts_a_folder_once_and_a_deleted_one_no_longer(kernel, root, 
     assert not kernel.add(scope, folders[2])
     assert noticed(kernel, scope, lambda: os.rmdir(folders[0])) == "layout"
     assert [kernel.add(scope, folders[2]), kernel.add(scope, str(root))] == [True, False]
+
+
+def test_a_release_frees_all_of_the_scopes_watches(kernel, folders, monkeypatch):
+    monkeypatch.setattr(inotify, "MOST_WATCHES", len(folders))
+    kernel.release(watching(kernel, *folders))
+    assert len(watching(kernel, *folders).descriptors) == len(folders)
 
 
 def test_at_the_cap_only_idle_scopes_give_up_their_watches(kernel, folders, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from service.verdict.decision import is_too_old, judge
 from service.verdict.gate import Gate
 from service.verdict.model import Holder, Options, Standing
-from tests.verdict.on_values.builder import OTHER_FILE, TASK_FILE, change, checkout, observation
+from tests.verdict.on_values.builder import OTHER_FILE, TASK_FILE, change, checkout, observation, recorded
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 UNCLAIMED = Standing()
@@ -107,6 +107,7 @@ def test_a_handoff_of_unknown_age_is_too_old():
         ({"git": checkout(change(OTHER_FILE))}, True, ("warning",)),
         ({"git": checkout(change(TASK_FILE))}, False, ("error",)),
         ({"git": checkout(change(OTHER_FILE)), "was": None}, True, ("warning",)),
+        ({"git": checkout(change(OTHER_FILE)), "was": recorded(head=None)}, True, ("warning", "warning")),
     ],
 )
 def test_the_gate_judges_a_verdict_by_its_findings(inputs, passed, levels):

@@ -192,6 +192,20 @@ def test_rewritten_history_is_relevant_unless_the_work_is_known_to_be_the_same(r
     assert (found.findings[0].commits_total, found.findings[0].clause.endswith(say("shallow"))) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("history", "ending"),
+    [
+        (moved("ahead", commit(), paths=None), say("paths_unknown")),
+        (moved("ahead", commit(HANDOFF_FILE)), say("only_handoff")),
+        (moved("ahead", commit()), say("no_files")),
+        (moved("behind", commit()), say("same_tree")),
+        (moved("behind", commit(OTHER_FILE)), ", which changed `README.md`"),
+    ],
+)
+def test_a_moved_head_says_what_became_of_the_files(history, ending):
+    assert only_finding(history=history).clause.endswith(ending)
+
+
 # Uncommitted work
 
 
