@@ -103,6 +103,24 @@ def test_a_failure_of_git_is_not_kept(shop, ask, monkeypatch, failing, cause):
     assert codes(ask()["drift"]) == ["head_ahead"]
 
 
+def test_a_failure_of_git_in_a_nested_repository_is_not_kept(shop, ask, monkeypatch):
+    Workspace.make(shop.path / "nested")
+    shop.hand_off()
+    tick()
+    tick()
+    run = GitRunner.run
+
+    def out_of_memory(runner, folder, arguments, *rest, **options):
+        if arguments[0] == "status" and folder.endswith("/nested"):
+            raise GitFailure("broken")
+        return run(runner, folder, arguments, *rest, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(GitRunner, "run", out_of_memory)
+        assert "git_unreadable" in codes(ask()["drift"])
+    assert "git_unreadable" not in codes(ask()["drift"])
+
+
 @pytest.mark.parametrize("moved", ["team", "team/shop"])
 def test_a_workspace_whose_name_became_a_link_sees_a_claim_under_its_new_name(
     root, ask, client, settle, moved

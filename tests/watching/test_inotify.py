@@ -65,6 +65,11 @@ def test_each_kind_of_change_is_counted_every_time(kernel, root, name):
         assert noticed(kernel, scope, lambda top=top: action(top)) == expected
 
 
+@pytest.mark.parametrize("name", [".git", "gitdir", ".agent", "handoff"])
+def test_a_link_that_can_lead_to_other_folders_changes_the_layout(kernel, root, name):
+    assert noticed(kernel, watching(kernel, root), lambda: (root / name).symlink_to("elsewhere")) == "layout"
+
+
 def test_a_write_counts_while_the_file_is_still_open(kernel, root):
     with open(root / "log", "wb", buffering=0) as file:
         assert noticed(kernel, watching(kernel, root), lambda: file.write(b"line")) == "content"
