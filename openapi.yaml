@@ -2162,7 +2162,15 @@ components:
           - explicit
           - prompt
           - content
+          - found
           description: How it was chosen.
+        alternatives:
+          type: array
+          description: With `handoff=auto`, the other candidates, newest first, at most 200.
+          examples:
+          - []
+          items:
+            type: string
         format:
           type: string
           enum:
@@ -2176,6 +2184,7 @@ components:
           - plain_text
           description: In `plain_text`, only `summary.brief` and `summary.text` are filled.
       required:
+      - alternatives
       - format
       - mode
       - path
@@ -2614,6 +2623,7 @@ components:
             - handoff_empty
             - handoff_incomplete
             - handoff_unstructured
+            - handoff_guessed
             - version_unsupported
             - superseded
             - too_old
@@ -3138,6 +3148,7 @@ components:
             - handoff_empty
             - handoff_incomplete
             - handoff_unstructured
+            - handoff_guessed
             - version_unsupported
             - superseded
             - too_old

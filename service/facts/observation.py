@@ -14,7 +14,7 @@ from service.handoff.model import Handoff, Validation
 T = TypeVar("T")
 _MOST_DERIVED = 12
 
-Source = Literal["latest", "explicit", "prompt", "content"]
+Source = Literal["latest", "explicit", "prompt", "content", "found"]
 
 
 class FileTime(NamedTuple):
@@ -49,6 +49,8 @@ class Observation:
     handoff: Handoff
     validation: Validation
     facts: Facts
+    alternatives: tuple[str, ...] = ()  # the other handoffs that `handoff=auto` could have chosen
+    is_guess: bool = False  # one of those lies in another folder
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @cached_property

@@ -1,7 +1,7 @@
 """Scans a working tree: its own checkout, its submodules and any repository nested in it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from service.digests import digest_of
@@ -60,6 +60,10 @@ class Scan:
             dirty=is_dirty if is_whole or is_dirty else None,
             fingerprint=digest_of((change.path, change.digest) for change in changes) if is_whole else None,
         )
+
+
+# Gives the scan, perhaps a kept one, of the working tree with this top.
+ScanOf = Callable[[str], Scan | Trouble]
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,7 @@ class Handoff:
     metadata: Metadata = Metadata()
     body: Body = Body()
     findings: tuple[Finding, ...] = ()
+    speaks_of_uncommitted_work: bool = False
     key_lines: dict[str, int] = field(default_factory=dict)
 
     @property

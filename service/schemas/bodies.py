@@ -35,6 +35,7 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
             "path": seen.path,
             "snapshot": handoff.metadata.snapshot,
             "source": seen.source,
+            "alternatives": seen.alternatives,
             "format": handoff.format,
             "mode": handoff.mode,
         },

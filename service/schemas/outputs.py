@@ -66,6 +66,7 @@ class Handoff(Schema):
     path = _text("In the workspace. Null for `content`.", ".agent/handoff/latest.md", nullable=True)
     snapshot = _text("The snapshot that it says it is.", "261224-1730-cart-totals.md", nullable=True)
     source = _choice(Source, "How it was chosen.")
+    alternatives = _texts("With `handoff=auto`, the other candidates, newest first, at most 200.", [])
     format = _choice(handoff.Format, "The dbk protocol, or another tool's Markdown.")
     mode = _choice(handoff.Mode, "In `plain_text`, only `summary.brief` and `summary.text` are filled.")
 

@@ -31,6 +31,7 @@ def _reasons(seen: Observation, drift: Drift, options: Options, standing: Standi
         "handoff_empty": is_empty,
         "handoff_incomplete": validation.has("handoff_incomplete"),
         "handoff_unstructured": handoff.mode == "plain_text" and not handoff.later_version and not is_empty,
+        "handoff_guessed": seen.is_guess,
         "version_unsupported": handoff.later_version,
         "superseded": validation.has("superseded"),
         "too_old": standing.too_old,

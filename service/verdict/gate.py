@@ -33,6 +33,8 @@ RULES: dict[str, Rule] = {
     "confirmation_required": Rule.ONLY_REPORTED,
     "workspace_claimed": Rule.ONLY_REPORTED,
     "claims_unavailable": Rule.ONLY_REPORTED,
+    # The comparison was made, and a person should know what it rests on before a dispatch.
+    "handoff_guessed": Rule.ONLY_REPORTED,
     # Such a handoff can still be read. What could not be compared in it counts as `drift_unverified`.
     "handoff_unstructured": Rule.ONLY_REPORTED,
     "version_unsupported": Rule.ONLY_REPORTED,

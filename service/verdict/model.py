@@ -37,6 +37,7 @@ Reason = Literal[
     "handoff_empty",
     "handoff_incomplete",
     "handoff_unstructured",
+    "handoff_guessed",
     "version_unsupported",
     "superseded",
     "too_old",

@@ -238,6 +238,10 @@ _BRIEF = {
     "handoff_invalid": ("the handoff is not valid", "交接报告未通过校验"),
     "handoff_empty": ("the handoff has to be written again", "交接报告需要重写"),
     "handoff_incomplete": ("the handoff looks half-written", "交接报告似乎尚未写完"),
+    "handoff_guessed": (
+        "another folder holds a handoff too, so this may be the wrong one",
+        "其他目录中也有交接报告，这一份未必是要找的",
+    ),
     "superseded": ("the task has a newer snapshot", "同一任务已有更新的快照"),
     "too_old": ("the handoff is older than you allow or has no date", "交接报告已超过允许的时限或没有日期"),
     "other_workspace": ("it was written for another workspace", "它是为另一个工作区写的"),

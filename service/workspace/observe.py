@@ -1,7 +1,6 @@
 """One look at a workspace: gathers every fact that a verdict needs, so that judging it needs no disk."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from service.facts.git import GitState, History, Trouble
@@ -9,7 +8,7 @@ from service.facts.observation import Facts, FileTime, Observation
 from service.git.folders import find_top
 from service.git.history import read_history, stashed_since
 from service.git.runner import GitFailure
-from service.git.scan import Scan
+from service.git.scan import Scan, ScanOf
 from service.handoff.model import Handoff, RecordedGit
 from service.handoff.validation import validate
 from service.pathnames import Rebase
@@ -18,18 +17,18 @@ from service.workspace.document import DocumentReader
 from service.workspace.edit_times import EditTimes
 from service.workspace.evidence import compare_uncommitted
 from service.workspace.evidence.scene import Scene
+from service.workspace.finding import choose
 from service.workspace.locate import Located, locate, with_local_paths
 from service.workspace.parsed import Parser
 from service.workspace.paths import Mount
 from service.workspace.resolve import Target
 from service.workspace.task_files import TaskFiles, task_files_in_git, with_walked_files
 
-# Takes the top of a working tree.
-ScanOf = Callable[[str], Scan | Trouble]
-
 
 def observe(target: Target, mount: Mount, parse: Parser, scan_of: ScanOf, watch: Watch) -> Observation:
     workspace = target.workspace
+    choice = choose(target, mount, scan_of, watch)
+    target = choice.target
     reader = DocumentReader(workspace, mount, parse, watch)
     document = reader.read(target)
     handoff = with_local_paths(document.handoff, workspace, mount)
@@ -51,6 +50,8 @@ def observe(target: Target, mount: Mount, parse: Parser, scan_of: ScanOf, watch:
         handoff=handoff,
         validation=validate(handoff, around),
         facts=look.in_git(scan_of(top)) if top else look.outside_git(),
+        alternatives=choice.alternatives,
+        is_guess=choice.is_guess,
     )
 
 
