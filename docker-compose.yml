@@ -11,6 +11,7 @@ services:
     environment:
       PICKUP_HOST_ROOT: ${WORKSPACE:-${PWD}}
       PICKUP_ALLOWED_HOSTS: pickup,${PICKUP_ALLOWED_HOSTS:-localhost}
+      PICKUP_HANDOFF_GLOBS: ${PICKUP_HANDOFF_GLOBS:-}
       PICKUP_TOKEN: ${PICKUP_TOKEN:-}
       PICKUP_WATCH: ${PICKUP_WATCH:-auto}
     volumes:

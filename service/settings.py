@@ -76,6 +76,16 @@ def _database_url(text: str) -> str:
     return url
 
 
+def _globs(text: str) -> tuple[str, ...]:
+    globs = tuple(glob.strip().removeprefix("./") for glob in text.split(",") if glob.strip())
+    for glob in globs:
+        if {"", ".", ".."} & set(glob.split("/")):
+            raise ValueError(
+                f"must be globs of files in a workspace, such as notes/*.md, and {glob} is not one"
+            )
+    return globs
+
+
 def _watch(text: str) -> bool:
     if text.lower() not in ("auto", "off"):
         raise ValueError("must be auto or off")
@@ -100,6 +110,7 @@ class Settings:
     database_url: str | None = None
     watch: bool = True
     discovery_depth: int = 3
+    handoff_globs: tuple[str, ...] = ()
 
 
 VARIABLES = {f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings)}
@@ -119,6 +130,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "database_url": _database_url,
     "watch": _watch,
     "discovery_depth": _between(0, 12),
+    "handoff_globs": _globs,
 }
 
 

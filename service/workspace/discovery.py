@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from service.files import read_small, subfolders
-from service.pathnames import HANDOFF_FOLDER
+from service.pathnames import HANDOFF_FOLDER, ancestors
 from service.watching.watch import Watch
 from service.workspace.paths import Mount
+from service.workspace.place_table import is_skipped_folder
+from service.workspace.places import candidates
 from service.workspace.walk import UNWALKED
 
 
@@ -16,12 +19,46 @@ class _Visit(NamedTuple):
     levels_left: int
 
 
+class Workspaces(NamedTuple):
+    """Sorted names."""
+
+    with_handoff: tuple[str, ...]
+    possible: tuple[str, ...]  # those, and every Git working tree
+
+
 def discover(mount: Mount, depth: int, watch: Watch) -> tuple[str, ...]:
     """The names of the folders that have a handoff folder."""
     watch.file(mount.root)
     return tuple(
         sorted(mount.name(each) for each in _folders(mount, depth, watch) if _has_handoffs(each, watch))
     )
+
+
+def discover_with_auto(mount: Mount, depth: int, watch: Watch) -> Workspaces:
+    """Counts other tools' handoffs too. Each belongs to the outermost folder that has it in a place."""
+    watch.file(mount.root)
+    folders = sorted(_folders(mount, depth, watch))  # a folder comes before those in it
+    trees = {folder for folder in folders if os.path.lexists(os.path.join(folder, ".git"))}
+    owners = {folder for folder in folders if _has_handoffs(folder, watch)}
+    projects = trees | owners | {mount.root}
+    owned: set[str] = set()
+    for folder in folders:
+        if _may_own_handoffs(folder, projects):
+            files = {os.path.join(folder, path) for path in candidates(folder, mount, watch)}
+            if files - owned or (files and folder in trees):
+                owners.add(folder)
+            owned |= files
+    return Workspaces(_names(owners, mount), _names(owners | trees, mount))
+
+
+def _names(folders: set[str], mount: Mount) -> tuple[str, ...]:
+    return tuple(sorted(map(mount.name, folders)))
+
+
+def _may_own_handoffs(folder: str, projects: set[str]) -> bool:
+    """False within a project's documentation, templates, archives and the like."""
+    names = map(os.path.basename, takewhile(lambda each: each not in projects, ancestors(folder)))
+    return not any(name.lower() == "docs" or is_skipped_folder(name) for name in names)
 
 
 def _folders(mount: Mount, depth: int, watch: Watch) -> list[str]:

@@ -17,8 +17,8 @@ from service.pathnames import HANDOFF_FOLDER, is_absolute, is_within
 from service.watching.watch import Watch
 from service.workspace.parsed import Parser
 from service.workspace.paths import Mount, unreadable
-from service.workspace.places import other_handoffs
-from service.workspace.resolve import Target, is_markdown
+from service.workspace.places import candidates, may_be_read
+from service.workspace.resolve import Target
 from service.workspace.snapshots import list_snapshots
 
 _COPIES_TRIED = 50
@@ -82,7 +82,7 @@ class DocumentReader:
 
     def find_copy(self, text: str) -> str | None:
         """The file in one of the usual places that holds this very text."""
-        for path in other_handoffs(self.workspace, self.mount)[:_COPIES_TRIED]:
+        for path in candidates(self.workspace, self.mount, self.watch)[:_COPIES_TRIED]:
             with suppress(OSError, Problem):
                 if normalized(self._file(os.path.join(self.workspace, path)).text) == text:
                     return path
@@ -105,7 +105,7 @@ class DocumentReader:
         self.watch.route(self.workspace, path)
         real_path = self.mount.locate(os.path.relpath(path, self.workspace), self.workspace)
         self.watch.route(self.workspace, real_path)
-        if self.mount.confined and not is_markdown(real_path):
+        if self.mount.confined and not may_be_read(real_path, self.mount):
             raise OSError(0, "not a Markdown file")
         with open_regular(real_path) as file:
             # The ctime counts too, since an mtime can be set to the future.
@@ -127,7 +127,7 @@ class DocumentReader:
 
     def _not_found(self, path: str, error: OSError) -> Problem:
         snapshots = list_snapshots(self.workspace, self.mount)
-        others = [] if snapshots else other_handoffs(self.workspace, self.mount)
+        others = [] if snapshots else candidates(self.workspace, self.mount, self.watch)
         cause = (
             "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be used ({error.strerror})"
         )
@@ -135,7 +135,8 @@ class DocumentReader:
             advice = "Choose one of the snapshots and pass its name as `handoff`."
         elif others:
             advice = (
-                f"There are no snapshots. Pass another tool's file as `handoff`: {', '.join(others[:5])}."
+                f"There are no snapshots. Pass another tool's file as `handoff`: {', '.join(others[:5])}. "
+                "With `handoff=auto` (`--handoff auto`), Pickup takes the newest."
             )
         else:
             advice = "This workspace has no snapshots."

@@ -14,6 +14,7 @@ class Mount:
     host_root: str | None = None
     confined: bool = True  # False for the command line, which follows a checkout wherever it leads
     setting: str = "PICKUP_HOST_ROOT"  # the variable that an error tells the user to set
+    handoff_globs: tuple[str, ...] = ()  # the user's own places for handoffs
 
     def allows(self, path: str) -> bool:
         return not self.confined or is_within(path, self.root)

@@ -8,8 +8,12 @@ from service.errors import Problem
 from service.facts.observation import Source
 from service.handoff.prompt import read_prompt
 from service.handoff.validation import LATEST, SNAPSHOT_NAME
-from service.pathnames import HANDOFF_FOLDER, ancestors, is_absolute, is_within
+from service.pathnames import HANDOFF_FOLDER, ancestors, below, is_absolute, is_within
 from service.workspace.paths import Mount
+from service.workspace.place_table import place_table
+from service.workspace.places import may_be_read
+
+AUTO = "auto"  # as `handoff`, it leaves the choice of the file to Pickup
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Selection:
 
 
 class Target(NamedTuple):
-    """A selection with its paths made real. It has either a `path` or `content`."""
+    """A selection with its paths made real. It has a `path` or `content`, unless it is `auto_of`."""
 
     workspace: str
     source: Source
@@ -33,6 +37,11 @@ class Target(NamedTuple):
 
 def latest_of(workspace: str) -> Target:
     return Target(workspace, "latest", f"{workspace.rstrip('/')}/{HANDOFF_FOLDER}/{LATEST}")
+
+
+def auto_of(workspace: str) -> Target:
+    """Its file is chosen when the workspace is looked at."""
+    return Target(workspace, "found")
 
 
 def find_workspace(name: str | None, mount: Mount) -> str:
@@ -45,16 +54,14 @@ def find_workspace(name: str | None, mount: Mount) -> str:
 def resolve(selection: Selection, mount: Mount) -> Target:
     if selection.prompt is not None:
         return _from_prompt(selection.prompt, selection.workspace, mount)
+    if selection.handoff == AUTO:
+        return auto_of(find_workspace(selection.workspace, mount))
     if selection.handoff:
         return _named_file(selection.handoff, selection.workspace, "explicit", mount)
     workspace = find_workspace(selection.workspace, mount)
     if selection.content is not None:
         return Target(workspace, "content", content=selection.content)
     return latest_of(workspace)
-
-
-def is_markdown(path: str) -> bool:
-    return path.lower().endswith(".md")
 
 
 def _from_prompt(text: str, workspace: str | None, mount: Mount) -> Target:
@@ -71,7 +78,7 @@ def _from_prompt(text: str, workspace: str | None, mount: Mount) -> Target:
 def _named_file(given: str, workspace_name: str | None, source: Source, mount: Mount) -> Target:
     base = find_workspace(workspace_name, mount)
     report = _spelt_out(given.replace("\\", "/"), base)
-    _check_is_markdown(report, base, mount)
+    _check_may_be_read(report, base, mount)
     # Links in `.agent/handoff/<file>` stay unresolved: a linked `.agent` still belongs to this workspace.
     parent, name = os.path.split(report)
     in_handoff_folder = f"/{parent}".endswith(f"/{HANDOFF_FOLDER}")
@@ -79,11 +86,23 @@ def _named_file(given: str, workspace_name: str | None, source: Source, mount: M
     path = os.path.join(owner, HANDOFF_FOLDER if in_handoff_folder else "", name)
     if not workspace_name:
         base = find_workspace(owner, mount) if in_handoff_folder else _nearest_workspace(owner, mount)
-    elif mount.confined and not is_within(path, base):
-        raise Problem(
-            "invalid_request", f"`{report[:300]}` does not lie in the workspace `{mount.name(base)}`."
-        )
+    elif not is_within(path, base):
+        path = _through_link(report, base, mount) or path
+        if mount.confined and not is_within(path, base):
+            raise Problem(
+                "invalid_request", f"`{report[:300]}` does not lie in the workspace `{mount.name(base)}`."
+            )
     return Target(base, source, path)
+
+
+def _through_link(report: str, workspace: str, mount: Mount) -> str | None:
+    """The path as the workspace knows it, for a place such as `thoughts/shared` that links elsewhere."""
+    on_host = below(report, mount.host_root) if mount.host_root and is_absolute(report) else None
+    path = os.path.join(workspace, report) if on_host is None else os.path.join(mount.root, on_host)
+    inner = below(path, workspace)
+    if inner and place_table(mount.handoff_globs).holds(inner):
+        return os.path.join(workspace, inner)
+    return None
 
 
 def _spelt_out(report: str, base: str) -> str:
@@ -99,11 +118,18 @@ def _spelt_out(report: str, base: str) -> str:
     return report if is_only_at_the_top else in_folder
 
 
-def _check_is_markdown(report: str, base: str, mount: Mount) -> None:
+def _check_may_be_read(report: str, base: str, mount: Mount) -> None:
     """Otherwise `handoff` would let a caller of the service read any file under the root."""
-    exists = os.path.lexists(mount.locate(report, base))
-    if report.endswith("/") or (mount.confined and exists and not is_markdown(report)):
-        raise Problem("invalid_request", "`handoff` must be a snapshot's name or the path of a .md file.")
+    real_path = mount.locate(report, base)
+    is_markdown = report.lower().endswith(".md")  # where a link of that name leads is checked on reading
+    is_data = not real_path.lower().endswith(".md") and may_be_read(real_path, mount)
+    is_refused = mount.confined and os.path.lexists(real_path) and not (is_markdown or is_data)
+    if report.endswith("/") or is_refused:
+        raise Problem(
+            "invalid_request",
+            "`handoff` must be a snapshot's name or the path of a .md file. "
+            "JSON and YAML are read only where tools keep handoffs.",
+        )
 
 
 def _nearest_workspace(folder: str, mount: Mount) -> str:
