@@ -17,16 +17,18 @@ from service.git.runner import GitRunner
 from service.git.scan import Scan, Scanner
 from service.handoff.model import Handoff, Validation
 from service.handoff.validation import validate
+from service.pickup.found_workspaces import FoundWorkspaces
 from service.settings import Settings
 from service.watching.cache import Policy, ScanCache, open_inotify
 from service.watching.watch import NO_WATCH, Watch
 from service.workspace.changes import Changes, read_changes
 from service.workspace.discovery import discover
 from service.workspace.document import Document, DocumentReader
+from service.workspace.finding import choose
 from service.workspace.observe import observe, tree_name
 from service.workspace.parsed import remembering_parser, size_of_handoff
 from service.workspace.paths import Mount
-from service.workspace.resolve import Target, latest_of
+from service.workspace.resolve import Target, auto_of, latest_of
 
 _BYTES_PER_CHANGE = 400
 _BYTES_PER_NAME = 100
@@ -73,6 +75,9 @@ class Looks:
             wait_seconds,
             Policy(lambda names: _BYTES_PER_NAME * len(names), layout_only=True, on_answer=meters.answered),
         )
+        self.found_workspaces = FoundWorkspaces(
+            settings, wait_seconds, meters.answered, is_watching=self.is_watching
+        )
         self._on_answer = meters.answered
 
     @property
@@ -102,9 +107,10 @@ class Looks:
             return look(NO_WATCH)
         return self._observations.get(target, look, patience=patience)
 
-    def kept(self, workspace: str) -> Observation | None:
-        """The look at `latest.md`, if one is kept. `workspace` must be a name that `workspaces` gave."""
-        return self._observations.kept(latest_of(self.mount.path(workspace)))
+    def kept(self, workspace: str, *, auto: bool = False) -> Observation | None:
+        """The look at its handoff, if one is kept. `workspace` must be a name that `workspaces` gave."""
+        folder = self.mount.path(workspace)
+        return self._observations.kept(auto_of(folder) if auto else latest_of(folder))
 
     def _scan(self, top: str, outer: Watch = NO_WATCH, patience: float | None = None) -> Scan | Trouble:
         return self._scans.get(top, partial(self._scanner.scan, top), outer=outer, patience=patience)
@@ -117,7 +123,13 @@ class Looks:
             raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).")
         return State(self.mount.name(workspace), scan.state(workspace) if scan else None)
 
-    def workspaces(self) -> tuple[str, ...]:
+    def possible_workspaces(self) -> tuple[str, ...]:
+        """The workspaces that `auto` lists, and the Git working trees that have no handoff yet."""
+        return self.found_workspaces.get(self.mount).possible
+
+    def workspaces(self, *, auto: bool = False) -> tuple[str, ...]:
+        if auto:
+            return self.found_workspaces.get(self.mount).with_handoff
         return self._workspaces.get(None, partial(discover, self.mount, self._discovery_depth))
 
     def changes(self, seen: Observation) -> Changes:
@@ -127,12 +139,13 @@ class Looks:
         return self._document(target).handoff
 
     def validation(self, target: Target) -> Validation:
-        """Of the file and its folder alone. Neither Git nor any other workspace is looked at."""
+        """Of the file and its folder alone. Git is asked only to choose among several handoffs."""
         document = self._document(target)
         return validate(document.handoff, document.around)
 
     def _document(self, target: Target) -> Document:
-        return DocumentReader(target.workspace, self.mount, self._parse, NO_WATCH).read(target)
+        chosen = choose(target, self.mount, self._scan, NO_WATCH).target
+        return DocumentReader(target.workspace, self.mount, self._parse, NO_WATCH).read(chosen)
 
     def tree_of(self, workspace: str) -> str:
         return tree_name(workspace, find_top(workspace, NO_WATCH), self.mount)
