@@ -119,7 +119,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path.
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool.
         schema:
           type: string
           minLength: 1
@@ -360,7 +361,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path.
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool.
         schema:
           type: string
           minLength: 1
@@ -600,7 +602,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path.
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool.
         schema:
           type: string
           minLength: 1
@@ -840,7 +843,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path.
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool.
         schema:
           type: string
           minLength: 1
@@ -1080,7 +1084,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path.
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool.
         schema:
           type: string
           minLength: 1
@@ -1269,6 +1274,14 @@ paths:
           - unverified
           - not_applicable
         required: false
+      - in: query
+        name: handoff
+        description: '`auto` also lists the workspaces that hold another tool''s handoff.'
+        schema:
+          type: string
+          enum:
+          - auto
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1412,7 +1425,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path.
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool.
         schema:
           type: string
           minLength: 1
@@ -2840,7 +2854,8 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path.
+          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+            or else the newest handoff of another tool.
           examples:
           - latest.md
         prompt:
@@ -3090,6 +3105,13 @@ components:
           description: The task, or the handoff's title.
           examples:
           - cart-totals
+        path:
+          type:
+          - string
+          - 'null'
+          description: The handoff's file, relative to the workspace.
+          examples:
+          - HANDOFF.md
         snapshot:
           type:
           - string
@@ -3171,6 +3193,7 @@ components:
       - decision
       - error
       - impact
+      - path
       - reasons
       - snapshot
       - status
@@ -3357,7 +3380,8 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path.
+          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+            or else the newest handoff of another tool.
           examples:
           - latest.md
         prompt:
@@ -3533,7 +3557,8 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path.
+          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+            or else the newest handoff of another tool.
           examples:
           - latest.md
         prompt:

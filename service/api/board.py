@@ -15,6 +15,7 @@ from service.redaction import printable
 from service.schemas import inputs, outputs
 from service.schemas.bodies import changes_body, dump, verdict_body
 from service.verdict.context import write_context
+from service.workspace.resolve import AUTO
 
 _SNAPSHOTS_SHOWN = 50
 _CODE_OR_BOLD = re.compile(r"`(?P<code>[^`\n]{1,500})`|\*\*(?P<bold>[^*`\n]{1,200})\*\*")
@@ -70,7 +71,7 @@ def error_page(problem: dict[str, Any], workspace: str | None) -> Reply:
 
 @operation("GET", "/", "board", None, inputs=inputs.FleetQuery)
 def board(call: Call) -> Reply:
-    page = fleet_page(call)
+    page = fleet_page(call, auto=True)
     return _page(
         "board.html",
         rows=[dump(outputs.Workspace, row) for row in page.items],
@@ -84,6 +85,7 @@ def board(call: Call) -> Reply:
 
 @operation("GET", "/workspace", "workspacePage", None, inputs=inputs.BoardQuery)
 def workspace(call: Call) -> Reply:
+    call.inputs.setdefault("handoff", AUTO)
     work = uncommitted_work(call)
     verdict, seen = work.verdict, work.verdict.seen
     snapshots = call.pickup.snapshots(seen.workspace, PageRequest(_SNAPSHOTS_SHOWN))

@@ -13,8 +13,8 @@ from service.schemas.inputs import build
 _ENCODED_ROWS: WeakKeyDictionary[Row, bytes] = WeakKeyDictionary()
 
 
-def fleet_page(call: Call) -> Page[Row]:
-    return call.pickup.fleet.page(build(PageRequest, call.inputs), call.inputs.get("status"))
+def fleet_page(call: Call, *, auto: bool) -> Page[Row]:
+    return call.pickup.fleet.page(build(PageRequest, call.inputs), call.inputs.get("status"), auto=auto)
 
 
 def _members_without_age(row: Row) -> bytes:
@@ -59,4 +59,4 @@ def workspaces(call: Call) -> Reply:
 
     A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds`.
     """
-    return _page_reply(fleet_page(call))
+    return _page_reply(fleet_page(call, auto="handoff" in call.inputs))

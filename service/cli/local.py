@@ -10,7 +10,7 @@ from service.handoff.parse import decode
 from service.pathnames import HANDOFF_FOLDER, is_within
 from service.pickup import Pickup
 from service.settings import Settings
-from service.workspace.resolve import Selection
+from service.workspace.resolve import AUTO, Selection
 
 STANDARD_INPUT = "-"
 
@@ -29,7 +29,7 @@ def local_workspace(settings: Settings, workspace: str | None, handoff: str | No
     if handoff == STANDARD_INPUT:
         content = read_text(handoff)
         handoff = None
-    elif handoff and os.path.exists(handoff):
+    elif handoff and handoff != AUTO and os.path.exists(handoff):
         workspace = workspace or _workspace_holding(handoff)
         handoff = os.path.abspath(handoff)
     folder = workspace or _default_workspace(settings)

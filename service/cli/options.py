@@ -17,7 +17,7 @@ workspace_argument = click.argument("workspace", required=False)
 handoff_option = click.option(
     "--handoff",
     metavar="FILE",
-    help="A file, a snapshot's name, or - for standard input. [default: latest.md]",
+    help="A file, a snapshot's name, auto to find one, or - for standard input. [default: latest.md]",
 )
 branch_option = click.option(
     "--branch",

@@ -13,6 +13,7 @@ from service.errors import PROBLEMS, Problem
 from service.redaction import printable_tree
 from service.schemas import outputs
 from service.verdict.model import Options
+from service.workspace.resolve import AUTO
 
 _TIMEOUT_SECONDS = 120
 
@@ -55,7 +56,7 @@ def _request_body(workspace: str | None, handoff: str | None, options: Options) 
         "expect_head": options.expect_head,
         "lang": options.lang,
     }
-    if handoff and (handoff == STANDARD_INPUT or os.path.isfile(handoff)):
+    if handoff and handoff != AUTO and (handoff == STANDARD_INPUT or os.path.isfile(handoff)):
         values["content"] = read_text(handoff)
     else:
         values["handoff"] = handoff

@@ -47,7 +47,7 @@ class Report:
 def check_report(body: Body, result: GateResult, folder: str) -> Report:
     """`folder` is the workspace as the user named it, which makes file names that a CI service can link."""
     handoff_file = _in_folder(folder, body["handoff"]["path"])
-    entries = []
+    entries = _choice_entries(body, handoff_file)
     for finding, level in zip(body["drift"]["findings"], result.drift_levels, strict=True):
         file = _in_folder(folder, finding["paths"][0]) if finding["paths"] else handoff_file
         entries.append(_drift_entry(finding, level, file))
@@ -85,6 +85,21 @@ def _in_folder(folder: str, path: str | None) -> str | None:
 
 def _has_error(entries: list[Entry]) -> bool:
     return any(entry.level == "error" for entry in entries)
+
+
+def _choice_entries(body: Body, file: str | None) -> list[Entry]:
+    """Says what `--handoff auto` passed over. An older server sends no alternatives."""
+    others = body["handoff"].get("alternatives", [])
+    details = others[:_NAMES_LISTED]
+    if len(others) > _NAMES_LISTED:
+        details.append("and more")
+    advice = "To check another, name it with --handoff."
+    if "handoff_guessed" in body["reasons"]:
+        message = "This handoff seems to be the newest, but it may not be the one that you mean."
+        return [Entry("warning", "handoff_guessed", message, advice, details, file)]
+    if others:
+        return [Entry("notice", "older_handoffs", "Its folder holds older handoffs.", advice, details, file)]
+    return []
 
 
 def _drift_entry(finding: Body, level: Level, file: str | None) -> Entry:

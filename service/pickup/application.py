@@ -1,7 +1,7 @@
 """`Pickup`, which offers one use case for each operation."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from service.errors import Problem
@@ -53,7 +53,7 @@ class Pickup:
         self.settings = settings
         self.store = store
         self.looks = Looks(settings, meters or Meters(), confined=confined)
-        self.mount = self.looks.mount
+        self.mount = self.looks.mount = replace(self.looks.mount, handoff_globs=settings.handoff_globs)
         self.claims = Claims(self.looks, store)
         self.fleet = Fleet(self.looks, store)
 
@@ -62,6 +62,7 @@ class Pickup:
 
     def close(self) -> None:
         self.fleet.close()
+        self.looks.found_workspaces.close()
         self.looks.close()
         if self.store:
             self.store.close()

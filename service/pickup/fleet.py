@@ -17,7 +17,7 @@ from service.pickup.looks import Looks
 from service.pickup.paging import Page, PageRequest, to_cursor
 from service.store.model import Claim
 from service.verdict.model import Decision, DriftStatus, Holder, Impact, Options, Reason, Verdict
-from service.workspace.resolve import latest_of
+from service.workspace.resolve import auto_of, latest_of
 
 if TYPE_CHECKING:
     from service.store.claims import Store
@@ -44,6 +44,7 @@ class Row:
     decision: Decision = "blocked"
     reasons: tuple[Reason, ...] = ()
     task: str | None = None
+    path: str | None = None
     snapshot: str | None = None
     written_at: datetime | None = None
     claimed_by: Holder | None = None
@@ -85,39 +86,40 @@ class Fleet:
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def page(self, page: PageRequest, status: DriftStatus | None = None) -> Page[Row]:
-        """By name. The total counts every workspace, whatever its status."""
-        names = self._looks.workspaces()
+    def page(self, page: PageRequest, status: DriftStatus | None = None, *, auto: bool = False) -> Page[Row]:
+        """By name. The total counts every workspace, whatever its status. `auto` is `handoff=auto`."""
+        names = self._looks.workspaces(auto=auto)
         position = 0 if page.after is None else bisect_right(names, page.after)
         batch_size = max(page.limit, _SMALLEST_FILTERED_BATCH) if status else page.limit
         rows: list[Row] = []
         while position < len(names) and len(rows) < page.limit:
             batch = names[position : position + batch_size]
             position += len(batch)
-            rows += [row for row in self._rows(batch) if status is None or row.status == status]
+            rows += [row for row in self._rows(batch, auto) if status is None or row.status == status]
         items = rows[: page.limit]
         has_more = position < len(names) or len(rows) > page.limit
         return Page(items, to_cursor(items[-1].workspace) if has_more else None, total=len(names))
 
-    def _rows(self, names: tuple[str, ...]) -> list[Row]:
-        looks = self._look_at_all(names)
+    def _rows(self, names: tuple[str, ...], auto: bool) -> list[Row]:
+        looks = self._look_at_all(names, auto)
         claims = _ActiveClaims(self._store) if self._store else None
         return [_row(name, looks[name], claims) for name in names]
 
-    def _look_at_all(self, names: tuple[str, ...]) -> dict[str, Observation | RowError]:
+    def _look_at_all(self, names: tuple[str, ...], auto: bool) -> dict[str, Observation | RowError]:
         """Uses the kept look where there is one, and scans the other workspaces side by side."""
         looks: dict[str, Observation | RowError] = {}
         scans: dict[str, Future[Observation]] = {}
         for name in names:
-            if kept := self._looks.kept(name):
+            if kept := self._looks.kept(name, auto=auto):
                 looks[name] = kept
             else:
-                scans[name] = self._pool.submit(self._scan, name)
+                scans[name] = self._pool.submit(self._scan, name, auto)
         _wait_while_any_finishes(set(scans.values()))
         return looks | {name: _outcome(name, scan) for name, scan in scans.items()}
 
-    def _scan(self, name: str) -> Observation:
-        return self._looks.observe(latest_of(self._looks.mount.path(name)), patience=_PATIENCE_SECONDS)
+    def _scan(self, name: str, auto: bool) -> Observation:
+        folder = self._looks.mount.path(name)
+        return self._looks.observe(auto_of(folder) if auto else latest_of(folder), patience=_PATIENCE_SECONDS)
 
 
 def _wait_while_any_finishes(pending: set[Future[Observation]]) -> None:
@@ -159,6 +161,7 @@ def _row_of(name: str, verdict: Verdict) -> Row:
         decision=verdict.decision,
         reasons=verdict.reasons,
         task=handoff.metadata.task or handoff.title,
+        path=verdict.seen.path,
         snapshot=handoff.metadata.snapshot,
         written_at=datetime.fromtimestamp(written_seconds, UTC),
         claimed_by=verdict.standing.claimed_by,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import fields as dataclass_fields
 from functools import cache
-from typing import Any, ClassVar, TypeVar, cast, get_args
+from typing import Any, ClassVar, Literal, TypeVar, cast, get_args
 
 from marshmallow import RAISE, Schema, ValidationError, fields, validate, validates_schema
 
@@ -115,7 +115,10 @@ class WorkspaceQuery(Input):
 
 class _HandoffQuery(WorkspaceQuery):
     handoff = _text(
-        "A snapshot's name, a `.md` path in the workspace, or a host path.", "latest.md", longest=4096
+        "A snapshot's name, a `.md` path in the workspace, or a host path. "
+        "`auto` takes `latest.md`, or else the newest handoff of another tool.",
+        "latest.md",
+        longest=4096,
     )
 
 
@@ -247,6 +250,7 @@ class PagedWorkspaceQuery(WorkspaceQuery, _Paged):
 
 class FleetQuery(_Paged):
     status = _choice(DriftStatus, "Only the workspaces with this drift status.")
+    handoff = _choice(Literal["auto"], "`auto` also lists the workspaces that hold another tool's handoff.")
 
 
 class BoardQuery(_HandoffQuery):

@@ -253,6 +253,7 @@ class WorkspaceError(Schema):
 class Workspace(Schema):
     workspace = _text("Relative to the root.", "shop")
     task = _text("The task, or the handoff's title.", "cart-totals", nullable=True)
+    path = _text("The handoff's file, relative to the workspace.", "HANDOFF.md", nullable=True)
     snapshot = _text("The snapshot that `latest.md` says it is.", nullable=True)
     written_at = _time("When the handoff's file was written.", nullable=True)
     age_seconds = _number("Since then.", 3600, nullable=True)
