@@ -74,7 +74,7 @@ def _folders(mount: Mount, depth: int, watch: Watch) -> list[str]:
         for name in subfolders(folder):
             path = os.path.join(folder, name)
             if name.endswith(".git") or name == ".bare":
-                pending += [_Visit(worktree, depth) for worktree in _linked_worktrees(path, mount, watch)]
+                pending += [_Visit(worktree, depth) for worktree in linked_worktrees(path, mount, watch)]
             if levels_left and not name.startswith(".") and name not in UNWALKED:
                 pending.append(_Visit(path, levels_left - 1))
     return list(visited)
@@ -89,7 +89,7 @@ def _has_handoffs(folder: str, watch: Watch) -> bool:
     return os.path.lexists(os.path.join(folder, HANDOFF_FOLDER)) or not os.access(agent_folder, os.X_OK)
 
 
-def _linked_worktrees(git_dir: str, mount: Mount, watch: Watch) -> Iterator[str]:
+def linked_worktrees(git_dir: str, mount: Mount, watch: Watch) -> Iterator[str]:
     registry = os.path.join(git_dir, "worktrees")
     watch.folder(git_dir)
     watch.folder(registry)

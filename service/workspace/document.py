@@ -15,6 +15,7 @@ from service.handoff.parse import decode, normalized
 from service.handoff.validation import LATEST, Surroundings
 from service.pathnames import HANDOFF_FOLDER, is_absolute, is_within
 from service.watching.watch import Watch
+from service.workspace.nearby import hint_at_nearby_handoffs
 from service.workspace.parsed import Parser
 from service.workspace.paths import Mount, unreadable
 from service.workspace.places import candidates, may_be_read
@@ -139,7 +140,8 @@ class DocumentReader:
                 "With `handoff=auto` (`--handoff auto`), Pickup takes the newest."
             )
         else:
-            advice = "This workspace has no snapshots."
+            hint = hint_at_nearby_handoffs(self.workspace, self.mount)
+            advice = " ".join(filter(None, ["This workspace has no snapshots.", hint]))
         return Problem(
             "handoff_not_found",
             f"`{os.path.relpath(path, self.workspace)[:300]}` {cause}. {advice}",

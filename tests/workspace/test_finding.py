@@ -1,10 +1,18 @@
 """`handoff=auto`: which file it takes, and that a kept answer follows the disk."""
 
 import os
+import sys
 
 import pytest
 
+from service.git.runner import GitRunner
+from service.pickup import Pickup
+from service.settings import Settings, SettingsError, load_settings
+from service.workspace import discovery
 from tests.builder import SNAPSHOT, Workspace, tick
+from tests.server import Server, pickup
+
+needs_inotify = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux only")
 
 NOTE = "# Handoff\n\n## Goal\nFix the total.\n\n## Next Steps\n- [ ] Edit `src/cart.py`\n"
 
@@ -199,3 +207,107 @@ def test_the_kept_list_follows_a_handoff_that_comes_or_goes(shop, client):
         assert listed(client) == {"shop": name}
         shop.sh(f"mv {name} gone.txt")
     assert listed(client) == {}
+
+
+@needs_inotify
+def test_git_is_asked_a_fixed_number_of_times_and_not_for_a_kept_answer(shop, chosen, monkeypatch):
+    calls, run = [], GitRunner.run
+
+    def counted(runner, folder, arguments, *rest, **options):
+        calls.append(arguments)
+        return run(runner, folder, arguments, *rest, **options)
+
+    def datings():
+        calls.clear()
+        tick()
+        tick()
+        chosen()
+        return sum(arguments[:2] == ("log", "--stdin") for arguments in calls)
+
+    monkeypatch.setattr(GitRunner, "run", counted)
+    commit_on(shop, 1, "HANDOFF.md")
+    assert datings() == 0
+    commit_on(shop, 2, *(f"handoffs/{number}.md" for number in range(20)))
+    assert datings() == 1
+    assert (datings(), calls) == (0, [])
+    shop.write("src/cart.py")
+    assert datings() == 0
+
+
+@needs_inotify
+def test_editing_and_committing_source_files_does_not_walk_the_root_again(shop, root, monkeypatch):
+    walks, folders = [], discovery._folders
+    monkeypatch.setattr(discovery, "_folders", lambda *arguments: walks.append(1) or folders(*arguments))
+    plain = Workspace.make(root / "plain", git=False)
+    application = Pickup(Settings(str(root)))
+    assert application.looks.possible_workspaces() == ("shop",)
+    shop.sh("echo 2 >src/.cart.py.tmp; mv src/.cart.py.tmp src/cart.py; echo more >>README.md")
+    shop.commit("more", "src/new.py")
+    assert (application.looks.possible_workspaces(), len(walks)) == (("shop",), 1)
+    write(plain, "HANDOFF.md")
+    assert application.looks.possible_workspaces() == ("plain", "shop")
+    application.close()
+
+
+def test_the_board_finds_a_handoff_unasked_and_links_to_the_others(shop, client):
+    write(shop, "HANDOFF.md", "docs/HANDOFF.md")
+    assert "docs/HANDOFF.md" in client.get("/").text
+    page = client.get("/workspace?workspace=shop").text
+    assert "<code>docs/HANDOFF.md</code>" in page
+    assert 'href="/workspace?workspace=shop&amp;handoff=.%2FHANDOFF.md"' in page
+    assert "<code>HANDOFF.md</code>" in client.get("/workspace?workspace=shop&handoff=./HANDOFF.md").text
+
+
+def test_the_404_suggests_auto_only_if_it_would_find_something(shop, client):
+    assert "auto" not in client.get("/v1/pickup?workspace=shop").json["detail"]
+    write(shop, ".ai/HANDOFF.md")
+    assert "`handoff=auto`" in client.get("/v1/pickup?workspace=shop").json["detail"]
+
+
+def test_check_in_a_subfolder_says_where_the_handoff_is(shop):
+    shop.hand_off()
+    done = pickup("check", cwd=shop.path / "src/rates")
+    assert done.returncode == 3
+    assert f"`.agent/handoff/latest.md` in `{shop.path}`" in done.stdout
+
+
+def test_a_new_worktree_is_told_of_its_siblings_under_the_root(shop, root, client, serve):
+    shop.sh("git worktree add -q ../new; git worktree add -q ../other; git worktree add -q ../../outside")
+    shop.hand_off()
+    for holder in (root / "other", root.parent / "outside", root.parent):
+        write(Workspace(holder), "HANDOFF.md")
+    detail = client.get("/v1/pickup?workspace=new&handoff=auto").json["detail"]
+    assert detail.endswith("has a handoff: `.agent/handoff/latest.md` in `shop`, `HANDOFF.md` in `other`.")
+    for narrow_root in (root / "new", shop.path / "src"):
+        assert serve(root=str(narrow_root)).get("/v1/pickup").json["detail"].endswith("has no snapshots.")
+
+
+def test_a_glob_that_leaves_the_workspace_is_refused():
+    assert load_settings({"PICKUP_HANDOFF_GLOBS": "./a/*.md, b.md,"}).handoff_globs == ("a/*.md", "b.md")
+    for glob in ("../*.md", "/notes/*.md", "notes/"):
+        with pytest.raises(SettingsError, match="PICKUP_HANDOFF_GLOBS"):
+            load_settings({"PICKUP_HANDOFF_GLOBS": glob})
+
+
+def test_every_route_and_command_takes_auto_from_a_real_server(shop, root):
+    shop.commit("a file that `--handoff auto` must not take for the handoff", "auto")
+    shop.sh("printf 'HANDOFF.md\nsession.jsonl\n' >.git/info/exclude")
+    write(shop, "docs/HANDOFF.md")
+    shop.write("session.jsonl", "rounding\n")
+    shop.write("HANDOFF.md", shop.text(more=f"transcript: {shop.path}/session.jsonl\n"))
+    auto = {"workspace": "shop", "handoff": "auto"}
+    with Server(root=root, transcript_root=root) as server:
+        verdict = server.verdict(**auto, immediate=True)
+        assert (verdict["decision"], verdict["reasons"]) == ("confirm", ["handoff_guessed"])
+        assert server.call("GET", "/v1/changes", **auto)[0] == 200
+        lookup = {"authorized": True, "reason": "a detail", "query": "rounding"}
+        assert server.call("POST", "/v1/transcript", auto | lookup)[0] == 200
+        for where in ([], ["shop", "--url", server.url]):
+            done = pickup("check", *where, "--handoff", "auto", cwd=shop.path)
+            assert done.returncode == 0, done.stdout
+            assert "warning handoff_guessed" in done.stdout
+            assert "- docs/HANDOFF.md" in done.stdout
+        claim = auto | {"holder": "next", "state_id": verdict["state_id"], "immediate": True}
+        assert server.call("POST", "/v1/claims", claim)[1]["code"] == "confirmation_required"
+        assert server.call("POST", "/v1/claims", claim | {"confirmed_by": "me"})[0] == 201
+    assert "match the invoice" in pickup("brief", "--handoff", "auto", cwd=shop.path).stdout
