@@ -11,19 +11,17 @@ from typing import Literal, NamedTuple
 from service.handoff.git_phrases import (
     BranchAndHead,
     branch_in_git_line,
-    git_in_passing,
     git_in_sentence,
     head_beside_branch,
     leading_branch,
     leading_commit,
-    tip_of,
 )
 from service.handoff.labelled_facts import LabelledFact
 from service.handoff.places import Place, PlacedBlock, Scope, has_foreign_label, prose_lines
 from service.handoff.vocabulary import Fact
 
-# How a value was given: by its label, beside the other Git fact, as a sentence's subject, or in passing.
-_Form = Fact | Literal["beside", "prose", "passing"]
+# How a value was given: by its label, beside the other Git fact, or in a plain statement.
+_Form = Fact | Literal["beside", "prose"]
 
 
 class _Source(NamedTuple):
@@ -52,8 +50,6 @@ _BRANCH_RANKING = [
     *_sources("other", "branch"),
     *_sources("state", "beside", "prose"),
     *_sources("done", "branch", "prose"),
-    *_sources("state", "passing"),
-    *_sources("done", "passing"),
 ]
 _HEAD_RANKING = [
     *_sources("frontmatter", "head", "commit", "last_commit", "beside"),
@@ -61,7 +57,6 @@ _HEAD_RANKING = [
     *_sources("other", "head", "last_commit", "beside", "prose"),
     *_sources("done", "head", "last_commit", "prose"),
     *_sources("planned", "head", "last_commit", "prose"),
-    *_sources("state", "passing"),
 ]
 _SHORT_HASH_LENGTH = 7
 
@@ -97,13 +92,12 @@ def recorded_branch_and_head(facts: list[LabelledFact], blocks: list[PlacedBlock
     branches = _Statements(_BRANCH_RANKING)
     heads = _Statements(_HEAD_RANKING, _SHORT_HASH_LENGTH)
     _add_labelled(facts, branches, heads)
-    sentences = [each for each in _sentences(facts, blocks) if not has_foreign_label(each.text)]
-    for sentence in sentences:
-        _add_sentence(sentence, branches, heads)
-    if branch := branches.best():
-        for sentence in sentences:
-            heads.add("passing", sentence.place, tip_of(branch, sentence.text))
-    return BranchAndHead(branch, heads.best())
+    for place, text in _sentences(facts, blocks):
+        if not has_foreign_label(text):
+            stated = git_in_sentence(text)
+            branches.add("prose", place, stated.branch)
+            heads.add("prose", place, stated.head)
+    return BranchAndHead(branches.best(), heads.best())
 
 
 def _add_labelled(facts: list[LabelledFact], branches: _Statements, heads: _Statements) -> None:
@@ -125,11 +119,3 @@ def _sentences(facts: list[LabelledFact], blocks: list[PlacedBlock]) -> Iterator
     for place, block in blocks:
         yield from (_Sentence(place, line) for line in prose_lines(block))
     yield from (_Sentence(place, value) for place, fact, value in facts if fact in ("git", "tree"))
-
-
-def _add_sentence(sentence: _Sentence, branches: _Statements, heads: _Statements) -> None:
-    as_subject, in_passing = git_in_sentence(sentence.text), git_in_passing(sentence.text)
-    branches.add("prose", sentence.place, as_subject.branch)
-    heads.add("prose", sentence.place, as_subject.head)
-    branches.add("passing", sentence.place, in_passing.branch)
-    heads.add("passing", sentence.place, in_passing.head)
