@@ -5,6 +5,7 @@ hostile text costs linear time.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -127,25 +128,77 @@ _PLACEHOLDER = re.compile(
     """,
     re.VERBOSE,
 )
+# JSON and YAML may spell any character as an escape: "\u0067", "\x67", "\/".
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|/)")
+_REST_OF_PATH = re.compile(r"[\w./-]{0,300}", re.ASCII)
+_LONGEST_PATH = 500
+# A word of a file's name, which random text seldom is.
+_NAME_WORD = re.compile(
+    r"""
+      [a-z]{0,24} (?:\d{1,14}[a-z]{0,12})?                    # oauth2, i18n, 0001
+    | [A-Z]{1,12} \d{0,3}                                     # README, S3
+    | [a-z]{0,12} \d{0,2} (?:[A-Z]{1,4}[a-z]{2,16}\d{0,2}){1,6} # useOAuth2Token, JWTProvider
+    """,
+    re.VERBOSE,
+)
+_PATH_SHAPE = re.compile(
+    r"""
+      [./~]{0,6} [a-z][a-z_-]{1,30} \d? / .*  # starts with a folder in lower case
+    | .* / [^/]* \.[a-z]{1,10}                # has a folder and an extension
+    | .* \.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|sh|md|txt|json|ya?ml|toml|env|pem|key)  # a file's name
+    """,
+    re.VERBOSE,
+)
 # Control characters but tab and newline, line separators, bidirectional controls, and lone surrogates.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def _is_path(text: str, start: int, end: int) -> bool:
+    """True if the value is a path made of words. Base64 may hold a slash too, but its parts are no words."""
+    rest = _REST_OF_PATH.match(text, end)
+    value = text[start : rest.end() if rest else end].rstrip(".")
+    if len(value) > _LONGEST_PATH or not _PATH_SHAPE.fullmatch(value):
+        return False
+    return all(_NAME_WORD.fullmatch(word) for word in re.split(r"[/._~-]", value))
+
+
 def _matches(text: str) -> Iterator[_Secret]:
+    """What the patterns find, but for placeholders and paths."""
     for match in _TOKEN.finditer(text):
-        group_number = match.lastindex or 1
-        yield _Secret(match.start(), match.end(), _TOKEN_KINDS[group_number - 1])
+        if not _PLACEHOLDER.fullmatch(match[0]):
+            yield _Secret(match.start(), match.end(), _TOKEN_KINDS[(match.lastindex or 1) - 1])
     for rule in _RULES:
         for match in rule.pattern.finditer(text):
-            yield _Secret(match.start("secret"), match.end("secret"), rule.kind)
+            start, end = match.span("secret")
+            if not _PLACEHOLDER.fullmatch(match["secret"]) and not _is_path(text, start, end):
+                yield _Secret(start, end, rule.kind)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    digits = escape[1] or escape[2]
+    return chr(int(digits, 16)) if digits else "/"
+
+
+def _escaped_matches(text: str) -> Iterator[_Secret]:
+    """The matches in the text with its escapes decoded, at their places in the text as it is."""
+    decoded_at: list[int] = []  # where each escape's character stands in the decoded text
+    shortened_by = [0]  # how much shorter the first 0, 1, 2... escapes made the text
+    for escape in _ESCAPE.finditer(text):
+        decoded_at.append(escape.start() - shortened_by[-1])
+        shortened_by.append(shortened_by[-1] + len(escape[0]) - 1)
+
+    def as_written(index: int) -> int:
+        return index + shortened_by[bisect_left(decoded_at, index)]
+
+    if decoded_at:
+        for start, end, kind in _matches(_ESCAPE.sub(_unescaped, text)):
+            yield _Secret(as_written(start), as_written(end), kind)
 
 
 def _secrets(text: str) -> list[_Secret]:
-    """The matches that are not placeholders, in order. Those that overlap are merged into one."""
+    """The matches in order. Those that overlap are merged into one."""
     merged: list[_Secret] = []
-    for secret in sorted(_matches(text)):
-        if _PLACEHOLDER.fullmatch(text, secret.start, secret.end):
-            continue
+    for secret in sorted([*_matches(text), *_escaped_matches(text)]):
         if merged and secret.start < merged[-1].end:
             previous = merged.pop()
             merged.append(previous._replace(end=max(secret.end, previous.end)))
