@@ -1,3 +1,7 @@
+import base64
+import json
+import random
+
 import pytest
 
 from service.redaction import MARK, printable, redact, secret_lines
@@ -82,3 +86,55 @@ def test_secrets_are_located():
 
 def test_control_characters_and_stray_bytes_are_spelled_out():
     assert printable("a\x1b[2J\r\u202e\udcff\n\t") == "a\\x1b[2J\\x0d\\u202e\\xff\n\t"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "src/auth/oauth2/refresh_handler.py",
+        "/run/secrets/db_password_v2",
+        "services/auth2/token-store/",
+        "Sources/Auth/OAuth2TokenStore.swift",
+        "oauth2_refresh_token_handler.py",
+    ],
+)
+@pytest.mark.parametrize(
+    "around", ["Refresh token: `{}`", "password: {}.", 'api_key = "{}"', "Bearer {} has it", "secret={}:12"]
+)
+def test_a_path_is_no_secret(path, around):
+    assert redact(around.format(path)) == around.format(path)
+
+
+@pytest.mark.parametrize("around", ["token: {}", "Bearer {}", "secret=prod/{}"])
+def test_base64_with_a_slash_is_no_path(around):
+    chance = random.Random(1)
+    keys = (base64.b64encode(chance.randbytes(30)).decode() for _ in range(3000))
+    for key in keys:
+        if "/" in key and any(map(str.isdigit, key)):
+            assert key not in redact(around.format(key))
+
+
+def test_escapes_hide_no_secret():
+    assert redact(json.dumps(f"密钥{GITHUB_TOKEN}。")) == f'"\\u5bc6\\u94a5{MARK}\\u3002"'
+    assert redact(f'"\\u0067{GITHUB_TOKEN[1:]}"') == f'"{MARK}"'
+    assert redact(f'"token": "{RANDOM[:8]}\\/{RANDOM[:30]}"') == f'"token": "{MARK}"'
+
+
+@pytest.mark.parametrize(
+    ("path", "is_shown"), [("src/auth/oauth2/refresh_handler.py", True), (f"keys/{RANDOM[:30]}.py", False)]
+)
+def test_a_path_after_a_secrets_name_stays_the_tasks(shop, ask, path, is_shown):
+    shop.write(path)
+    shop.commit()
+    shop.hand_off(step=f"Refresh token: `{path}`")
+    assert (path in json.dumps(ask())) == is_shown
+    shop.write(path, "edited\n")
+    assert ask(tolerate="unrelated")["decision"] == "confirm"
+
+
+def test_a_secret_that_may_be_a_path_reaches_no_output(shop, ask, client):
+    shop.hand_off(step=f"Use the token: `{RANDOM[:12]}/{RANDOM[:30]}.py`")
+    shop.commit("later", "src/cart.py")
+    changes = client.get("/v1/changes?workspace=shop")
+    assert changes.status_code == 200
+    assert RANDOM[:12] not in json.dumps(ask()) + changes.text

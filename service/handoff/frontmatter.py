@@ -1,20 +1,15 @@
-"""Splits off the frontmatter and reads it with every scalar left a string.
-
-YAML's own typing would turn the hash `0123456` into 42798 and the branch `1.10` into 1.1.
-"""
+"""Splits off the frontmatter, repairs common slips in it, and reads its entries."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import yaml
 
 from service import limits
 from service.handoff.model import Finding
-
-Value = str | list["Value"] | dict[str, "Value"]
+from service.handoff.yaml_values import Entry, Refused, YamlReader, is_too_deep, refuse_repeat, too_deep
 
 _OPENING = re.compile(r"\s*^[ \t]*-{3,}[ \t]*$\n?", re.MULTILINE)
 _CLOSING = re.compile(r"^(?: ?-{3,}|\.{3})[ \t]*$", re.MULTILINE)
@@ -32,24 +27,6 @@ _UNQUOTED_BRANCH = re.compile(
     re.VERBOSE,
 )
 _VERSION = re.compile(r"""^["']?handoff_version["']? {0,8}: *["']?([0-9]{1,18})["']?(?: +#.*)?$""", re.M)
-
-
-class _Refused(Exception):
-    """The frontmatter as a whole is not read."""
-
-    def __init__(self, cause: str, fix: str, line: int) -> None:
-        self.finding = Finding("frontmatter_refused", f"The frontmatter {cause}.", fix, line)
-
-
-def _too_deep(line: int) -> _Refused:
-    return _Refused("is nested more than 20 levels deep", "Flatten it.", line)
-
-
-@dataclass(frozen=True)
-class Entry:
-    value: Value
-    line: int
-    readable: bool = True  # if not, `value` is the raw text after the colon
 
 
 @dataclass(frozen=True)
@@ -90,8 +67,8 @@ def read_frontmatter(text: str) -> Frontmatter:
     body, body_line = text[header.body_start :], _line_at(text, header.body_start)
     try:
         parsed = _read_entries(header)
-    except _Refused as refusal:
-        return Frontmatter(body, body_line, source, findings=(refusal.finding,), refused=True)
+    except Refused as refusal:
+        return Frontmatter(body, body_line, source, findings=(refusal.finding("frontmatter"),), refused=True)
     return Frontmatter(body, body_line, source, parsed.entries, tuple(parsed.findings))
 
 
@@ -136,11 +113,11 @@ def _as_yaml(line: str) -> str:
 def _read_entries(header: _Header) -> _ParsedEntries:
     source = "\n".join(header.lines)
     if not header.closed:
-        raise _Refused("is never closed", "End it with a line of `---`.", header.first_line - 1)
+        raise Refused("is never closed", "End it with a line of `---`.", header.first_line - 1)
     if len(source.encode()) > limits.FRONTMATTER_BYTES:
-        raise _Refused("is larger than 16 KiB", "Move long text into the body.", header.first_line)
+        raise Refused("is larger than 16 KiB", "Move long text into the body.", header.first_line)
     try:
-        return _ParsedEntries(_YamlReader(source, header.first_line).entries(), [])
+        return _ParsedEntries(YamlReader(source, header.first_line).entries(), [])
     except yaml.YAMLError:
         return _read_entries_one_by_one(header)
 
@@ -155,7 +132,7 @@ def _read_entries_one_by_one(header: _Header) -> _ParsedEntries:
         parsed = _read_entry("\n".join(lines[start:end]), line)
         result.findings.extend(parsed.findings)
         for key, entry in parsed.entries.items():
-            _refuse_repeat(key, result.entries, line)
+            refuse_repeat(key, result.entries, line)
             result.entries[key] = entry
     return result
 
@@ -163,63 +140,12 @@ def _read_entries_one_by_one(header: _Header) -> _ParsedEntries:
 def _read_entry(source: str, line: int) -> _ParsedEntries:
     """An entry that is not valid YAML keeps its raw text, and gets a finding."""
     try:
-        return _ParsedEntries(_YamlReader(source, line).entries(), [])
+        return _ParsedEntries(YamlReader(source, line).entries(), [])
     except yaml.YAMLError as error:
-        if "nesting depth" in str(error):  # the scanner reads ahead, and meets its own limit first
-            raise _too_deep(line) from None
+        if is_too_deep(error):
+            raise too_deep(line) from None
     key = _KEY.match(source)
     entries = {key[1].lower(): Entry(source[key.end() :].strip(), line, readable=False)} if key else {}
     message = f"The entry `{key[1]}` is not valid YAML." if key else "This line is not valid YAML."
     fix = "Write it as `key: 'value'`, with the value in single quotes."
     return _ParsedEntries(entries, [Finding("key_unreadable", message, fix, line)])
-
-
-def _refuse_repeat(key: str, seen: dict[str, Any], line: int) -> None:
-    if key in seen:
-        raise _Refused(f"has the key `{key[:60]}` twice", "Keep one of the two.", line)
-
-
-class _YamlReader:
-    """Builds values from YAML's event stream, so that nothing is expanded before it is checked."""
-
-    def __init__(self, source: str, first_line: int) -> None:
-        self._events: Iterator[Any] = iter(yaml.parse(source, Loader=yaml.CBaseLoader))
-        self._first_line = first_line
-
-    def entries(self) -> dict[str, Entry]:
-        """Raises `yaml.YAMLError` unless the source is empty or one mapping."""
-        entries: dict[str, Entry] = {}
-        for event in self._events:
-            if isinstance(event, yaml.MappingStartEvent) and not entries:
-                entries = self._mapping(depth=1)
-            elif isinstance(event, yaml.NodeEvent):
-                raise yaml.YAMLError("not a mapping")
-        return entries
-
-    def _mapping(self, depth: int) -> dict[str, Entry]:
-        entries: dict[str, Entry] = {}
-        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key = str(self._value(event, depth)).lower()
-            line = self._first_line + event.start_mark.line
-            _refuse_repeat(key, entries, line)
-            entries[key] = Entry(self._value(next(self._events), depth), line)
-        return entries
-
-    def _sequence(self, depth: int) -> list[Value]:
-        items = []
-        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            items.append(self._value(event, depth))
-        return items
-
-    def _value(self, event: Any, depth: int) -> Value:
-        line = self._first_line + event.start_mark.line
-        if isinstance(event, yaml.AliasEvent):
-            fix = "Write the value out, or quote it if it starts with `*`."
-            raise _Refused("uses a YAML alias", fix, line)
-        if isinstance(event, yaml.ScalarEvent):
-            return event.value.strip().strip("“”‘’")
-        if depth >= limits.FRONTMATTER_DEPTH:
-            raise _too_deep(line)
-        if isinstance(event, yaml.MappingStartEvent):
-            return {key: entry.value for key, entry in self._mapping(depth + 1).items()}
-        return self._sequence(depth + 1)

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 from marshmallow import ValidationError, fields
 
-from service.handoff.frontmatter import Entry, Frontmatter, Value
+from service.handoff.frontmatter import Frontmatter
 from service.handoff.model import Finding, Metadata, RecordedGit
 from service.handoff.times import read_time
+from service.handoff.yaml_values import Entry, Value
 
 # Each required key, with the example line that a finding suggests.
 _REQUIRED = {

@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from service import limits
 from service.errors import Problem
 from service.handoff import vocabulary
 from service.handoff.body import read_body
+from service.handoff.data_blocks import data_blocks
+from service.handoff.data_files import DataFile, read_data_file, redacted_entries
 from service.handoff.frontmatter import Frontmatter, read_frontmatter
 from service.handoff.labelled import read_labelled
+from service.handoff.mentions import paths_in
 from service.handoff.metadata import read_metadata
-from service.handoff.model import SUPPORTED_VERSION, Body, Finding, Handoff, Metadata
+from service.handoff.model import SUPPORTED_VERSION, Body, Finding, Handoff, Mention, Metadata, Mode
 from service.handoff.outline import outline
 from service.handoff.sections import Sections, sort_sections
+from service.handoff.uncommitted import speaks_of_uncommitted_work
 from service.handoff.validation import check_dbk_body
 from service.redaction import redact, secret_lines
 
@@ -50,6 +55,22 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
         later = _later_version_finding(version, frontmatter)
         return Handoff(text, "dbk", "plain_text", None, Metadata(version), findings=(later, *secrets))
 
+    data = None if _DBK_KEY.search(frontmatter.source or "") else read_data_file(text, frontmatter)
+    if data is None:
+        handoff = _read_markdown(text, frontmatter, metadata, findings, in_handoff_folder)
+    elif data.fault:
+        handoff = _read_as_text(text, frontmatter, data.fault)
+    else:
+        handoff = _read_data(text, data)
+    if secrets:
+        handoff = _with_paths_behind_redaction(handoff, frontmatter, data)
+    return replace(handoff, findings=(*handoff.findings, *secrets))
+
+
+def _read_markdown(
+    text: str, frontmatter: Frontmatter, metadata: Metadata, findings: list[Finding], in_handoff_folder: bool
+) -> Handoff:
+    """`metadata` and `findings` are those of the frontmatter read as dbk's, and count only if it is."""
     # Redacted first, so that no later cut or join can leave part of a secret unrecognisable.
     blocks = outline(redact(frontmatter.body), frontmatter.body_line)
     sections = sort_sections(blocks)
@@ -57,21 +78,86 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
     if not is_dbk:
         metadata, findings = read_labelled(frontmatter, blocks), []
     body = read_body(sections, metadata.spec)
-    if not any(sections.blocks.values()) and not sections.stop_points:
-        fix = "Have the previous agent write the handoff again."
-        findings.append(Finding("body_empty", "The handoff has no content.", fix, frontmatter.body_line))
+    if _is_empty(sections):
+        findings = [*findings, _empty_finding(frontmatter.body_line)]
     elif is_dbk:
-        findings += check_dbk_body(text, blocks, sections, body)
+        findings = [*findings, *check_dbk_body(text, blocks, sections, body)]
     return Handoff(
         text=text,
         format="dbk" if is_dbk else "other",
-        mode="plain_text" if body == Body(mentions=body.mentions) else "structured",
+        mode=_mode(body),
         title=sections.title,
         metadata=metadata,
         body=body,
-        findings=(*frontmatter.findings, *findings, *secrets),
+        findings=(*frontmatter.findings, *findings),
+        speaks_of_uncommitted_work=speaks_of_uncommitted_work(
+            [*data_blocks(frontmatter.entries.items()), *blocks]
+        ),
         key_lines={key: entry.line for key, entry in frontmatter.entries.items()},
     )
+
+
+def _read_data(text: str, data: DataFile) -> Handoff:
+    """The keys give the sections. They also give the metadata, as those of a frontmatter do."""
+    entries = redacted_entries(data.entries)
+    blocks = data_blocks(entries)
+    sections = sort_sections(blocks)
+    body = read_body(sections, spec=None)
+    return Handoff(
+        text=text,
+        format="other",
+        mode=_mode(body),
+        metadata=read_labelled(Frontmatter("", entries=dict(entries)), blocks),
+        body=body,
+        findings=(_empty_finding(1),) if _is_empty(sections) else (),
+        speaks_of_uncommitted_work=speaks_of_uncommitted_work(blocks),
+        key_lines={key: entry.line for key, entry in entries},
+    )
+
+
+def _read_as_text(text: str, frontmatter: Frontmatter, fault: Finding) -> Handoff:
+    """JSON or YAML that does not parse has no sections, so every path in it counts as the task's."""
+    blocks = outline(redact(frontmatter.body), frontmatter.body_line)
+    paths = dict.fromkeys(found.path for line in text.split("\n") for found in paths_in(line))
+    return Handoff(
+        text=text,
+        format="other",
+        mode="plain_text",
+        metadata=read_labelled(frontmatter, blocks),
+        body=Body(mentions=tuple(Mention(path, "unlisted", certain=False) for path in paths)),
+        findings=(fault,),
+        speaks_of_uncommitted_work=speaks_of_uncommitted_work(blocks),
+    )
+
+
+def _with_paths_behind_redaction(
+    handoff: Handoff, frontmatter: Frontmatter, data: DataFile | None
+) -> Handoff:
+    """Adds the paths of the text as it was written, since what looks like a secret may be a file of the task.
+
+    They are neither certain nor to be read first, so they are only matched against files and never shown.
+    """
+    blocks = data_blocks(data.entries) if data else outline(frontmatter.body, frontmatter.body_line)
+    known = set(handoff.body.mentions)
+    hidden = (
+        Mention(mention.path, mention.role, certain=False)
+        for mention in read_body(sort_sections(blocks), spec=None).mentions
+        if mention not in known
+    )
+    return replace(handoff, body=replace(handoff.body, mentions=(*handoff.body.mentions, *hidden)))
+
+
+def _mode(body: Body) -> Mode:
+    return "plain_text" if body == Body(mentions=body.mentions) else "structured"
+
+
+def _is_empty(sections: Sections) -> bool:
+    return not any(sections.blocks.values()) and not sections.stop_points
+
+
+def _empty_finding(line: int) -> Finding:
+    fix = "Have the previous agent write the handoff again."
+    return Finding("body_empty", "The handoff has no content.", fix, line)
 
 
 def _later_version_finding(version: int, frontmatter: Frontmatter) -> Finding:

@@ -166,6 +166,11 @@ _LABEL_WORDS: list[tuple[Kind, str]] = [
     ("verification", r"verify|verification|test commands?|验证(命令|方式)?"),
 ]
 
+# Keys of JSON and YAML handoffs that would not be understood as headings, each with the label it stands for.
+KEY_LABELS = {"now": "Stop point", "context notes": "Stop point", "failed": "Dead ends", "phase name": "Goal"}
+# The keys that hold the subject of a record, such as a task. The first that is there counts.
+SUBJECT_KEYS = ("name", "task", "title", "decision", "action", "description", "path", "file")
+
 # Words that may stand before a label of this checkout, as in "current working branch".
 _OWN = (
     r"(?:(?:current|active|working|work|feature|task|dev|development|git|local|repo|on|checked out|session"
