@@ -150,13 +150,15 @@ def test_a_linked_folder_is_followed_only_under_the_root(shop, root, ask, chosen
     notes = Workspace.make(root / "notes", files={"handoffs/a.md": NOTE}, git=False)
     Workspace.make(root.parent / "outside", files={"z.md": NOTE}, git=False)
     shop.sh("mkdir thoughts; ln -s ../../notes thoughts/shared; ln -s ../../outside handoffs")
-    notes.sh("ln -s . handoffs/loop")
+    notes.sh("ln -s . handoffs/loop; mkdir handoffs/cart")
     first = "thoughts/shared/handoffs/a.md"
     assert chosen() == chosen() == [first]
     assert client.get("/v1/pickup?workspace=shop").json["other_handoffs"] == [first]
     assert ask(handoff=first)["handoff"]["path"] == first
-    write(notes, "handoffs/b.yaml")
-    assert chosen() == ["thoughts/shared/handoffs/b.yaml", first]
+    tick()
+    assert chosen() == chosen() == [first]
+    write(notes, "handoffs/cart/b.yaml")
+    assert chosen() == ["thoughts/shared/handoffs/cart/b.yaml", first]
 
 
 def test_json_and_yaml_are_read_only_in_their_places(shop, root, ask, client):
@@ -274,7 +276,7 @@ def test_check_in_a_subfolder_says_where_the_handoff_is(shop):
 def test_a_new_worktree_is_told_of_its_siblings_under_the_root(shop, root, client, serve):
     shop.sh("git worktree add -q ../new; git worktree add -q ../other; git worktree add -q ../../outside")
     shop.hand_off()
-    for holder in (root / "other", root.parent / "outside", root.parent):
+    for holder in (shop.path, root / "other", root.parent / "outside", root.parent):
         write(Workspace(holder), "HANDOFF.md")
     detail = client.get("/v1/pickup?workspace=new&handoff=auto").json["detail"]
     assert detail.endswith("has a handoff: `.agent/handoff/latest.md` in `shop`, `HANDOFF.md` in `other`.")
