@@ -4,21 +4,17 @@ import secrets
 import time
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
 from service.errors import Problem
 from service.store.database import Database
 from service.store.model import Claim, ClaimRequest, ClaimStatus, claimed
-from service.store.tables import claims, trees
+from service.store.records import RecordStore
+from service.store.tables import claims, stored_name, trees
 
 _PROBE_SECONDS = 1.0
-
-
-def _key(name: str) -> str:
-    """A folder's name as it is stored. The name need not be UTF-8, but a database's text must be."""
-    return quote(name, errors="surrogateescape")
 
 
 def _name(key: str) -> str:
@@ -54,6 +50,7 @@ class Store:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.records = RecordStore(database)
         self._now = database.backend.now
         self._columns = (*claims.c, self._now.label("now"))
         self._select = sa.select(*self._columns)
@@ -66,7 +63,7 @@ class Store:
         self._database.close()
 
     def active(self, tree: str) -> Claim | None:
-        row = self._database.look_up(self._active_on_tree, _key(tree))
+        row = self._database.look_up(self._active_on_tree, stored_name(tree))
         return _claim(row) if row else None
 
     def all_active(self) -> dict[str, Claim]:
@@ -76,7 +73,11 @@ class Store:
 
     def history(self, tree: str, limit: int, before_fence: int | None) -> list[Claim]:
         """Newest first."""
-        query = self._select.where(claims.c.tree == _key(tree)).order_by(claims.c.fence.desc()).limit(limit)
+        query = (
+            self._select.where(claims.c.tree == stored_name(tree))
+            .order_by(claims.c.fence.desc())
+            .limit(limit)
+        )
         if before_fence is not None:
             query = query.where(claims.c.fence < before_fence)
         with self._database.reading() as connection:
@@ -85,17 +86,17 @@ class Store:
     def retried(self, tree: str, request: ClaimRequest, digest: str) -> Claim | None:
         """The claim that an earlier request with the same `Idempotency-Key` got."""
         with self._database.reading() as connection:
-            return self._retried(connection, _key(tree), request, digest)
+            return self._retried(connection, stored_name(tree), request, digest)
 
     def take(self, tree: str, workspace: str, request: ClaimRequest, digest: str) -> Claim:
-        tree_key = _key(tree)
+        tree_key = stored_name(tree)
         with self._database.writing() as connection:
             fence = self._next_fence(connection, tree_key)
             if claim := self._retried(connection, tree_key, request, digest):
                 connection.rollback()  # a retry uses up no fence
                 return claim
             self._make_way(connection, tree_key)
-            return self._insert(connection, tree_key, _key(workspace), request, digest, fence)
+            return self._insert(connection, tree_key, stored_name(workspace), request, digest, fence)
 
     def renew(self, claim_id: str, ttl_seconds: int | None) -> Claim:
         """Extends it from now, by default for as long as it was first taken."""
@@ -119,7 +120,7 @@ class Store:
         """An operator's release, which needs no id."""
         with self._database.writing() as connection:
             return self._update_active(
-                connection, claims.c.tree == _key(tree), ended_at=self._now, ended_as="freed"
+                connection, claims.c.tree == stored_name(tree), ended_at=self._now, ended_as="freed"
             )
 
     def check_writable(self, *, now: bool = False) -> None:

@@ -1,5 +1,7 @@
 """The schema as it is now. The scripts in `migrations/` create it. Times are milliseconds since 1970."""
 
+from urllib.parse import quote
+
 from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
 
 metadata = MetaData()
@@ -40,3 +42,20 @@ claims = Table(
         postgresql_where=text("ended_at IS NULL"),
     ),
 )
+
+records = Table(
+    "pickup_records",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("handoff", Text, primary_key=True),  # a digest of its text
+    Column("written_ns", BigInteger, nullable=False),  # in nanoseconds, as the file system has it
+    Column("stored_at", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),  # the record as JSON
+    Index("pickup_records_handoff", "handoff"),
+    Index("pickup_records_age", "stored_at"),
+)
+
+
+def stored_name(name: str) -> str:
+    """A folder's name as it is stored. The name need not be UTF-8, but a database's text must be."""
+    return quote(name, errors="surrogateescape")
