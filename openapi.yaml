@@ -2274,6 +2274,37 @@ components:
       - findings
       - valid
       additionalProperties: false
+    Since:
+      type: object
+      properties:
+        source:
+          type: string
+          enum:
+          - record
+          - fields
+          - reflog
+          - commit
+          description: '`record` and `fields` were written down. `reflog` and `commit` are inferred.'
+        commit:
+          type:
+          - string
+          - 'null'
+          description: HEAD in that state. Null before the first commit.
+          examples:
+          - '0123456'
+        at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When the record was taken, or the handoff written or committed.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+      required:
+      - at
+      - commit
+      - source
+      additionalProperties: false
     GitFields:
       type: object
       properties:
@@ -2332,9 +2363,12 @@ components:
           - edited_after_handoff
           - maybe_removed
           - fingerprint_changed
+          - work_lost
+          - work_merged
           - operation_in_progress
           - not_recorded
           - git_unreadable
+          - record_unavailable
           description: What differs, or what could not be compared.
         impact:
           type: string
@@ -2410,6 +2444,11 @@ components:
           - timestamps
           - fingerprint
           description: How uncommitted work was compared.
+        since:
+          description: The state that drift is measured from. Null if there is none.
+          anyOf:
+          - $ref: '#/components/schemas/Since'
+          - type: 'null'
         recorded:
           description: What the handoff recorded.
           anyOf:
@@ -2431,6 +2470,7 @@ components:
       - findings
       - impact
       - recorded
+      - since
       - status
       additionalProperties: false
     WorkingFile:
@@ -2633,6 +2673,7 @@ components:
             - confirmation_required
             - workspace_drifted
             - drift_unverified
+            - baseline_inferred
             - handoff_invalid
             - handoff_empty
             - handoff_incomplete
@@ -3166,6 +3207,7 @@ components:
             - confirmation_required
             - workspace_drifted
             - drift_unverified
+            - baseline_inferred
             - handoff_invalid
             - handoff_empty
             - handoff_incomplete

@@ -121,6 +121,15 @@ def content_digest(path: str, status: os.stat_result) -> str:
     return f"x:{digest}" if status.st_mode & stat.S_IXUSR else digest
 
 
+def is_unhashed(digest: str) -> bool:
+    """True for the digest of a file that is too large to read, which holds only its size and times."""
+    return digest.startswith("large:")
+
+
+def size_of_unhashed(digest: str) -> int | None:
+    return int(digest.split(":")[1]) if is_unhashed(digest) else None
+
+
 def _sha256(path: str) -> str:
     with open_regular(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

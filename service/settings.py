@@ -86,7 +86,7 @@ def _globs(text: str) -> tuple[str, ...]:
     return globs
 
 
-def _watch(text: str) -> bool:
+def _auto_or_off(text: str) -> bool:
     if text.lower() not in ("auto", "off"):
         raise ValueError("must be auto or off")
     return text.lower() == "auto"
@@ -111,6 +111,7 @@ class Settings:
     watch: bool = True
     discovery_depth: int = 3
     handoff_globs: tuple[str, ...] = ()
+    records: bool = True
 
 
 VARIABLES = {f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings)}
@@ -128,7 +129,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "allowed_hosts": _hosts,
     "state_dir": _path,
     "database_url": _database_url,
-    "watch": _watch,
+    "watch": _auto_or_off,
+    "records": _auto_or_off,
     "discovery_depth": _between(0, 12),
     "handoff_globs": _globs,
 }

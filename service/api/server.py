@@ -86,6 +86,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 def _on_worker_start(worker: Any) -> None:
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     _stop_git_at_shutdown(worker)
+    worker.wsgi.pickup.watch_for_handoffs()
     if worker.wsgi.settings.watch and not worker.wsgi.pickup.looks.is_watching:
         structlog.get_logger().warning("inotify is not available, so every request scans")
 
@@ -105,7 +106,7 @@ def _stop_git_at_shutdown(worker: Any) -> None:
 def _on_worker_exit(_arbiter: Any, worker: Any) -> None:
     if app := getattr(worker, "wsgi", None):
         app.pickup.stop_git()
-        app.pickup.fleet.close()
+        app.pickup.stop_background_work()
 
 
 def _address_of(arbiter: Any) -> str:

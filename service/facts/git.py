@@ -18,6 +18,7 @@ Cause = Literal[
     "unreadable_files",
     "filtered_files",
     "too_many_files",
+    "too_large",
 ]
 
 
@@ -60,6 +61,14 @@ class GitState:
     operations: tuple[str, ...]  # a merge, a rebase and the like that is in progress
     dirty: bool | None  # None when only files that could not be read might make it so
     fingerprint: str | None  # None when a file could not be compared
+    other_fingerprint: str | None = None  # another spelling of the same state, which handoffs may hold
+
+    def differs_from(self, fingerprint: str | None) -> bool:
+        """False too if either fingerprint is missing."""
+        return bool(fingerprint and self.fingerprint) and fingerprint not in (
+            self.fingerprint,
+            self.other_fingerprint,
+        )
 
     def paths(self, kind: ChangeKind) -> set[str]:
         return {change.path for change in self.changes if change.kind == kind}
@@ -75,7 +84,7 @@ class Commit:
 
 @dataclass(frozen=True)
 class History:
-    """How HEAD stands to the recorded commit, when they differ."""
+    """How HEAD stands to the commit that the handoff was written on, when they differ."""
 
     relation: Relation
     shallow: bool = False
@@ -83,3 +92,6 @@ class History:
     lost: int = 0  # commits that only the recorded commit has
     commits: tuple[Commit, ...] = ()  # the gained ones, or the lost ones if there are none
     paths: tuple[str, ...] | None = None  # where the two trees differ; None if they cannot be read
+    base: str = ""  # that commit's full hash, unless it is unknown
+    keeps_patches: bool = False  # each lost commit has a gained one with the same patch, as after a rebase
+    replayed: frozenset[str] = frozenset()  # the hashes of those

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from service.digests import digest_of
+from service.facts.baseline import Baseline, BranchFate
 from service.facts.comparison import Comparison
 from service.facts.git import GitState, History, Trouble
 from service.facts.task_paths import TaskPaths
@@ -32,7 +33,10 @@ class Facts:
     beyond_git: tuple[FileTime, ...] = ()  # the task's files that Git does not see
     in_git: bool = False
     git: GitState | None = None  # None outside Git, and where Git cannot read the repository
+    baseline: Baseline = field(default_factory=Baseline)
     history: History | None = None
+    inferred_history: History | None = None  # from the inferred commit, where the recorded one is unknown
+    branch_fate: BranchFate = field(default_factory=BranchFate)
     stashed: bool = False  # there is a stash entry from after the handoff
     uncommitted: Comparison = field(default_factory=Comparison)
     troubles: tuple[Trouble, ...] = ()
@@ -70,6 +74,8 @@ class Observation:
                 tuple(sorted(facts.uncommitted.maybe_removed)),
                 [(trouble.cause, trouble.paths) for trouble in facts.troubles],
                 (facts.in_git, facts.anchored, facts.stashed),
+                *sorted(facts.uncommitted.lost),
+                *facts.baseline.doubts,
             ]
         )[:32]
 

@@ -86,12 +86,12 @@ def watch_commit(folders: GitFolders, commit: str, watch: Watch) -> None:
     every repository.
     """
     for objects in (folders.objects, *folders.alternates):
-        watch.file(_loose_path(objects, commit))
-        if tree := _tree_of_loose_commit(_loose_path(objects, commit)):
-            watch.file(_loose_path(objects, tree))
+        watch.file(loose_path(objects, commit))
+        if tree := _tree_of_loose_commit(loose_path(objects, commit)):
+            watch.file(loose_path(objects, tree))
 
 
-def _loose_path(objects: str, name: str) -> str:
+def loose_path(objects: str, name: str) -> str:
     return os.path.join(objects, name[:2], name[2:])
 
 

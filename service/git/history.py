@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from service.facts.git import Commit, History, Relation
 from service.git.checkout import Checkout
-from service.git.runner import GitFailure
+from service.git.runner import none_if_git_fails
 from service.pathnames import Rebase
 from service.watching.watch import Watch
 
 _READ_COMMITS = 500
-_PLAIN_DIFF = ("-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
-_PLAIN_LOG = ("--encoding=UTF-8", "--no-color", "--no-show-signature", "--no-notes")
+PLAIN_DIFF = ("-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
+PLAIN_LOG = ("--encoding=UTF-8", "--no-color", "--no-show-signature", "--no-notes")
 
 
 def read_history(
@@ -24,18 +25,35 @@ def read_history(
     if base is None:
         return History("unknown", shallow)
     if head is None:
-        return History("diverged", shallow, lost=int(checkout.git("rev-list", "--count", base, "--").text))
+        lost = int(checkout.git("rev-list", "--count", base, "--").text)
+        return History("diverged", shallow, lost=lost, base=base)
     counts = checkout.git("rev-list", "--left-right", "--count", f"{base}...{head}", "--").text
     lost, gained = map(int, counts.split())
-    relation = _relation(lost, gained)
-    try:
-        commits = tuple(_commits(checkout, f"{base}..{head}" if gained else f"{head}..{base}", rebase))
-        paths = checkout.git("diff-tree", "-r", "--name-only", *_PLAIN_DIFF, base, head, "--").fields
-    except GitFailure as failure:
-        if failure.trouble.cause == "timeout":
-            raise
-        return History(relation, shallow, gained, lost)  # a partial clone may lack the trees
-    return History(relation, shallow, gained, lost, commits, tuple(map(rebase, paths)))
+    counted = History(_relation(lost, gained), shallow, gained, lost, base=base)
+    # A partial clone may lack the trees.
+    return none_if_git_fails(lambda: _with_commits(checkout, counted, head, rebase)) or counted
+
+
+def _with_commits(checkout: Checkout, history: History, head: str, rebase: Rebase) -> History:
+    base = history.base
+    commits = tuple(_commits(checkout, f"{base}..{head}" if history.gained else f"{head}..{base}", rebase))
+    paths = checkout.git("diff-tree", "-r", "--name-only", *PLAIN_DIFF, base, head, "--").fields
+    history = replace(history, commits=commits, paths=tuple(map(rebase, paths)))
+    if history.relation != "diverged" or history.gained + history.lost > _READ_COMMITS:
+        return history
+    replayed = none_if_git_fails(lambda: _replayed_if_all_are(checkout, base, head))
+    return history if replayed is None else replace(history, keeps_patches=True, replayed=replayed)
+
+
+def _replayed_if_all_are(checkout: Checkout, base: str, head: str) -> frozenset[str] | None:
+    """The commits that repeat the patch of a lost one. None if some lost commit has no such twin."""
+    # The mark is "=" for a commit with a twin on the other side, else "<" for a lost one.
+    marked = checkout.git(
+        "rev-list", "--cherry-mark", "--left-right", "--no-merges", f"{base}...{head}", "--"
+    )
+    lines = marked.text.split()
+    replayed = frozenset(line[1:] for line in lines if line.startswith("="))
+    return replayed if replayed and not any(line.startswith("<") for line in lines) else None
 
 
 def _relation(lost: int, gained: int) -> Relation:
@@ -56,8 +74,8 @@ def _find_commit(checkout: Checkout, prefix: str) -> str | None:
 
 def _commits(checkout: Checkout, span: str, rebase: Rebase) -> Iterator[Commit]:
     output = checkout.git(
-        *("log", f"--max-count={_READ_COMMITS}", "--format=%H %P%x09%s", *_PLAIN_LOG),
-        *("--raw", "--root", *_PLAIN_DIFF, span, "--"),
+        *("log", f"--max-count={_READ_COMMITS}", "--format=%H %P%x09%s", *PLAIN_LOG),
+        *("--raw", "--root", *PLAIN_DIFF, span, "--"),
     )
     for header, paths in _paths_by_header(output.fields).items():
         hashes, _, subject = header.partition("\t")

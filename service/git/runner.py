@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import cast
+from typing import TypeVar, cast
 
 from service import limits
 from service.errors import Problem
@@ -18,6 +18,8 @@ from service.git.process import Output, communicate, kill_group
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 from git.cmd import Git
 from git.exc import GitCommandNotFound
+
+T = TypeVar("T")
 
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -117,6 +119,16 @@ class GitRunner:
             self._running.discard(pid)
             self.slots.release()
             self.on_finished(time.monotonic() - started)
+
+
+def none_if_git_fails(question: Callable[[], T]) -> T | None:
+    """For a question that a partial clone may lack the objects for. A time-out is still raised."""
+    try:
+        return question()
+    except GitFailure as failure:
+        if failure.trouble.cause == "timeout":
+            raise
+        return None
 
 
 def batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -1,16 +1,17 @@
 """Scans a working tree: its own checkout, its submodules and any repository nested in it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from service.digests import digest_of
 from service.facts.git import Change, GitState, Trouble
-from service.files import FileVersion, is_behind_link, signature
+from service.files import is_behind_link
 from service.git.checkout import Checkout, open_checkout
 from service.git.folders import Boundary, watch_commit
 from service.git.index import IndexCopies
 from service.git.listing import Listing, Listings
+from service.git.refs import head_moved_ns
 from service.git.runner import GitFailure, GitRunner
 from service.git.status import Status, read_status
 from service.git.tree_folders import watch_working_tree
@@ -27,6 +28,7 @@ class Scan:
     checkout: Checkout
     status: Status
     listings: dict[str, Listing]  # by the folder of each checkout, inner ones included
+    checkouts: dict[str, Checkout]  # likewise
     head_moved_ns: dict[str, int] = field(default_factory=dict)  # by the folder of each inner checkout
 
     @property
@@ -43,6 +45,12 @@ class Scan:
         own = os.path.relpath(workspace, self.top)
         return any(is_within(folder, own) for folder in self.listings[self.top].folders)
 
+    def with_changes(self, more: Iterable[Change]) -> "Scan":
+        added = {change.path: change for change in more}
+        return (
+            replace(self, status=replace(self.status, changes=self.status.changes | added)) if added else self
+        )
+
     def troubles(self, workspace: str) -> list[Trouble]:
         return _rebased_troubles(self.status.troubles, Rebase(self.top, workspace))
 
@@ -58,8 +66,20 @@ class Scan:
             changes=tuple(_rebased(change, rebase) for change in changes),
             operations=tuple(dict.fromkeys(self.status.operations)),
             dirty=is_dirty if is_whole or is_dirty else None,
-            fingerprint=digest_of((change.path, change.digest) for change in changes) if is_whole else None,
+            fingerprint=_fingerprint(changes) if is_whole else None,
+            other_fingerprint=self._other_fingerprint(changes),
         )
+
+    def _other_fingerprint(self, changes: list[Change]) -> str | None:
+        """Handoffs exist whose fingerprint took a filtered file for staged apart. They must still match."""
+        seeming = self.status.seemingly_staged
+        if not seeming:
+            return None
+        return _fingerprint([replace(each, staged=seeming.get(each.path, each.staged)) for each in changes])
+
+
+def _fingerprint(changes: list[Change]) -> str:
+    return digest_of((change.path, change.digest) for change in changes)
 
 
 # Gives the scan, perhaps a kept one, of the working tree with this top.
@@ -120,7 +140,12 @@ class Scanner:
     def _with_index(self, checkout: Checkout, index_copy: str | None, watch: Watch) -> Scan:
         listing = self.listings.of(checkout, index_copy)
         watch_working_tree(checkout, listing, watch)
-        return Scan(checkout, read_status(checkout, index_copy, listing), {checkout.top: listing})
+        return Scan(
+            checkout,
+            read_status(checkout, index_copy, listing),
+            {checkout.top: listing},
+            {checkout.top: checkout},
+        )
 
 
 def _absorb(outer: Scan, inner: Scan, path: str, indexed_commit: str | None) -> None:
@@ -136,7 +161,10 @@ def _absorb(outer: Scan, inner: Scan, path: str, indexed_commit: str | None) -> 
     outer.status.troubles.extend(_rebased_troubles(inner.status.troubles, rebase))
     outer.listings.update(inner.listings)
     outer.head_moved_ns.update(inner.head_moved_ns)
-    outer.head_moved_ns[inner.top] = _head_moved_ns(inner)
+    outer.head_moved_ns[inner.top] = head_moved_ns(inner.checkout.folders)
+    outer.checkouts.update(inner.checkouts)
+    for inner_path, blob in inner.status.seemingly_staged.items():
+        outer.status.seemingly_staged[rebase(inner_path)] = blob
 
 
 def _rebased(change: Change, rebase: Rebase) -> Change:
@@ -148,13 +176,3 @@ def _rebased(change: Change, rebase: Rebase) -> Change:
 
 def _rebased_troubles(troubles: list[Trouble], rebase: Rebase) -> list[Trouble]:
     return [replace(trouble, paths=tuple(map(rebase, trouble.paths))) for trouble in troubles]
-
-
-def _head_moved_ns(scan: Scan) -> int:
-    """A commit in a submodule touches no file in it, so the check by time goes by its refs."""
-    folders, branch = scan.checkout.folders, scan.status.branch
-    files = [signature(os.path.join(folders.git_dir, name)) for name in ("HEAD", "reftable/tables.list")]
-    if branch:
-        loose_ref = signature(os.path.join(folders.common_dir, "refs/heads", branch))
-        files.append(loose_ref or signature(os.path.join(folders.common_dir, "packed-refs")))
-    return max((file.ctime_ns for file in files if isinstance(file, FileVersion)), default=0)

@@ -37,6 +37,7 @@ class Status:
     changes: dict[str, Change]
     operations: list[str]
     troubles: list[Trouble]
+    seemingly_staged: dict[str, str]  # the blobs of filtered files that only seem to be staged apart
 
 
 def read_status(checkout: Checkout, index: str | None, listing: Listing) -> Status:
@@ -50,6 +51,7 @@ def read_status(checkout: Checkout, index: str | None, listing: Listing) -> Stat
         if not is_agent_path(path)
     }
     filtered = _settle_filtered(checkout, changes, porcelain)
+    seemingly_staged = _settle_staged_filtered(checkout, changes)
     undigested = _add_digests(checkout, changes)
     # Git calls a file that it cannot read modified.
     for path in filtered | (undigested & porcelain.changed_content_only):
@@ -61,6 +63,7 @@ def read_status(checkout: Checkout, index: str | None, listing: Listing) -> Stat
         changes=changes,
         operations=_operations(checkout, changes.values()),
         troubles=_troubles(unreadable, filtered),
+        seemingly_staged=seemingly_staged,
     )
 
 
@@ -83,6 +86,15 @@ def _settle_filtered(checkout: Checkout, changes: dict[str, Change], porcelain: 
     for path in untouched:
         del changes[path]
     return filtered - untouched
+
+
+def _settle_staged_filtered(checkout: Checkout, changes: dict[str, Change]) -> dict[str, str]:
+    """Git re-reads a file that was staged in the second it was written. Without its filter, it differs."""
+    staged = {path: change.staged for path, change in changes.items() if change.staged}
+    untouched = untouched_among(checkout, filtered_among(checkout, list(staged)))
+    for path in untouched:
+        changes[path] = replace(changes[path], staged=None)
+    return {path: staged[path] for path in untouched}
 
 
 def _add_digests(checkout: Checkout, changes: dict[str, Change]) -> set[str]:

@@ -67,6 +67,17 @@ class RecordedGit:
     fingerprint: str | None = None
 
 
+def means_detached(recorded_branch: str) -> bool:
+    text = recorded_branch.lower()
+    return (
+        text in ("", "null", "~")  # `git branch --show-current` printed nothing
+        or text == "head"  # `git rev-parse --abbrev-ref HEAD`
+        or text.removeprefix("(").removesuffix(")") == "detached"  # `git status --porcelain=v2`
+        or text.startswith("(no branch")  # `git branch`, during a rebase
+        or (" " in text and "detached" in text)  # "HEAD detached at 1a2b3c4"; a real name has no space
+    )
+
+
 @dataclass(frozen=True)
 class Metadata:
     handoff_version: int | None = None

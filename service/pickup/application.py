@@ -8,6 +8,7 @@ from service.errors import Problem
 from service.handoff.model import Validation
 from service.pickup.claims import Claims
 from service.pickup.fleet import Fleet
+from service.pickup.handoff_watcher import HandoffWatcher
 from service.pickup.judging import judge_now
 from service.pickup.looks import Looks, Meters, State
 from service.pickup.paging import Page, PageRequest, first_page
@@ -52,16 +53,28 @@ class Pickup:
     ) -> None:
         self.settings = settings
         self.store = store
-        self.looks = Looks(settings, meters or Meters(), confined=confined)
+        self.looks = Looks(settings, meters or Meters(), store.records if store else None, confined=confined)
         self.mount = self.looks.mount = replace(self.looks.mount, handoff_globs=settings.handoff_globs)
         self.claims = Claims(self.looks, store)
         self.fleet = Fleet(self.looks, store)
+        self._watcher: HandoffWatcher | None = None
+
+    def watch_for_handoffs(self) -> None:
+        """From now on, takes the record of each new handoff without being asked."""
+        if self.store and self.settings.records and self.settings.state_dir:
+            self._watcher = HandoffWatcher(self.looks, self.settings.state_dir)
+            self._watcher.start()
+
+    def stop_background_work(self) -> None:
+        self.fleet.close()
+        if self._watcher:
+            self._watcher.close()
 
     def stop_git(self) -> None:
         self.looks.stop_git()
 
     def close(self) -> None:
-        self.fleet.close()
+        self.stop_background_work()
         self.looks.found_workspaces.close()
         self.looks.close()
         if self.store:

@@ -7,6 +7,7 @@ scan of a working tree, and the observation that joins the two.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from service.errors import Problem
 from service.facts.git import GitState, Trouble
@@ -18,6 +19,7 @@ from service.git.scan import Scan, Scanner
 from service.handoff.model import Handoff, Validation
 from service.handoff.validation import validate
 from service.pickup.found_workspaces import FoundWorkspaces
+from service.pickup.records import observe_with_records
 from service.settings import Settings
 from service.watching.cache import Policy, ScanCache, open_inotify
 from service.watching.watch import NO_WATCH, Watch
@@ -25,10 +27,13 @@ from service.workspace.changes import Changes, read_changes
 from service.workspace.discovery import discover
 from service.workspace.document import Document, DocumentReader
 from service.workspace.finding import choose
-from service.workspace.observe import observe, tree_name
+from service.workspace.observe import Look, tree_name
 from service.workspace.parsed import remembering_parser, size_of_handoff
 from service.workspace.paths import Mount
 from service.workspace.resolve import Target, auto_of, latest_of
+
+if TYPE_CHECKING:
+    from service.store.records import RecordStore
 
 _BYTES_PER_CHANGE = 400
 _BYTES_PER_NAME = 100
@@ -47,7 +52,10 @@ class State:
 
 
 class Looks:
-    def __init__(self, settings: Settings, meters: Meters, *, confined: bool) -> None:
+    def __init__(
+        self, settings: Settings, meters: Meters, records: "RecordStore | None", *, confined: bool
+    ) -> None:
+        self._records = records if settings.records else None
         self.mount = Mount(settings.root, settings.host_root, confined)
         self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
         self._scanner = Scanner(
@@ -55,13 +63,13 @@ class Looks:
         )
         self._parse = remembering_parser()
         self._discovery_depth = settings.discovery_depth
-        self._inotify = open_inotify() if settings.watch else None
+        self.inotify = open_inotify() if settings.watch else None
         wait_seconds = 2 * settings.git_timeout_seconds + 5
         self._scans: ScanCache[str, Scan | Trouble] = ScanCache(
-            self._inotify, wait_seconds, Policy(_size_of_scan, _may_keep_scan)
+            self.inotify, wait_seconds, Policy(_size_of_scan, _may_keep_scan)
         )
         self._observations: ScanCache[Target, Observation] = ScanCache(
-            self._inotify,
+            self.inotify,
             wait_seconds,
             Policy(
                 _size_of_observation,
@@ -71,7 +79,7 @@ class Looks:
             ),
         )
         self._workspaces: ScanCache[None, tuple[str, ...]] = ScanCache(
-            self._inotify,
+            self.inotify,
             wait_seconds,
             Policy(lambda names: _BYTES_PER_NAME * len(names), layout_only=True, on_answer=meters.answered),
         )
@@ -82,14 +90,15 @@ class Looks:
 
     @property
     def is_watching(self) -> bool:
-        return self._inotify is not None
+        return self.inotify is not None
 
     def stop_git(self) -> None:
         self.runner.stop()
 
     def close(self) -> None:
-        if self._inotify:
-            self._inotify.close()
+        if self.inotify:
+            self.inotify.close()
+        self.found_workspaces.close()
 
     def observe(self, target: Target, *, fresh: bool = False, patience: float | None = None) -> Observation:
         """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
@@ -100,7 +109,7 @@ class Looks:
 
         def look(watch: Watch) -> Observation:
             scan_of = partial(self._scan, outer=watch, patience=patience)
-            return observe(target, self.mount, self._parse, scan_of, watch)
+            return observe_with_records(Look(target, self.mount, self._parse, scan_of, watch), self._records)
 
         if target.content is not None:  # each upload would hold watches of its own, and its text as a key
             self._on_answer(False)
@@ -157,7 +166,8 @@ def _may_keep_scan(scan: Scan | Trouble) -> bool:
 
 
 def _may_keep_observation(seen: Observation) -> bool:
-    return not any(trouble.may_pass_unnoticed for trouble in seen.facts.troubles)
+    has_passing_trouble = any(trouble.may_pass_unnoticed for trouble in seen.facts.troubles)
+    return not has_passing_trouble and not seen.facts.baseline.record_unavailable
 
 
 def _size_of_scan(scan: Scan | Trouble) -> int:

@@ -5,6 +5,7 @@ from typing import Any, get_args
 from marshmallow import Schema, fields, validate
 
 from service.errors import PROBLEMS
+from service.facts.baseline import SinceSource
 from service.facts.comparison import Basis
 from service.facts.git import ChangeStatus
 from service.facts.observation import Source
@@ -106,12 +107,21 @@ class DriftFinding(Schema):
     commits_total = _number("How many there are in all.", 1)
 
 
+class Since(Schema):
+    source = _choice(
+        SinceSource, "`record` and `fields` were written down. `reflog` and `commit` are inferred."
+    )
+    commit = _text("HEAD in that state. Null before the first commit.", "0123456", nullable=True)
+    at = _time("When the record was taken, or the handoff written or committed.", nullable=True)
+
+
 class Drift(Schema):
     status = _choice(
         verdict.DriftStatus, "`unverified`: no difference was found, but not all could be compared."
     )
     impact = _choice(verdict.Impact, "The worst finding's.")
     basis = _choice(Basis, "How uncommitted work was compared.")
+    since = _one(Since, "The state that drift is measured from. Null if there is none.", nullable=True)
     recorded = _one(GitFields, "What the handoff recorded.", nullable=True)
     current = _one(GitFields, "What Git says now.", nullable=True)
     findings = _many(DriftFinding, "Each difference, and each thing that could not be compared.")

@@ -27,6 +27,7 @@ def _reasons(seen: Observation, drift: Drift, options: Options, standing: Standi
         "confirmation_required": not options.immediate,
         "workspace_drifted": drift.status == "drifted" and not is_tolerated(drift.impact, options.tolerate),
         "drift_unverified": any(finding.is_unverified for finding in drift.findings),
+        "baseline_inferred": seen.facts.baseline.rests_on_the_commit,
         "handoff_invalid": not validation.valid,
         "handoff_empty": is_empty,
         "handoff_incomplete": validation.has("handoff_incomplete"),

@@ -34,6 +34,7 @@ RULES: dict[str, Rule] = {
     "workspace_claimed": Rule.ONLY_REPORTED,
     "claims_unavailable": Rule.ONLY_REPORTED,
     # The comparison was made, and a person should know what it rests on before a dispatch.
+    "baseline_inferred": Rule.ONLY_REPORTED,
     "handoff_guessed": Rule.ONLY_REPORTED,
     # Such a handoff can still be read. What could not be compared in it counts as `drift_unverified`.
     "handoff_unstructured": Rule.ONLY_REPORTED,

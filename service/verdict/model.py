@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from service.facts.baseline import Since
 from service.facts.comparison import Basis
 from service.facts.git import Commit
 from service.facts.observation import Observation
@@ -25,14 +26,18 @@ DriftCode = Literal[
     "edited_after_handoff",
     "maybe_removed",
     "fingerprint_changed",
+    "work_lost",
+    "work_merged",
     "operation_in_progress",
     "not_recorded",
     "git_unreadable",
+    "record_unavailable",
 ]
 Reason = Literal[
     "confirmation_required",
     "workspace_drifted",
     "drift_unverified",
+    "baseline_inferred",
     "handoff_invalid",
     "handoff_empty",
     "handoff_incomplete",
@@ -116,6 +121,7 @@ class Drift:
     recorded: RecordedGit | None
     current: CurrentGit | None
     findings: tuple[DriftFinding, ...]
+    since: Since | None = None
 
 
 @dataclass(frozen=True)

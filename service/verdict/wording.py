@@ -14,6 +14,19 @@ _DRIFT = {
     ),
     "touching": (", which changed {paths}", "，改动了 {paths}"),
     "only_handoff": (", which changed only the handoff", "，只改动了交接文件"),
+    "handoff_with_its_work": (
+        ", which committed the handoff and the work that it describes, unchanged",
+        "，只是原样提交了交接文件及其描述的工作",
+    ),
+    "rebased": (
+        "; it was rebased with every patch kept, onto changes to {paths}",
+        "；变基保留了全部补丁，新基线改动了 {paths}",
+    ),
+    "work_merged": (
+        "the work committed on {was} has been merged into {now}",
+        "{was} 上已提交的工作已合入 {now}",
+    ),
+    "work_lost": ("the uncommitted work in {paths} is gone", "{paths} 中未提交的改动已不在"),
     "no_files": (", with no file changed", "，未改动任何文件"),
     "paths_unknown": (", whose files this partial clone cannot list", "，此部分克隆无法列出改动的文件"),
     "not_the_tasks": (", outside the task's files", "，不涉及任务文件"),
@@ -60,7 +73,10 @@ _DRIFT = {
         "未提交的改动已不在，Git 中也没有对应的新提交或 stash，可能已丢失",
     ),
     "edited_after_handoff": ("someone has edited {paths}", "{paths} 被修改过"),
-    "maybe_removed": ("something may have been removed at {paths}", "{paths} 处可能有文件被删除"),
+    "maybe_removed": (
+        "something may have been removed or undone at {paths}",
+        "{paths} 处可能有内容被删除或撤销",
+    ),
     "fingerprint_changed": (
         "the uncommitted content no longer matches the recorded fingerprint",
         "未提交的内容与记录的指纹不一致",
@@ -80,6 +96,38 @@ _DRIFT = {
     "not_recorded.upload_to_ignored_workspace": (
         "Git tracks nothing in this workspace and uploaded text has no file time, so no file can be compared",
         "Git 未跟踪此工作区的任何文件，上传的文本又没有文件时间，无法比对文件",
+    ),
+    "doubt.short_reflog": (
+        "the handoff names no commit, and the reflog does not reach back to when it was written",
+        "交接报告没有记录提交，reflog 也追溯不到写下它的时刻",
+    ),
+    "doubt.unlogged_move": (
+        "the handoff names no commit, and HEAD has moved since in a way that the reflog does not show",
+        "交接报告没有记录提交，而此后 HEAD 有过 reflog 未能体现的移动",
+    ),
+    "doubt.copied": (
+        "the handoff names no commit, and the workspace seems to be a copy, so the file's time says nothing",
+        "交接报告没有记录提交，而工作区看来是副本，文件时间不足为据",
+    ),
+    "doubt.history_cut": (
+        "the handoff names no commit, and this shallow or partial clone lacks the history to find its own",
+        "交接报告没有记录提交，而此浅克隆或部分克隆缺少找到其来源所需的历史",
+    ),
+    "doubt.old_date": (
+        "the handoff names no commit, and its stated date is over a day before it was committed or saved",
+        "交接报告没有记录提交，且其注明的日期比提交或保存的时间早一天以上",
+    ),
+    "doubt.work_not_there": (
+        "the handoff speaks of uncommitted work, which is not here",
+        "交接报告提到了未提交的改动，但这里没有",
+    ),
+    "record_unavailable": (
+        "the store is down or full, so Pickup's own record could not be used, and weaker evidence was",
+        "存储不可用或已满，无法使用 Pickup 自己的记录，只能依据较弱的证据",
+    ),
+    "too_large": (
+        "a file over 256 MiB is not read, so its content cannot be compared{where}",
+        "超过 256 MiB 的文件不予读取，无法比对内容{where}",
     ),
     "no_repository": (
         "the handoff records Git state, but there is no repository here",
@@ -101,6 +149,38 @@ _REMEDIES = {
     "branch_changed": (
         "Switch back, or confirm that the task goes on here. In a detached CI checkout, pass `branch`.",
         "请切回原分支，或确认任务在此分支继续。CI 的游离检出请传入 `branch`。",
+    ),
+    "branch_gone": (
+        "That branch is not here any more. Confirm that the task goes on on this one.",
+        "原分支已不存在。请确认任务是否在当前分支继续。",
+    ),
+    "work_merged": (
+        "Check which steps are still open. Go on from the present branch, or start a new one.",
+        "请核对哪些待办仍未完成，并从当前分支继续或另建分支。",
+    ),
+    "work_lost": (
+        "Look for it in `git stash list` and `git fsck --lost-found` before redoing it.",
+        "重做之前，请先在 `git stash list` 和 `git fsck --lost-found` 中查找。",
+    ),
+    "record_unavailable": ("Ask again when the store is back.", "请在存储恢复后重试。"),
+    "too_large": (
+        "Have Git ignore it, or move it out of the workspace.",
+        "请让 Git 忽略它，或把它移出工作区。",
+    ),
+    "doubt.history_cut": (
+        "Fetch the full history (`git fetch --unshallow`).",
+        "请获取完整历史（`git fetch --unshallow`）。",
+    ),
+    "doubt.work_not_there": (
+        "Find out whether it was committed or stashed, or is in another checkout.",
+        "请确认这些改动是已提交、已存入 stash，还是留在了别的检出中。",
+    ),
+    **dict.fromkeys(
+        ("doubt.short_reflog", "doubt.unlogged_move", "doubt.copied", "doubt.old_date"),
+        (
+            "Read `git log` for what has happened since the handoff.",
+            "请查看 `git log`，了解交接之后发生了什么。",
+        ),
     ),
     "head_ahead": (
         "Read the new commits: they may have done or undone part of the task.",
@@ -132,8 +212,8 @@ _REMEDIES = {
         "请重新阅读这些文件，交接报告可能已过时。",
     ),
     "maybe_removed": (
-        "Check that nothing is missing. A `git.fingerprint` in the handoff would settle this.",
-        "请确认没有文件丢失。在交接报告中记录 `git.fingerprint` 即可精确比对。",
+        "Check that nothing is missing: file times cannot tell.",
+        "仅凭文件时间无法判断，请确认没有内容丢失。",
     ),
     "fingerprint_changed": ("Read the diff against what the handoff describes.", "请对照交接报告查看 diff。"),
     "operation_in_progress": ("Finish or abort it first.", "请先完成或中止该操作。"),
@@ -238,6 +318,10 @@ _BRIEF = {
     "handoff_invalid": ("the handoff is not valid", "交接报告未通过校验"),
     "handoff_empty": ("the handoff has to be written again", "交接报告需要重写"),
     "handoff_incomplete": ("the handoff looks half-written", "交接报告似乎尚未写完"),
+    "baseline_inferred": (
+        "the handoff names no known commit, so it was compared with the one that last changed it",
+        "交接报告没有记录可用的提交，比对的是最后改动它的那个提交",
+    ),
     "handoff_guessed": (
         "another folder holds a handoff too, so this may be the wrong one",
         "其他目录中也有交接报告，这一份未必是要找的",

@@ -39,12 +39,28 @@ def maybe_removed(
         removed |= bare_names
 
     explained = _folders_of(edited | removed)
-    for folder in _with_emptied(
-        _covered_folders(located, present.task_files, task_folders), located.task, times
-    ):
-        if folder not in explained and times.folder_changed(folder):
-            removed.add(f"{folder or '.'}/")
-    return frozenset(removed)
+    covered = _with_emptied(_covered_folders(located, present.task_files, task_folders), located.task, times)
+    suspects = {folder for folder in covered if folder not in explained and times.folder_changed(folder)}
+    suspects |= _maybe_swapped(_folders_of(present.task_files - edited), explained, times)
+    return frozenset(removed | {f"{folder or '.'}/" for folder in suspects})
+
+
+def _maybe_swapped(task_folders: set[str], explained: set[str], times: EditTimes) -> set[str]:
+    """An older copy that was moved into a folder's place, with older files in it.
+
+    A move shows in the folder's own time only until the folder gains or loses an entry. Then all that is
+    left is that both it and its parent have changed.
+    """
+    above = {
+        each for folder in task_folders if not folder.startswith("..") for each in ancestors(folder) if each
+    }
+    changed = {folder for folder in above if times.folder_changed(folder)}
+    return {
+        folder
+        for folder in changed
+        if times.folder_changed(os.path.dirname(folder))
+        and not {folder, os.path.dirname(folder)} <= explained
+    }
 
 
 def _folders_of(paths: Iterable[str]) -> set[str]:

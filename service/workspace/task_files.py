@@ -3,14 +3,20 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from service.facts.git import GitState, Trouble
 from service.facts.task_paths import TaskPaths, folded
+from service.files import is_behind_link
+from service.git.folders import find_folders
+from service.git.refs import head_moved_ns
+from service.git.runner import GitFailure
 from service.git.scan import Scan
 from service.handoff.model import Mention
+from service.pathnames import ancestors
 from service.watching.watch import Watch
 from service.workspace.locate import Located
+from service.workspace.paths import Mount
 from service.workspace.walk import Walk, walk_files
 
 
@@ -24,6 +30,8 @@ class TaskFiles:
     # Where Git sees none of the workspace's files, Pickup walks them itself.
     walk: Walk | None = None
     walked: frozenset[str] = frozenset()
+    inner_heads_ns: dict[str, int] = field(default_factory=dict)  # when HEAD moved in each repository there
+    inner_troubles: tuple[Trouble, ...] = ()
 
     @property
     def ignored(self) -> frozenset[str]:
@@ -39,12 +47,17 @@ class TaskFiles:
         return bool(self.in_git or self.walked or self.located.files or self.located.folders)
 
     def troubles(self) -> list[Trouble]:
-        troubles = []
+        troubles = list(self.inner_troubles)
         if self.walk and (unreadable := self.paths.touched_by(self.walk.unreadable_folders)):
             troubles.append(Trouble("unreadable_files", paths=tuple(sorted(unreadable))))
         if self.walk and not self.walk.is_whole:
             troubles.append(Trouble("too_many_files"))
         return troubles
+
+    @staticmethod
+    def named_directly(paths: Iterable[str], workspace: str) -> list[str]:
+        """Leaves out a file behind a linked folder, which is covered under its other name."""
+        return [path for path in paths if not is_behind_link(os.path.normpath(os.path.join(workspace, path)))]
 
     def meant_by(self, mentions: Iterable[Mention], workspace: str) -> tuple[str, ...]:
         """The existing files that the mentions name, by their path or by their name alone."""
@@ -71,8 +84,29 @@ def task_files_in_git(
     return TaskFiles(located, paths, frozenset(in_git - {own_file}))
 
 
-def with_walked_files(files: TaskFiles, workspace: str, own_file: str | None, watch: Watch) -> TaskFiles:
+def with_walked_files(
+    files: TaskFiles, workspace: str, own_file: str | None, mount: Mount, watch: Watch
+) -> TaskFiles:
     task = files.located.task
     could_be_anywhere = task.names or task.floating or task.globs or files.located.folders
     walk = walk_files(workspace, watch) if could_be_anywhere else Walk()
-    return replace(files, walk=walk, walked=frozenset(task.select(walk.files)) - {own_file})
+    files = replace(files, walk=walk, walked=frozenset(task.select(walk.files)) - {own_file})
+    return _with_inner_repositories(files, workspace, mount, watch)
+
+
+def _with_inner_repositories(files: TaskFiles, workspace: str, mount: Mount, watch: Watch) -> TaskFiles:
+    """A plain folder may hold repositories. A commit or a switch in one need not touch any task file."""
+    named = files.walked | files.located.files | files.located.missing
+    folders = files.located.folders | {os.path.dirname(path) for path in named}
+    above = {each for folder in folders if not folder.startswith("..") for each in ancestors(folder) if each}
+    moved_ns, troubles = {}, []
+    for folder in sorted(above):
+        top = os.path.join(workspace, folder)
+        if os.path.lexists(os.path.join(top, ".git")):
+            try:
+                moved_ns[folder] = head_moved_ns(find_folders(top, mount, watch))
+            except GitFailure as failure:
+                troubles.append(replace(failure.trouble, paths=(folder,)))
+    # Naming something in each makes it count as the task's, without making all its files the task's.
+    paths = replace(files.paths, fixed=files.paths.fixed | {folded(f"{folder}/.git") for folder in moved_ns})
+    return replace(files, paths=paths, inner_heads_ns=moved_ns, inner_troubles=tuple(troubles))

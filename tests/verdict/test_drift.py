@@ -1,4 +1,4 @@
-"""Each row of the drift table, on real repositories."""
+"""Each row of the drift table, on real repositories, by what the handoff itself recorded."""
 
 import os
 import shutil
@@ -203,6 +203,12 @@ SCENARIOS = {
     "broken HEAD": ("", "echo junk > .git/HEAD", "unverified", "unknown", ["git_unreadable"]),
     "broken config": ("", "echo '[' > .git/config", "unverified", "unknown", ["git_unreadable"]),
 }
+
+
+@pytest.fixture
+def client(serve):
+    """With no records. test_records.py has the same scenarios with them."""
+    return serve(records=False)
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -454,7 +460,7 @@ def test_state_id_follows_the_state_and_not_the_options(shop, ask, serve):
     shop.hand_off()
     seen = {ask()["state_id"]}
     assert {ask(lang="zh", immediate=False, tolerate="unrelated", branch="x")["state_id"]} == seen
-    assert {ask(using=serve(watch=False))["state_id"]} == seen
+    assert {ask(using=serve(watch=False, records=False))["state_id"]} == seen
     for change in (
         "echo 1 >> src/cart.py",
         "echo 2 >> src/cart.py",

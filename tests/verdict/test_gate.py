@@ -11,6 +11,8 @@ STRICT = Gate()
 LENIENT = Gate(tolerate="unrelated", allow_unverified=True)
 ONLY_REPORTED = {
     "confirmation_required",
+    "baseline_inferred",
+    "handoff_guessed",
     "workspace_claimed",
     "claims_unavailable",
     "handoff_unstructured",

@@ -29,6 +29,7 @@ def judge_drift(seen: Observation, options: Options) -> Drift:
         recorded=seen.handoff.metadata.git,
         current=CurrentGit(git.branch or options.branch, git.head, git.dirty) if git else None,
         findings=findings,
+        since=seen.facts.baseline.since,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from service.handoff.model import means_detached
 from service.verdict.drift.writer import FindingWriter
 from service.verdict.model import DriftFinding
 from service.verdict.wording import code
@@ -21,7 +22,8 @@ def operation_findings(write: FindingWriter) -> Iterator[DriftFinding]:
 
 def branch_findings(write: FindingWriter, stand_in: str | None) -> Iterator[DriftFinding]:
     """`stand_in` is the branch that a detached checkout stands for."""
-    git, was, say = write.facts.git, write.recorded.branch, write.say
+    git, say, fate = write.facts.git, write.say, write.facts.branch_fate
+    was = write.facts.baseline.branch if write.recorded.branch is None else write.recorded.branch
     if not git or was is None:
         return
     now = git.branch or stand_in
@@ -29,20 +31,12 @@ def branch_findings(write: FindingWriter, stand_in: str | None) -> Iterator[Drif
         return
     if means_detached(was) and git.branch is None:
         return
-    clause = say(
-        "branch_changed",
-        was=say("detached") if means_detached(was) else code(was),
-        now=code(now) if now else say("detached"),
-    )
-    yield write.finding("branch_changed", "relevant", clause)
-
-
-def means_detached(recorded_branch: str) -> bool:
-    text = recorded_branch.lower()
-    return (
-        text in ("", "null", "~")  # `git branch --show-current` printed nothing
-        or text == "head"  # `git rev-parse --abbrev-ref HEAD`
-        or text.removeprefix("(").removesuffix(")") == "detached"  # `git status --porcelain=v2`
-        or text.startswith("(no branch")  # `git branch`, during a rebase
-        or (" " in text and "detached" in text)  # "HEAD detached at 1a2b3c4"; a real name has no space
-    )
+    names = {
+        "was": say("detached") if means_detached(was) else code(was),
+        "now": code(now) if now else say("detached"),
+    }
+    remedy = "branch_gone" if fate.is_gone else "branch_changed"
+    if fate.is_merged:
+        remedy = "work_merged"
+        yield write.finding("work_merged", "relevant", say("work_merged", **names))
+    yield write.finding("branch_changed", "relevant", say("branch_changed", **names), remedy=remedy)

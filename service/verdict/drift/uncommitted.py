@@ -10,20 +10,32 @@ from service.verdict.model import DriftFinding
 
 def uncommitted_findings(write: FindingWriter) -> Iterator[DriftFinding]:
     git, comparison, say = write.facts.git, write.facts.uncommitted, write.say
-    already_named: frozenset[str] = frozenset()
+    newly_dirty: set[str] = set()
     if git:
         yield from _against_the_dirty_flag(write, git)
+        yield from _against_the_fingerprint(write, git)
         if write.recorded.dirty is False:
-            already_named = comparison.hidden_edits
-        if comparison.differs_somewhere:
-            paths = [change.path for change in git.changes]
-            yield write.finding("fingerprint_changed", "relevant", say("fingerprint_changed"), paths)
+            newly_dirty = git.paths("seen") | comparison.hidden_edits
+    if lost := comparison.lost - newly_dirty:
+        yield write.by_paths("work_lost", lost)
+    already_named = newly_dirty | comparison.differing
     if edited := comparison.edited - already_named:
         yield write.by_paths("edited_after_handoff", edited)
     if removed := sorted(comparison.maybe_removed - already_named):
         yield write.finding(
             "maybe_removed", "unknown", say("maybe_removed", paths=say.paths(removed)), removed
         )
+
+
+def _against_the_fingerprint(write: FindingWriter, git: GitState) -> Iterator[DriftFinding]:
+    comparison, say = write.facts.uncommitted, write.say
+    if comparison.differing:
+        impact, paths, remark = write.weigh(comparison.differing)
+        clause = say("fingerprint_changed") + say("aside", text=say.paths(paths)) + remark
+        yield write.finding("fingerprint_changed", impact, clause, paths)
+    elif comparison.differs_somewhere:
+        paths = [change.path for change in git.changes]
+        yield write.finding("fingerprint_changed", "relevant", say("fingerprint_changed"), paths)
 
 
 def _against_the_dirty_flag(write: FindingWriter, git: GitState) -> Iterator[DriftFinding]:

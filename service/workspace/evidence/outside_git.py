@@ -20,6 +20,7 @@ def compare(scene: Scene) -> Comparison | None:
             return Comparison(gaps=("upload_to_ignored_workspace",), is_partial=True)
         return Comparison(gaps=("upload",) if files.any_exists else ())
     edited = scene.times.edited(files.walked | files.located.files)
+    edited |= {path for path, moved_ns in files.inner_heads_ns.items() if moved_ns > scene.times.since_ns}
     present = Present(files.walked, folders=map(os.path.dirname, files.walk.files))
     removed = maybe_removed(files.located, present, edited, deleted=frozenset(), times=scene.times)
     return Comparison("timestamps", edited, removed, is_partial=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from service.facts.git import GitState
+from service.facts.record import Record
+from service.git.origin import Origin
 from service.git.scan import Scan
 from service.handoff.model import RecordedGit
 from service.workspace.edit_times import EditTimes
@@ -15,8 +17,12 @@ class Scene:
     recorded: RecordedGit
     files: TaskFiles
     times: EditTimes | None  # None for uploaded text, which has no file time
-    scan: Scan | None = None  # None outside Git, and so is `git`
+    scan: Scan | None = None  # None outside Git, and so is all that follows
     git: GitState | None = None
+    record: Record | None = None
+    origin: Origin | None = None  # None unless the handoff is tracked and unmodified
+    saved_ns: int | None = None  # the ctime of the handoff's file
+    committed_since: frozenset[str] = frozenset()  # the paths that later commits changed
 
     @property
     def hidden_task_files(self) -> frozenset[str]:

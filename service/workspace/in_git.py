@@ -1,0 +1,139 @@
+"""Gathers the facts about a workspace that lies in a working tree."""
+
+import os
+import time
+from dataclasses import replace
+from functools import cached_property
+
+from service import limits
+from service.facts.baseline import Baseline, BranchFate
+from service.facts.git import GitState, History
+from service.facts.observation import Facts
+from service.facts.record import Record
+from service.git.history import read_history, stashed_since
+from service.git.merged import branch_fate
+from service.git.overlooked import overlooked_changes
+from service.git.scan import Scan, ScanOf
+from service.handoff.model import means_detached
+from service.pathnames import Rebase, is_agent_path
+from service.workspace.edit_times import EditTimes
+from service.workspace.file_states import read_file_states
+from service.workspace.provenance import Provenance
+from service.workspace.subject import Subject
+from service.workspace.task_files import TaskFiles, task_files_in_git
+
+
+class InGit:
+    """Its methods run Git, and so may raise GitFailure."""
+
+    def __init__(self, subject: Subject, scan: Scan, scan_of: ScanOf) -> None:
+        self._subject = subject
+        self._scan = scan
+        self._to_workspace = Rebase(scan.top, subject.workspace)
+        self.provenance = Provenance(subject, scan, scan_of)
+
+    def written_ns(self, record: Record | None) -> int | None:
+        """A record remembers the time, so that touching the handoff changes nothing."""
+        by_file = self.provenance.written_ns
+        return min(by_file, record.written_ns) if record and by_file is not None else by_file
+
+    def facts(self, record: Record | None) -> Facts:
+        written_ns = self.written_ns(record)
+        git = self._state(record.written_ns if record else written_ns)
+        baseline = self.provenance.baseline(git, record)
+        history = self._history(self._subject.recorded.head or _commit_of(baseline), git)
+        inferred_history = None
+        if history and history.relation == "unknown" and not record:
+            inferred = self.provenance.inferred(git)
+            if inferred.since and inferred.since.commit:
+                baseline, inferred_history = inferred, self._history(inferred.since.commit, git)
+        committed = frozenset(
+            path for each in (history, inferred_history) if each for path in each.paths or ()
+        )
+        scene = replace(
+            self._subject.scene(self._task_files(git), written_ns),
+            scan=self._scan,
+            git=git,
+            record=record,
+            origin=self.provenance.origin,
+            saved_ns=self.provenance.saved_ns,
+            committed_since=committed,
+        )
+        facts = self._subject.compared(scene)
+        return replace(
+            facts,
+            anchored=facts.anchored or bool(facts.task.touched_by(committed)),  # a removed file was real too
+            in_git=True,
+            git=git,
+            baseline=baseline,
+            history=history,
+            inferred_history=inferred_history,
+            branch_fate=self._branch_fate(baseline, history, git),
+            stashed=self._stashed(git, written_ns),
+            troubles=(*self._scan.troubles(self._subject.workspace), *facts.troubles),
+        )
+
+    def record_of(self, facts: Facts) -> Record | None:
+        """The state that `facts` were gathered from. None if it is too large, or has changed meanwhile."""
+        git, since, written_ns = facts.git, facts.baseline.since, self.provenance.written_ns
+        if not git or not since or written_ns is None or len(git.changes) > limits.RECORDED_PATHS:
+            return None
+        workspace, files = self._subject.workspace, self._task_files(git)
+        states = read_file_states(workspace, git, files, self._scan.checkout.runner.timeout_seconds)
+        # The scan read the other files before their times were checked. These were read only now.
+        read_late = [path for path, state in states.by_path.items() if state.is_ignored]
+        if states.unread or EditTimes(workspace, written_ns).edited(
+            files.named_directly(read_late, workspace)
+        ):
+            return None
+        inferred_commit = since.commit if facts.baseline.rests_on_the_commit else None
+        return Record(git.branch, git.head, states.by_path, written_ns, time.time_ns(), inferred_commit)
+
+    def _state(self, since_ns: int | None) -> GitState:
+        subject = self._subject
+        overlooked = overlooked_changes(self._scan, subject.located.task, subject.workspace, since_ns or 0)
+        return self._scan.with_changes(overlooked).state(subject.workspace, without=subject.own_file)
+
+    def _task_files(self, git: GitState) -> TaskFiles:
+        subject = self._subject
+        files = task_files_in_git(subject.located, self._scan, git, subject.workspace, subject.own_file)
+        return subject.with_walked(files) if self._git_sees_nothing_here else files
+
+    @cached_property
+    def _git_sees_nothing_here(self) -> bool:
+        """Example: `~/shop`, where `~` is a repository that ignores it."""
+        workspace = self._subject.workspace
+        if workspace == self._scan.top or self._scan.tracks_anything_in(workspace):
+            return False
+        changed = map(self._to_workspace, self._scan.status.changes)
+        return all(path.startswith("../") or path == self._subject.own_file for path in changed)
+
+    def _history(self, base: str | None, git: GitState) -> History | None:
+        if not base or (git.head or "").startswith(base.lower()):
+            return None
+        return read_history(
+            self._scan.checkout, base.lower(), git.head, self._to_workspace, self._subject.watch
+        )
+
+    def _branch_fate(self, baseline: Baseline, history: History | None, git: GitState) -> BranchFate:
+        recorded = self._subject.recorded.branch
+        was = ((baseline.branch if recorded is None else recorded) or "").removeprefix("refs/heads/")
+        if means_detached(was) or was == git.branch:
+            return BranchFate()
+        own_file = self._subject.own_file and os.path.normpath(self._subject.own_file)
+
+        def is_work(path: str) -> bool:
+            return not is_agent_path(path) and self._to_workspace(path) != own_file
+
+        fate = branch_fate(self._scan, was, history, is_work, self._subject.watch)
+        # The handoff's own commit is on the present branch wherever the handoff is, so that shows no merge.
+        is_first_hand = baseline.since is not None and not baseline.rests_on_the_commit
+        return fate if is_first_hand or baseline.branch else replace(fate, is_merged=False)
+
+    def _stashed(self, git: GitState, written_ns: int | None) -> bool:
+        became_clean = bool(self._subject.recorded.dirty) and git.dirty is False
+        return became_clean and stashed_since(self._scan.checkout, (written_ns or 0) // 10**9)
+
+
+def _commit_of(baseline: Baseline) -> str | None:
+    return baseline.since.commit if baseline.since else None
