@@ -1,0 +1,109 @@
+"""What the source of the handoff's state adds to a verdict."""
+
+from dataclasses import replace
+
+import pytest
+
+from service.facts.baseline import Baseline, BranchFate, Since
+from service.verdict.decision import judge
+from service.verdict.model import Options, Standing
+from tests.verdict.on_values.builder import (
+    HEAD,
+    OTHER_FILE,
+    TASK_FILE,
+    checkout,
+    commit,
+    compared,
+    moved,
+    observation,
+    recorded,
+)
+
+
+def verdict(seen):
+    return judge(seen, Options(immediate=True), Standing())
+
+
+def findings(seen):
+    return [(finding.code, finding.impact, finding.paths) for finding in verdict(seen).drift.findings]
+
+
+def inferred(source="reflog", **fields):
+    return Baseline(Since(source, HEAD, None), **fields)
+
+
+def plain(**facts):
+    """Another tool's handoff, which records nothing."""
+    seen = observation(was=None, own_file="HANDOFF.md", **facts)
+    return replace(seen, handoff=replace(seen.handoff, format="other"))
+
+
+@pytest.mark.parametrize(
+    ("source", "reasons"), [("record", ()), ("reflog", ()), ("commit", ("baseline_inferred",))]
+)
+def test_only_the_source_commit_needs_a_person(source, reasons):
+    found = verdict(plain(baseline=inferred(source)))
+    assert (found.drift.status, found.drift.since.source, found.reasons) == ("consistent", source, reasons)
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [
+        plain(),
+        plain(baseline=Baseline(doubts=("short_reflog",))),
+        plain(baseline=inferred(doubts=("old_date",))),
+        observation(was=None, baseline=inferred(doubts=("old_date",))),
+    ],
+    ids=["no source", "inference failed", "inference in doubt", "a dbk handoff"],
+)
+def test_without_a_trusted_state_it_is_unverified(seen):
+    assert findings(seen) == [("not_recorded", "unknown", ())]
+
+
+def test_the_recorded_branch_outranks_the_inferred_one():
+    assert findings(plain(baseline=inferred(branch="topic"))) == [("branch_changed", "relevant", ())]
+    assert findings(observation(baseline=inferred(branch="topic"))) == []
+
+
+def test_merged_work_is_relevant():
+    seen = observation(was=recorded(branch="topic"), branch_fate=BranchFate(is_merged=True))
+    assert findings(seen) == [("work_merged", "relevant", ()), ("branch_changed", "relevant", ())]
+
+
+@pytest.mark.parametrize(("path", "impact"), [(TASK_FILE, "relevant"), (OTHER_FILE, "unrelated")])
+def test_what_a_record_names_is_weighed_by_its_paths(path, impact):
+    paths, dirty = frozenset([path]), {"was": recorded(dirty=True), "git": checkout(dirty=True)}
+    lost = observation(uncommitted=compared(lost=paths), **dirty)
+    assert findings(lost) == [("work_lost", impact, (path,))]
+    unlike = observation(uncommitted=compared(edited=paths, differs_somewhere=True, differing=paths), **dirty)
+    assert findings(unlike) == [("fingerprint_changed", impact, (path,))]
+
+
+def test_a_rebase_is_weighed_by_the_commits_that_it_did_not_replay():
+    own, upstream = replace(commit(TASK_FILE), hash="own"), commit(OTHER_FILE)
+    history = moved(
+        "diverged", own, upstream, paths=(OTHER_FILE,), keeps_patches=True, replayed=frozenset(["own"])
+    )
+    assert findings(observation(history=history)) == [("head_diverged", "unrelated", (OTHER_FILE,))]
+
+
+@pytest.mark.parametrize(
+    ("paths", "impact"),
+    [
+        (("HANDOFF.md", TASK_FILE), "none"),
+        ((TASK_FILE,), "relevant"),
+        (("HANDOFF.md", TASK_FILE, OTHER_FILE), "relevant"),
+    ],
+)
+def test_only_recorded_work_may_be_committed_along_with_the_handoff(paths, impact):
+    unchanged = compared(committed_unchanged=frozenset([TASK_FILE]))
+    seen = plain(baseline=inferred("record"), history=moved("ahead", commit(*paths)), uncommitted=unchanged)
+    assert verdict(seen).drift.impact == impact
+
+
+def test_a_store_that_is_down_is_said_and_changes_no_status():
+    seen = observation(baseline=Baseline(record_unavailable=True))
+    assert (verdict(seen).drift.status, findings(seen)) == (
+        "consistent",
+        [("record_unavailable", "none", ())],
+    )
