@@ -1,7 +1,7 @@
 """`Pickup`, which offers one use case for each operation."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from service.errors import Problem
@@ -54,7 +54,7 @@ class Pickup:
         self.settings = settings
         self.store = store
         self.looks = Looks(settings, meters or Meters(), store.records if store else None, confined=confined)
-        self.mount = self.looks.mount = replace(self.looks.mount, handoff_globs=settings.handoff_globs)
+        self.mount = self.looks.mount
         self.claims = Claims(self.looks, store)
         self.fleet = Fleet(self.looks, store)
         self._watcher: HandoffWatcher | None = None
@@ -75,7 +75,6 @@ class Pickup:
 
     def close(self) -> None:
         self.stop_background_work()
-        self.looks.found_workspaces.close()
         self.looks.close()
         if self.store:
             self.store.close()

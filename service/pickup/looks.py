@@ -56,7 +56,7 @@ class Looks:
         self, settings: Settings, meters: Meters, records: "RecordStore | None", *, confined: bool
     ) -> None:
         self._records = records if settings.records else None
-        self.mount = Mount(settings.root, settings.host_root, confined)
+        self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
         self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
         self._scanner = Scanner(
             self.runner, self.mount, IndexCopies(settings.state_dir), settings.git_excludes
@@ -83,7 +83,7 @@ class Looks:
             wait_seconds,
             Policy(lambda names: _BYTES_PER_NAME * len(names), layout_only=True, on_answer=meters.answered),
         )
-        self.found_workspaces = FoundWorkspaces(
+        self._found_workspaces = FoundWorkspaces(
             settings, wait_seconds, meters.answered, is_watching=self.is_watching
         )
         self._on_answer = meters.answered
@@ -98,7 +98,7 @@ class Looks:
     def close(self) -> None:
         if self.inotify:
             self.inotify.close()
-        self.found_workspaces.close()
+        self._found_workspaces.close()
 
     def observe(self, target: Target, *, fresh: bool = False, patience: float | None = None) -> Observation:
         """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
@@ -134,11 +134,11 @@ class Looks:
 
     def possible_workspaces(self) -> tuple[str, ...]:
         """The workspaces that `auto` lists, and the Git working trees that have no handoff yet."""
-        return self.found_workspaces.get(self.mount).possible
+        return self._found_workspaces.get(self.mount).possible
 
     def workspaces(self, *, auto: bool = False) -> tuple[str, ...]:
         if auto:
-            return self.found_workspaces.get(self.mount).with_handoff
+            return self._found_workspaces.get(self.mount).with_handoff
         return self._workspaces.get(None, partial(discover, self.mount, self._discovery_depth))
 
     def changes(self, seen: Observation) -> Changes:

@@ -323,8 +323,8 @@ _BRIEF = {
         "交接报告没有记录可用的提交，比对的是最后改动它的那个提交",
     ),
     "handoff_guessed": (
-        "another folder holds a handoff too, so this may be the wrong one",
-        "其他目录中也有交接报告，这一份未必是要找的",
+        "there are several handoffs, and this one was chosen by a guess",
+        "存在多份交接报告，这一份只是推测的结果",
     ),
     "superseded": ("the task has a newer snapshot", "同一任务已有更新的快照"),
     "too_old": ("the handoff is older than you allow or has no date", "交接报告已超过允许的时限或没有日期"),
