@@ -1,10 +1,12 @@
 """`make bench`: Pickup against one `git status`, measured in the same run. Linux only."""
 
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +22,14 @@ from bench.common import (
     settle,
     use_plain_git,
 )
-from tests.builder import Workspace
-from tests.server import Server
+from service.pickup import Pickup
+from service.settings import Settings
+from service.store.claims import Store
+from service.store.database import Database
+from service.verdict.model import Options
+from service.workspace.resolve import Selection
+from tests.builder import WORKING_SET, Workspace, tick
+from tests.server import Server, eventually
 
 SIZES = (1_000, 10_000, 50_000)
 FLEET = 200
@@ -83,6 +91,52 @@ def one_workspace(connection, workspace, size):
     assert b"edited_after_handoff" in get(connection, path)
 
 
+def taking_a_record(root, workspace):
+    """From a new handoff over 100 freshly changed files to the answer that rests on its record."""
+    changed = sorted(workspace.path.glob("pkg*/mod0/*"))[:100]
+    text = workspace.text(step="STEP", files=[*WORKING_SET, "pkg1/"])
+
+    def hand_off_and_ask():
+        for file in changed:
+            file.write_text(f"{time.time()}\n")
+        tick()
+        workspace.hand_off(text.replace("STEP", f"Step {time.time()}"))
+        started = time.perf_counter()
+        seen = pickup.verdict(Selection(workspace.path.name), Options())
+        elapsed = time.perf_counter() - started
+        assert seen.drift.since.source == "record"
+        return elapsed
+
+    # In this process, since a server's watcher would race the request for the record.
+    settings = Settings(str(root), state_dir=str(root.parent / "state"))
+    pickup = Pickup(settings, Store(Database(settings)))
+    times = in_turn(hand_off_and_ask, lambda: seconds(lambda: git_status(workspace)), 15)
+    pickup.close()
+    report("taking a record, 100 changed files", times, 3)
+
+
+def unasked_record(root):
+    """How long after a handoff is written the server has its record, with no request."""
+    database = root.parent / "unasked.sqlite"
+    workspace = Workspace(root / "w0")
+
+    def count():
+        with closing(sqlite3.connect(database)) as connection:
+            return connection.execute("SELECT count(*) FROM pickup_records").fetchone()[0]
+
+    def hand_off_and_wait():
+        before = count()
+        workspace.hand_off(step=f"Step {time.time()}")
+        eventually(lambda: count() > before)
+
+    with Server(root=root, database_url=f"sqlite:///{database}") as server:
+        server.call("GET", "/readyz")
+        eventually(lambda: count() == FLEET, 120)
+        slowest = max(seconds(hand_off_and_wait) for _ in range(20))
+    what = f"slowest of 20 unasked records, among {FLEET}"
+    print(f"{what:<50}{slowest:9.2f} s{'':25}{check_target(what, slowest, 2)}")
+
+
 def copied(root, original):
     subprocess.run(["cp", "-r", original.path, root / "copy"], check=True)
     with Server(root=root, watch="off") as server:
@@ -129,7 +183,9 @@ def main():
             for size, workspace in workspaces.items():
                 one_workspace(connection, workspace, size)
         copied(root, workspaces[SIZES[-1]])
+        taking_a_record(root, workspaces[SIZES[-1]])
         fleet(Path(folder, "fleet"))
+        unasked_record(Path(folder, "fleet"))
     sys.exit(bool(misses))
 
 
