@@ -62,6 +62,19 @@ Make the cart's total match the invoice to the cent.
 ## Verification
 - `pytest tests/test_cart.py -q`
 """
+_PLAIN_HANDOFF = """\
+# Handoff
+
+## Goal
+Make the cart's total match the invoice to the cent.
+
+## What did not work
+- Rounding only the sum, which is still a cent off.
+
+## Next steps
+1. Spread the discount over the lines in `src/cart.py`.
+2. Add a mixed-currency case to `tests/test_cart.py`.
+"""
 
 
 class _Shop:
@@ -138,6 +151,12 @@ def _make_workspaces(root: Path, transcript: Path) -> None:
     drifted.write("src/cart.py", _CART.replace("lines):", "lines, currency):"))
     drifted.commit("Pass the currency to total()")
 
+    plain = _Shop(root / "plain")  # an ordinary committed file, which says nothing about Git
+    plain.write("HANDOFF.md", _PLAIN_HANDOFF)
+    plain.commit("Hand off")
+    plain.write("src/cart.py", _CART.replace("lines):", "lines, currency):"))
+    plain.commit("Pass the currency to total()")
+
     unrelated = _Shop(root / "unrelated")
     unrelated.hand_off("cart-totals", transcript)
     unrelated.write("README.md", "# Shop\n\nOpen all hours.\n")
@@ -157,13 +176,13 @@ def _make_workspaces(root: Path, transcript: Path) -> None:
 def calls_to_try(url: str, token: str | None) -> str:
     curl = 'curl -H "Authorization: Bearer $PICKUP_TOKEN"' if token else "curl"
     return f"""\
-Pickup is serving five throwaway repositories. Open {url}/ or try:
+Pickup is serving six throwaway repositories. Open {url}/ or try:
 
   {curl} '{url}/v1/pickup?workspace=consistent&immediate=true'
   {curl} '{url}/v1/pickup?workspace=drifted'
   {curl} '{url}/v1/pickup?workspace=unrelated&immediate=true&tolerate=unrelated'
   {curl} '{url}/v1/pickup?workspace=later-version'
   {curl} '{url}/v1/changes?workspace=half-done'
-  {curl} -H 'Accept: text/markdown' '{url}/v1/summary?workspace=half-done'
+  {curl} -H 'Accept: text/markdown' '{url}/v1/summary?workspace=plain&handoff=auto'
 
 The API explorer is at {url}/docs. Ctrl-C stops the server and removes the repositories."""
