@@ -41,26 +41,31 @@ def maybe_removed(
     explained = _folders_of(edited | removed)
     covered = _with_emptied(_covered_folders(located, present.task_files, task_folders), located.task, times)
     suspects = {folder for folder in covered if folder not in explained and times.folder_changed(folder)}
-    suspects |= _maybe_swapped(_folders_of(present.task_files - edited), explained, times)
-    return frozenset(removed | {f"{folder or '.'}/" for folder in suspects})
+    swapped = maybe_swapped(present.task_files - edited, edited | removed, times)
+    return swapped | removed | {f"{folder or '.'}/" for folder in suspects}
 
 
-def _maybe_swapped(task_folders: set[str], explained: set[str], times: EditTimes) -> set[str]:
+def maybe_swapped(old_files: Iterable[str], changes: Iterable[str], times: EditTimes) -> frozenset[str]:
     """An older copy that was moved into a folder's place, with older files in it.
 
     A move shows in the folder's own time only until the folder gains or loses an entry. Then all that is
-    left is that both it and its parent have changed.
+    left is that both it and its parent have changed, and that the known `changes` do not account for it.
     """
+    explained = _folders_of(changes)
     above = {
-        each for folder in task_folders if not folder.startswith("..") for each in ancestors(folder) if each
+        each
+        for folder in _folders_of(old_files)
+        if not folder.startswith("..")
+        for each in ancestors(folder)
+        if each
     }
     changed = {folder for folder in above if times.folder_changed(folder)}
-    return {
-        folder
+    return frozenset(
+        f"{folder}/"
         for folder in changed
         if times.folder_changed(os.path.dirname(folder))
         and not {folder, os.path.dirname(folder)} <= explained
-    }
+    )
 
 
 def _folders_of(paths: Iterable[str]) -> set[str]:

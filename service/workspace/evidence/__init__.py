@@ -7,13 +7,22 @@ does not apply. To add one, write the file and give it its place in `_WAYS`.
 from collections.abc import Callable
 
 from service.facts.comparison import Comparison
-from service.workspace.evidence import dirty_flag, fingerprint, inferred, outside_git, record, timestamps
+from service.workspace.evidence import (
+    dirty_flag,
+    fingerprint,
+    inferred,
+    outside_git,
+    record,
+    removed_ignored,
+    timestamps,
+)
 from service.workspace.evidence.scene import Scene
 
 # The first that applies decides. After a partial result, the next that applies adds to it.
 _WAYS: tuple[Callable[[Scene], Comparison | None], ...] = (
     outside_git.compare,
     record.compare,
+    removed_ignored.compare,
     fingerprint.compare,
     timestamps.compare,
     dirty_flag.compare,

@@ -10,6 +10,7 @@ from service.facts.comparison import Comparison
 from service.workspace.edit_times import EditTimes
 from service.workspace.evidence import timestamps
 from service.workspace.evidence.scene import Scene
+from service.workspace.removals import maybe_swapped
 
 
 def compare(scene: Scene) -> Comparison | None:
@@ -28,7 +29,8 @@ def compare(scene: Scene) -> Comparison | None:
         deleted = (
             path for path in scene.deleted & dirty if scene.times.folder_changed(os.path.dirname(path))
         )
-        return replace(found, maybe_removed=frozenset(deleted))
+        swapped = maybe_swapped(dirty - found.edited, found.edited, scene.times)
+        return replace(found, maybe_removed=frozenset(deleted) | swapped)
     return replace(found, maybe_removed=_maybe_thrown_away(scene, scene.times, dirty, found.edited))
 
 

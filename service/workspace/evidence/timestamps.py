@@ -9,7 +9,7 @@ from service.facts.git import GitState, Trouble
 from service.files import is_unhashed
 from service.workspace.edit_times import EditTimes
 from service.workspace.evidence.scene import Scene
-from service.workspace.removals import Present, maybe_removed
+from service.workspace.removals import Present, maybe_removed, maybe_swapped
 
 
 def compare(scene: Scene) -> Comparison | None:
@@ -39,7 +39,9 @@ def removed_among(
     assert scene.scan
     folders = chain(map(os.path.dirname, dirty), scene.scan.folders(scene.workspace))
     present = Present(scene.files.in_git | scene.files.ignored, folders)
-    return maybe_removed(scene.files.located, present, explained, scene.deleted & dirty, times)
+    removed = maybe_removed(scene.files.located, present, explained, scene.deleted & dirty, times)
+    # A file that looks like old uncommitted work may have come with its folder, the task's or not.
+    return removed | maybe_swapped(dirty - explained - removed, explained | removed, times)
 
 
 def beyond_the_limits(git: GitState) -> tuple[Trouble, ...]:
