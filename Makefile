@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV_READY := .venv/.dev-ready
 
-.PHONY: run test lint mutation bench soak openapi lock
+.PHONY: run test lint mutation bench soak histories openapi lock
 
 # The demo, or `make run WORKSPACE=~/code`.
 run: $(READY)
@@ -41,6 +41,11 @@ bench: $(READY)
 
 soak: $(READY)
 	$(BIN)/python -m bench.soak
+
+HISTORIES ?= 20000
+
+histories: $(DEV_READY)
+	$(BIN)/python -m bench.histories $(HISTORIES) --jobs $(JOBS)
 
 openapi: $(READY)
 	$(BIN)/python -m service.api.spec > openapi.yaml
