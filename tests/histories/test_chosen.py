@@ -58,3 +58,15 @@ def test_an_ignored_task_file_that_was_never_there_is_no_alarm(player):
 def test_an_old_copy_in_a_folders_place_is_noticed_without_a_record(player, folder, format, kept):
     swap = f"rm -r {folder}; mv ../old/{folder} {folder}; echo >{folder}/run.log"
     assert play(player, "echo a >README.md", format, kept, [swap]) == {"without a record: changed"}
+
+
+def test_an_old_copy_of_an_ignored_task_files_folder_is_noticed_without_a_record(player):
+    swap = "rm -r config; mv ../old/config config; echo >config/run.log"
+    counted = play(player, "echo a >config/local.env", "fingerprint", "ignored", [swap])
+    assert counted == {"without a record: changed"}
+
+
+def test_a_commit_that_passes_over_a_staged_version_is_drift(player):
+    after = ["git commit -am two"]
+    counted = play(player, STAGE_ONE_WRITE_ANOTHER, "plain", "committed", after, seen="when_written")
+    assert counted == {"with a record: changed"}

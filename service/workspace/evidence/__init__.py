@@ -10,10 +10,10 @@ from service.facts.comparison import Comparison
 from service.workspace.evidence import (
     dirty_flag,
     fingerprint,
+    ignored_files,
     inferred,
     outside_git,
     record,
-    removed_ignored,
     timestamps,
 )
 from service.workspace.evidence.scene import Scene
@@ -22,7 +22,7 @@ from service.workspace.evidence.scene import Scene
 _WAYS: tuple[Callable[[Scene], Comparison | None], ...] = (
     outside_git.compare,
     record.compare,
-    removed_ignored.compare,
+    ignored_files.compare,
     fingerprint.compare,
     timestamps.compare,
     dirty_flag.compare,

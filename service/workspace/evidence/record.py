@@ -51,7 +51,8 @@ def _fate(then: FileState, now: FileState, is_uncommitted: bool, was_committed: 
         return _fate_of_other_content(then, now, is_uncommitted, was_committed)
     if now.staged not in (None, then.staged):
         return "edited"
-    return "committed" if was_committed and not is_uncommitted else "same"
+    # Of a file that had two versions, a commit may have kept only the one on the disk.
+    return "committed" if was_committed and not is_uncommitted and not then.staged else "same"
 
 
 def _fate_of_other_content(
