@@ -1,6 +1,5 @@
 """Keeps the list of workspaces for `handoff=auto`, which changes when a handoff's file comes or goes."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -18,17 +17,13 @@ _BYTES_PER_NAME = 200
 
 
 class FoundWorkspaces:
-    def __init__(
-        self, settings: Settings, wait_seconds: float, on_answer: Callable[[bool], None], *, is_watching: bool
-    ) -> None:
+    def __init__(self, settings: Settings, wait_seconds: float, *, is_watching: bool) -> None:
         self._depth = settings.discovery_depth
         self._inotify = _open_inotify(settings.handoff_globs) if is_watching else None
         self._cache: ScanCache[None, Workspaces] = ScanCache(
             self._inotify,
             wait_seconds,
-            Policy(
-                lambda found: _BYTES_PER_NAME * len(found.possible), layout_only=True, on_answer=on_answer
-            ),
+            Policy(lambda found: _BYTES_PER_NAME * len(found.possible), layout_only=True),
         )
 
     def get(self, mount: Mount) -> Workspaces:

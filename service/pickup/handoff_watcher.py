@@ -85,7 +85,7 @@ class HandoffWatcher:
     def _look_at(self, name: str) -> None:
         """A look takes the record by itself, if the workspace is still as the handoff left it."""
         try:
-            seen = self._looks.observe(auto_of(self._looks.mount.path(name)))
+            seen = self._looks.look_once(auto_of(self._looks.mount.path(name)))
         except Problem as problem:  # any other is for whoever asks about this workspace
             if problem.code == "overloaded":
                 self._to_retry.put(name)

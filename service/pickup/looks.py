@@ -83,9 +83,7 @@ class Looks:
             wait_seconds,
             Policy(lambda names: _BYTES_PER_NAME * len(names), layout_only=True, on_answer=meters.answered),
         )
-        self._found_workspaces = FoundWorkspaces(
-            settings, wait_seconds, meters.answered, is_watching=self.is_watching
-        )
+        self._found_workspaces = FoundWorkspaces(settings, wait_seconds, is_watching=self.is_watching)
         self._on_answer = meters.answered
 
     @property
@@ -107,14 +105,19 @@ class Looks:
             if top := find_top(target.workspace, NO_WATCH):
                 self._scans.distrust(top)
 
-        def look(watch: Watch) -> Observation:
-            scan_of = partial(self._scan, outer=watch, patience=patience)
-            return observe_with_records(Look(target, self.mount, self._parse, scan_of, watch), self._records)
-
         if target.content is not None:  # each upload would hold watches of its own, and its text as a key
             self._on_answer(False)
-            return look(NO_WATCH)
-        return self._observations.get(target, look, patience=patience)
+            return self.look_once(target, patience=patience)
+        return self._observations.get(
+            target, partial(self.look_once, target, patience=patience), patience=patience
+        )
+
+    def look_once(
+        self, target: Target, watch: Watch = NO_WATCH, patience: float | None = None
+    ) -> Observation:
+        """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
+        scan_of = partial(self._scan, outer=watch, patience=patience)
+        return observe_with_records(Look(target, self.mount, self._parse, scan_of, watch), self._records)
 
     def kept(self, workspace: str, *, auto: bool = False) -> Observation | None:
         """The look at its handoff, if one is kept. `workspace` must be a name that `workspaces` gave."""

@@ -50,7 +50,7 @@ def visit(browser):
 def test_from_the_list_to_the_copied_context(visit):
     with Server("--demo", token="sesame") as server:
         page = visit(server, "/", http_credentials={"username": "anyone", "password": "sesame"})
-        expect(page.locator("tbody tr")).to_have_count(5)
+        expect(page.locator("tbody tr")).to_have_count(6)
         page.get_by_role("navigation").get_by_role("link", name="consistent").click()
         expect(page.locator("tbody th")).to_have_text(["consistent", "half-done"])
         page.get_by_role("link", name="half-done").click()
