@@ -10,7 +10,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from service.facts.git import Change
+from service.facts.git import Change, ChangeKind
 from service.facts.task_paths import TaskPaths
 from service.files import content_digest, is_behind_link
 from service.git.checkout import Checkout
@@ -21,27 +21,29 @@ from service.pathnames import Rebase, is_agent_path
 
 
 def overlooked_changes(scan: Scan, task: TaskPaths, workspace: str, since_ns: int) -> Iterator[Change]:
-    """With paths relative to the scan's top."""
+    """Paths are relative to the scan's top. One from before `since_ns` is `hidden`, as it was then too."""
     for top, listing in scan.listings.items():
         from_workspace, to_scan = Rebase(workspace, top), Rebase(top, scan.top)
         tracked = map(from_workspace, listing.of_task(task, top, workspace))
         clean = (
             path for path in tracked if to_scan(path) not in scan.status.changes and not is_agent_path(path)
         )
-        suspects = [path for path in clean if _got_an_old_mtime(os.path.join(top, path), since_ns)]
+        suspects = [path for path in clean if _got_an_old_mtime(os.path.join(top, path))]
         for path in _unlike_the_index(scan.checkouts[top], suspects):
             file = os.path.join(top, path)
             with suppress(OSError):  # it has changed again, which the next scan will see
-                yield Change(to_scan(path), "modified", content=content_digest(file, os.lstat(file)))
+                status = os.lstat(file)
+                kind: ChangeKind = "seen" if status.st_ctime_ns > since_ns else "hidden"
+                yield Change(to_scan(path), "modified", content_digest(file, status), kind=kind)
 
 
-def _got_an_old_mtime(path: str, since_ns: int) -> bool:
-    """An ordinary write leaves the two times equal, and Git has its own guard for that."""
+def _got_an_old_mtime(path: str) -> bool:
+    """An ordinary write leaves both times in the same second, and Git has its own guard for that."""
     try:
         status = os.lstat(path)
     except OSError:
         return False
-    is_suspect = status.st_ctime_ns > since_ns and status.st_ctime_ns != status.st_mtime_ns
+    is_suspect = int(status.st_ctime) != int(status.st_mtime)
     return (
         is_suspect and stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK) and not is_behind_link(path)
     )

@@ -91,8 +91,15 @@ class InGit:
 
     def _state(self, since_ns: int | None) -> GitState:
         subject = self._subject
-        overlooked = overlooked_changes(self._scan, subject.located.task, subject.workspace, since_ns or 0)
-        return self._scan.with_changes(overlooked).state(subject.workspace, without=subject.own_file)
+        workspace, own_file = subject.workspace, subject.own_file
+        overlooked = list(overlooked_changes(self._scan, subject.located.task, workspace, since_ns or 0))
+        state = self._scan.with_changes(each for each in overlooked if each.kind == "seen").state(
+            workspace, own_file
+        )
+        if not overlooked:
+            return state
+        # A record must know the earlier ones too. The writer's fingerprint cannot have included them.
+        return replace(state, changes=self._scan.with_changes(overlooked).state(workspace, own_file).changes)
 
     def _task_files(self, git: GitState) -> TaskFiles:
         subject = self._subject
@@ -118,7 +125,7 @@ class InGit:
     def _branch_fate(self, baseline: Baseline, history: History | None, git: GitState) -> BranchFate:
         recorded = self._subject.recorded.branch
         was = ((baseline.branch if recorded is None else recorded) or "").removeprefix("refs/heads/")
-        if means_detached(was) or was == git.branch:
+        if means_detached(was) or was == git.branch or git.operations:  # a rebase detaches HEAD for a while
             return BranchFate()
         own_file = self._subject.own_file and os.path.normpath(self._subject.own_file)
 

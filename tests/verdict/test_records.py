@@ -138,6 +138,16 @@ class TestNeverConsistentWithOrWithoutARecord:
         assert findings(ask())[0] == ("became_dirty", "relevant", ["src/cart.py"])
 
 
+def test_a_record_holds_an_earlier_edit_that_git_overlooked(shop, ask):
+    shop.sh("echo 'total = 2' > ../other; touch -t 202001010000 ../other")
+    time.sleep(1.02 - time.time() % 1)
+    shop.sh("touch -r ../other src/cart.py; git add src/cart.py; cp -p ../other src/cart.py")
+    shop.hand_off()
+    assert ask()["decision"] == "proceed"
+    shop.sh("rm src/cart.py; git checkout -q src/cart.py")
+    assert ask()["drift"]["status"] == "drifted"
+
+
 def test_no_record_is_taken_of_a_workspace_that_has_drifted(shop, ask):
     shop.sh(DIRTY)
     shop.hand_off()
@@ -252,8 +262,10 @@ def test_an_lfs_file_staged_within_its_second_keeps_its_fingerprint(root, serve,
     # An index no newer than the file is what makes Git read the file again.
     shop.sh("echo data > model.bin; git add model.bin; touch -r model.bin .git/index")
     shop.hand_off(fingerprint=getattr(client.application.pickup.state("shop").git, spelling))
-    if spelling == "fingerprint":
-        os.utime(shop.path / ".git/index", (time.time() + 2,) * 2)  # as a later `git status` leaves it
+    # A later `git status` leaves the index newer. The other spelling has only ever matched until then.
+    shop.sh(
+        "touch -d '2 seconds' .git/index" if spelling == "fingerprint" else "touch -r model.bin .git/index"
+    )
     assert findings(ask(using=client)) == []
 
 
