@@ -2196,7 +2196,7 @@ components:
           enum:
           - structured
           - plain_text
-          description: In `plain_text`, only `summary.brief` and `summary.text` are filled.
+          description: In `plain_text`, no section was recognised, and `summary.text` has all the text.
       required:
       - alternatives
       - format
@@ -2218,6 +2218,7 @@ components:
           - git_malformed
           - body_empty
           - placeholder_unfilled
+          - conflict_markers
           - version_unsupported
           - key_missing
           - key_unreadable
@@ -2526,6 +2527,47 @@ components:
       - status
       - text
       additionalProperties: false
+    OtherText:
+      type: object
+      properties:
+        heading:
+          type:
+          - string
+          - 'null'
+          description: The heading that it stands under, if any.
+          examples:
+          - Important context
+        text:
+          type: string
+          description: As it was written.
+      required:
+      - heading
+      - text
+      additionalProperties: false
+    Inherited:
+      type: object
+      properties:
+        kind:
+          type: string
+          enum:
+          - dead_end
+          - constraint
+          description: What it is.
+        text:
+          type: string
+          description: The dead end or the constraint.
+          examples:
+          - rounding only the sum
+        snapshot:
+          type: string
+          description: The newest snapshot that states it.
+          examples:
+          - 261223-0915-cart-totals.md
+      required:
+      - kind
+      - snapshot
+      - text
+      additionalProperties: false
     Summary:
       type: object
       properties:
@@ -2596,14 +2638,34 @@ components:
           description: The requirements table.
           items:
             $ref: '#/components/schemas/Requirement'
+        constraints:
+          type: array
+          description: Standing rules and warnings.
+          examples:
+          - - Never run the migration on production.
+          items:
+            type: string
+        other:
+          type: array
+          description: All the text that no other field holds, in the file's order.
+          items:
+            $ref: '#/components/schemas/OtherText'
+        inherited:
+          type: array
+          description: What earlier snapshots of the task warn of, and this one does not repeat.
+          items:
+            $ref: '#/components/schemas/Inherited'
       required:
       - blockers
       - brief
       - completed
+      - constraints
       - dead_ends
       - decisions
       - goal
+      - inherited
       - next_steps
+      - other
       - read_first
       - requirements
       - stop_point
@@ -2681,6 +2743,8 @@ components:
             - handoff_guessed
             - version_unsupported
             - superseded
+            - task_finished
+            - task_blocked
             - too_old
             - other_workspace
             - workspace_claimed
@@ -3215,6 +3279,8 @@ components:
             - handoff_guessed
             - version_unsupported
             - superseded
+            - task_finished
+            - task_blocked
             - too_old
             - other_workspace
             - workspace_claimed

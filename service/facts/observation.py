@@ -10,7 +10,7 @@ from service.facts.baseline import Baseline, BranchFate
 from service.facts.comparison import Comparison
 from service.facts.git import GitState, History, Trouble
 from service.facts.task_paths import TaskPaths
-from service.handoff.model import Handoff, Validation
+from service.handoff.model import Handoff, Inherited, Validation
 
 T = TypeVar("T")
 _MOST_DERIVED = 12
@@ -55,6 +55,7 @@ class Observation:
     facts: Facts
     alternatives: tuple[str, ...] = ()  # the other handoffs that `handoff=auto` could have chosen
     is_guess: bool = False  # one of those lies in another folder
+    inherited: tuple[Inherited, ...] = ()
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @cached_property

@@ -9,6 +9,7 @@ Mode = Literal["structured", "plain_text"]
 Severity = Literal["error", "warning"]
 Progress = Literal["done", "in_progress", "todo"]
 Role = Literal["stop_point", "next_steps", "completed", "working_set", "unlisted"]
+InheritedKind = Literal["dead_end", "constraint"]
 
 SUPPORTED_VERSION = 1
 
@@ -20,6 +21,7 @@ FINDING_SEVERITY: dict[str, Severity] = {
     "git_malformed": "error",
     "body_empty": "error",
     "placeholder_unfilled": "error",
+    "conflict_markers": "error",
     "version_unsupported": "warning",
     "key_missing": "warning",
     "key_unreadable": "warning",
@@ -102,6 +104,7 @@ class WorkingFile:
 class Step:
     text: str
     done: bool = False
+    line: int = field(default=0, compare=False)  # where its block starts
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,27 @@ class Mention:
 
 
 @dataclass(frozen=True)
+class OtherText:
+    heading: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """A dead end or a constraint that only an earlier snapshot of the task states."""
+
+    kind: InheritedKind
+    text: str
+    snapshot: str
+
+
+@dataclass(frozen=True)
+class TaskState:
+    is_finished: bool = False
+    open_blockers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Body:
     goal: str | None = None
     stop_point: str | None = None
@@ -133,6 +157,8 @@ class Body:
     next_steps: tuple[Step, ...] = ()
     verification: tuple[str, ...] = ()
     requirements: tuple[Requirement, ...] = ()
+    constraints: tuple[str, ...] = ()
+    other: tuple[OtherText, ...] = ()
     mentions: tuple[Mention, ...] = ()
 
     @property
@@ -149,6 +175,7 @@ class Handoff:
     metadata: Metadata = Metadata()
     body: Body = Body()
     findings: tuple[Finding, ...] = ()
+    task_state: TaskState = TaskState()
     speaks_of_uncommitted_work: bool = False
     key_lines: dict[str, int] = field(default_factory=dict)
 

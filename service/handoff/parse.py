@@ -18,8 +18,11 @@ from service.handoff.metadata import read_metadata
 from service.handoff.model import SUPPORTED_VERSION, Body, Finding, Handoff, Mention, Metadata, Mode
 from service.handoff.outline import outline
 from service.handoff.sections import Sections, sort_sections
+from service.handoff.sessions import split_sessions
+from service.handoff.task_state import read_task_state
 from service.handoff.uncommitted import speaks_of_uncommitted_work
 from service.handoff.validation import check_dbk_body
+from service.handoff.warning_signs import warning_signs
 from service.redaction import redact, secret_lines
 
 _DBK_KEY = re.compile(r"^\W?(?:handoff_version|snapshot\W?: .*\.md)", re.MULTILINE)
@@ -73,10 +76,11 @@ def _read_markdown(
     """`metadata` and `findings` are those of the frontmatter read as dbk's, and count only if it is."""
     # Redacted first, so that no later cut or join can leave part of a secret unrecognisable.
     blocks = outline(redact(frontmatter.body), frontmatter.body_line)
-    sections = sort_sections(blocks)
+    sessions = split_sessions(blocks)
+    sections = sort_sections(sessions.current)
     is_dbk = _is_dbk(frontmatter, sections, in_handoff_folder)
     if not is_dbk:
-        metadata, findings = read_labelled(frontmatter, blocks), []
+        metadata, findings = read_labelled(frontmatter, sessions.current), []
     body = read_body(sections, metadata.spec)
     if _is_empty(sections):
         findings = [*findings, _empty_finding(frontmatter.body_line)]
@@ -89,9 +93,14 @@ def _read_markdown(
         title=sections.title,
         metadata=metadata,
         body=body,
-        findings=(*frontmatter.findings, *findings),
+        findings=(
+            *frontmatter.findings,
+            *findings,
+            *warning_signs(text, frontmatter, blocks, sessions.current),
+        ),
+        task_state=read_task_state(sessions.current, sections, body),
         speaks_of_uncommitted_work=speaks_of_uncommitted_work(
-            [*data_blocks(frontmatter.entries.items()), *blocks]
+            [*data_blocks(frontmatter.entries.items()), *sessions.current]
         ),
         key_lines={key: entry.line for key, entry in frontmatter.entries.items()},
     )
@@ -100,6 +109,7 @@ def _read_markdown(
 def _read_data(text: str, data: DataFile) -> Handoff:
     """The keys give the sections. They also give the metadata, as those of a frontmatter do."""
     entries = redacted_entries(data.entries)
+    frontmatter = Frontmatter("", entries=dict(entries))
     blocks = data_blocks(entries)
     sections = sort_sections(blocks)
     body = read_body(sections, spec=None)
@@ -107,9 +117,13 @@ def _read_data(text: str, data: DataFile) -> Handoff:
         text=text,
         format="other",
         mode=_mode(body),
-        metadata=read_labelled(Frontmatter("", entries=dict(entries)), blocks),
+        metadata=read_labelled(frontmatter, blocks),
         body=body,
-        findings=(_empty_finding(1),) if _is_empty(sections) else (),
+        findings=(
+            *([_empty_finding(1)] if _is_empty(sections) else []),
+            *warning_signs(text, frontmatter, blocks, blocks),
+        ),
+        task_state=read_task_state(blocks, sections, body),
         speaks_of_uncommitted_work=speaks_of_uncommitted_work(blocks),
         key_lines={key: entry.line for key, entry in entries},
     )
@@ -125,7 +139,7 @@ def _read_as_text(text: str, frontmatter: Frontmatter, fault: Finding) -> Handof
         mode="plain_text",
         metadata=read_labelled(frontmatter, blocks),
         body=Body(mentions=tuple(Mention(path, "unlisted", certain=False) for path in paths)),
-        findings=(fault,),
+        findings=(fault, *warning_signs(text, frontmatter, blocks, blocks)),
         speaks_of_uncommitted_work=speaks_of_uncommitted_work(blocks),
     )
 

@@ -74,7 +74,7 @@ def _listed_steps(sections: Sections) -> Iterator[Step]:
 def _unchecked_boxes(sections: Sections) -> Iterator[Step]:
     for block in walk(sections.of("notes", "stop_point", "goal", "blockers", "possible_steps")):
         if isinstance(block, Item) and is_unchecked(block):
-            yield Step(block.text)
+            yield Step(block.text, line=block.line)
 
 
 def _steps_in_passing(sections: Sections) -> Iterator[Step]:
@@ -82,14 +82,14 @@ def _steps_in_passing(sections: Sections) -> Iterator[Step]:
     for block in walk(sections.of("notes", "stop_point", "goal", "completed", "blockers", "decisions")):
         if isinstance(block, Table):
             rows = (row for row in block.rows if vocabulary.label_kind(row[0]) == "next_steps")
-            yield from (Step(row_text(row[1:])) for row in rows)
+            yield from (Step(row_text(row[1:]), line=block.line) for row in rows)
         elif isinstance(block, Item):
             text = block.text
             label = vocabulary.split_label(text)
             if label and vocabulary.label_kind(label.name) == "next_steps":
-                yield Step(with_details(label.rest, block.children))
+                yield Step(with_details(label.rest, block.children), line=block.line)
             elif sentence := _STEP_SENTENCE.search(text):
-                yield Step(text[sentence.start() :])
+                yield Step(text[sentence.start() :], line=block.line)
 
 
 def _possible_steps(sections: Sections) -> Iterator[Step]:
@@ -111,7 +111,7 @@ def _steps_in(blocks: list[Block]) -> Iterator[Step]:
                 paragraphs_are_steps = False
                 yield step
         elif isinstance(block, Table):
-            yield from map(_row_step, block.rows)
+            yield from (_row_step(row, block.line) for row in block.rows)
         elif isinstance(block, Item) and (paragraphs_are_steps or _is_marked_as_step(block)):
             yield from _item_steps(block, following, under_done_heading)
 
@@ -136,17 +136,17 @@ def _only_groups(heading: Heading, following: Block | None) -> bool:
 def _code_steps(blocks: list[Block]) -> Iterator[Step]:
     for block in blocks:
         if isinstance(block, Code):
-            yield from (Step(line.strip()) for line in block.text.split("\n"))
+            yield from (Step(line.strip(), line=block.line) for line in block.text.split("\n"))
 
 
 def _heading_step(heading: Heading) -> Step:
     text = re.sub(r"^\d+[.)] +", "", heading.text)
-    return Step(text, done=bool(_DONE_MARK.search(text)))
+    return Step(text, done=bool(_DONE_MARK.search(text)), line=heading.line)
 
 
-def _row_step(row: tuple[str, ...]) -> Step:
+def _row_step(row: tuple[str, ...], line: int) -> Step:
     cells = row[1:] if row[0].isdecimal() else row
-    return Step(row_text(cells), done="✅" in "".join(row))
+    return Step(row_text(cells), done="✅" in "".join(row), line=line)
 
 
 def _item_steps(item: Item, following: Block | None, under_done_heading: bool) -> Iterator[Step]:
@@ -157,5 +157,5 @@ def _item_steps(item: Item, following: Block | None, under_done_heading: bool) -
     number = _STEP_NUMBER.match(item.text)
     text = with_details(item.text[number.end() :] if number else item.text, details)
     done = under_done_heading if item.checked is None else item.checked
-    yield Step(text, done or text.startswith(("✅", "~~")))
+    yield Step(text, done or text.startswith(("✅", "~~")), item.line)
     yield from _steps_in([child for child in item.children if has_checkbox(child)])

@@ -47,6 +47,8 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
             **vars(Body() if is_plain else handoff.body),
             "brief": write_brief(verdict),
             "text": handoff.text if is_plain else None,
+            "constraints": handoff.body.constraints,
+            "inherited": seen.inherited,
             "read_first": seen.facts.existing,
         },
         "decision": verdict.decision,

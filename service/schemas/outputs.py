@@ -69,7 +69,9 @@ class Handoff(Schema):
     source = _choice(Source, "How it was chosen.")
     alternatives = _texts("With `handoff=auto`, the other candidates, newest first, at most 200.", [])
     format = _choice(handoff.Format, "The dbk protocol, or another tool's Markdown.")
-    mode = _choice(handoff.Mode, "In `plain_text`, only `summary.brief` and `summary.text` are filled.")
+    mode = _choice(
+        handoff.Mode, "In `plain_text`, no section was recognised, and `summary.text` has all the text."
+    )
 
 
 class ValidationFinding(Schema):
@@ -156,6 +158,17 @@ class Requirement(Schema):
     evidence = _text("The code or test that shows it.")
 
 
+class OtherText(Schema):
+    heading = _text("The heading that it stands under, if any.", "Important context", nullable=True)
+    text = _text("As it was written.")
+
+
+class Inherited(Schema):
+    kind = _choice(handoff.InheritedKind, "What it is.")
+    text = _text("The dead end or the constraint.", "rounding only the sum")
+    snapshot = _text("The newest snapshot that states it.", "261223-0915-cart-totals.md")
+
+
 class Summary(Schema):
     brief = _text("Three or four sentences for the person who confirms.")
     text = _text("The whole handoff, in plain-text mode only.", nullable=True)
@@ -170,6 +183,9 @@ class Summary(Schema):
     next_steps = _many(Step, "In order.")
     verification = _texts("Commands that test the work. Pickup never runs them.", ["pytest -q"])
     requirements = _many(Requirement, "The requirements table.")
+    constraints = _texts("Standing rules and warnings.", ["Never run the migration on production."])
+    other = _many(OtherText, "All the text that no other field holds, in the file's order.")
+    inherited = _many(Inherited, "What earlier snapshots of the task warn of, and this one does not repeat.")
 
 
 class Holder(Schema):

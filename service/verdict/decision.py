@@ -35,6 +35,8 @@ def _reasons(seen: Observation, drift: Drift, options: Options, standing: Standi
         "handoff_guessed": seen.is_guess,
         "version_unsupported": handoff.later_version,
         "superseded": validation.has("superseded"),
+        "task_finished": handoff.task_state.is_finished,
+        "task_blocked": bool(handoff.task_state.open_blockers),
         "too_old": standing.too_old,
         "other_workspace": validation.has("other_workspace"),
         "workspace_claimed": standing.claimed_by is not None,
@@ -50,10 +52,13 @@ def _decision(reasons: tuple[Reason, ...]) -> Decision:
 
 
 def is_too_old(seen: Observation, max_age: int | None, now: float) -> bool:
-    """Goes by the file's time, or for uploaded text by `created`. A handoff with neither is too old."""
+    """Goes by the file's time, or for uploaded text by `created`.
+
+    An age that cannot be told is too old: there is no date, or it lies that far in the future.
+    """
     if max_age is None:
         return False
     if seen.written_ns is not None:
         return now - seen.written_ns / 1e9 > max_age
     created = seen.handoff.metadata.created
-    return created is None or now - created.timestamp() > max_age
+    return created is None or abs(now - created.timestamp()) > max_age

@@ -32,6 +32,8 @@ RULES: dict[str, Rule] = {
     # These are about dispatching an agent, which a check does not do.
     "confirmation_required": Rule.ONLY_REPORTED,
     "workspace_claimed": Rule.ONLY_REPORTED,
+    "task_finished": Rule.ONLY_REPORTED,
+    "task_blocked": Rule.ONLY_REPORTED,
     "claims_unavailable": Rule.ONLY_REPORTED,
     # The comparison was made, and a person should know what it rests on before a dispatch.
     "baseline_inferred": Rule.ONLY_REPORTED,

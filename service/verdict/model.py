@@ -45,6 +45,8 @@ Reason = Literal[
     "handoff_guessed",
     "version_unsupported",
     "superseded",
+    "task_finished",
+    "task_blocked",
     "too_old",
     "other_workspace",
     "workspace_claimed",

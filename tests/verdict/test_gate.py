@@ -12,6 +12,8 @@ LENIENT = Gate(tolerate="unrelated", allow_unverified=True)
 ONLY_REPORTED = {
     "confirmation_required",
     "baseline_inferred",
+    "task_finished",
+    "task_blocked",
     "handoff_guessed",
     "workspace_claimed",
     "claims_unavailable",
