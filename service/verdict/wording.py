@@ -51,4 +51,5 @@ class Words:
 
 
 def code(text: str) -> str:
-    return "`" + text.replace("\n", "\\n") + "`"
+    """A code span that the text can neither break nor close."""
+    return "`" + text.replace("\n", "\\n").replace("`", "\\x60") + "`"

@@ -326,6 +326,6 @@ def test_the_example_asks_claims_hands_over_renews_and_releases(shop, root, data
 
         declined, confirmed = run("n\n"), run("y\n")
         (claim,) = server.call("GET", "/v1/claims", workspace="shop")[1]["items"]
-    assert (declined.returncode, "Git is as it was left" in declined.stdout) == (1, True)
+    assert (declined.returncode, "` left it: " in declined.stdout) == (1, True)
     assert (confirmed.returncode, "# Taking over a task" in confirmed.stdout) == (7, True)
     assert (claim["status"], bool(claim["confirmed_by"])) == ("released", True)

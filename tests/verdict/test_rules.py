@@ -193,19 +193,18 @@ def test_r11_the_brief_is_three_or_four_sentences_with_or_without_any_section(sh
 def test_r11_the_brief_covers_state_goal_progress_stop_dead_end_step_and_test(shop, ask):
     shop.hand_off()
     assert ask(immediate=False)["summary"]["brief"] == (
-        f"Snapshot `{SNAPSHOT}` was read, and Git is as it was left: on `main` at "
+        f"Git is as `{SNAPSHOT}` left it: `main` at "
         f"`{shop.git('rev-parse', 'HEAD')[:7]}`, with nothing uncommitted. "
-        "The goal is “Make the total match the invoice”; the work done is “`src/money.py` uses Decimal”, "
-        "and work stopped at “`src/cart.py:88`, at the discount”. "
-        "Avoid the dead end “rounding only the sum”; the first step is “Add a case to `tests/test_cart.py` "
-        "and write `docs/rounding.md`”, and the work is tested with `pytest -q`. "
-        "Please confirm before the next agent changes anything."
+        "The goal: “Make the total match the invoice” (1 item done; stopped at `src/cart.py:88`). "
+        "Next: “Add a case to `tests/test_cart.py` and write `docs/rounding.md`”, and test with `pytest -q`; "
+        "already ruled out: “rounding only the sum”. "
+        "Confirm to start."
     )
 
 
 def test_r11_the_brief_names_the_test_and_not_only_its_set_up(shop, ask):
     shop.hand_off(shop.text().replace("- `pytest -q`", "```sh\ncd api\npytest -q\nruff check\n```"))
-    assert "the work is tested with `cd api` and `pytest -q`. " in ask()["summary"]["brief"]
+    assert "test with `pytest -q` in `api`; " in ask()["summary"]["brief"]
 
 
 def test_r11_without_git_or_a_named_file_the_brief_says_that_nothing_was_compared(root, ask):
