@@ -1,7 +1,7 @@
 """What a command found, ready to print. Built from the API's bodies, local or remote."""
 
 import posixpath
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from service.verdict.gate import GateResult, Level
@@ -33,6 +33,29 @@ class Entry:
     line: int | None = None
 
 
+# Reasons that hold back a dispatch and have no finding. A check reports them, and passes.
+_NOTICES = (
+    Entry(
+        "notice",
+        "task_finished",
+        "The handoff says that its task is finished.",
+        "Archive it, or write a new handoff for the next task.",
+    ),
+    Entry(
+        "notice",
+        "task_blocked",
+        "The handoff lists an open blocker.",
+        "Clear the blocker and update the handoff, or confirm that work can go on despite it.",
+    ),
+    Entry(
+        "notice",
+        "baseline_inferred",
+        "The handoff names no known commit, so it was compared with the commit that last changed it.",
+        "A squash or a late commit can hide work from that. Have the writer record the commit.",
+    ),
+)
+
+
 @dataclass(frozen=True)
 class Report:
     """One that does not pass has at least one entry of the level `error`."""
@@ -54,6 +77,7 @@ def check_report(body: Body, result: GateResult, folder: str) -> Report:
     for finding in body["validation"]["findings"]:
         level = result.validation_level(finding["code"], finding["severity"])
         entries.append(_validation_entry(finding, level, handoff_file))
+    entries += [replace(notice, file=handoff_file) for notice in _NOTICES if notice.code in body["reasons"]]
     for reason in _reasons_without_an_entry(result, entries):
         message = f"The verdict holds this handoff back, with the reason `{reason}`."
         entries.append(Entry("error", reason, message, file=handoff_file))
