@@ -18,6 +18,7 @@ from service.verdict.context import write_context
 from service.workspace.resolve import AUTO
 
 _SNAPSHOTS_SHOWN = 50
+_FENCE = re.compile(r"^ *```+[\w+-]* *$", re.MULTILINE)
 _CODE_OR_BOLD = re.compile(r"`(?P<code>[^`\n]{1,500})`|\*\*(?P<bold>[^*`\n]{1,200})\*\*")
 
 
@@ -28,6 +29,11 @@ def _prose(text: str) -> Markup:
 
 def _element(match: re.Match[str]) -> str:
     return f"<code>{match['code']}</code>" if match["code"] else f"<b>{match['bold']}</b>"
+
+
+def _split_at_fences(text: str) -> list[str]:
+    """Prose and code by turns, starting with prose."""
+    return [part.strip("\n") for part in _FENCE.split(text)]
 
 
 def _age(seconds: int | None) -> str:
@@ -57,7 +63,12 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"prose": _prose, "age": _age, "diff_kind": _diff_kind}
+_TEMPLATES.filters |= {
+    "prose": _prose,
+    "age": _age,
+    "diff_kind": _diff_kind,
+    "split_at_fences": _split_at_fences,
+}
 _TEMPLATES.globals["link"] = _link
 
 

@@ -54,7 +54,7 @@ def test_from_the_list_to_the_copied_context(visit):
         page.get_by_role("navigation").get_by_role("link", name="consistent").click()
         expect(page.locator("tbody th")).to_have_text(["consistent", "half-done"])
         page.get_by_role("link", name="half-done").click()
-        for text in ("Git is as it was left", "1 of 3 done", "rounding only the sum", "+Money = Decimal"):
+        for text in ("left it: main at", "1 of 3 done", "rounding only the sum", "+Money = Decimal"):
             expect(page.locator("main")).to_contain_text(text)
         page.get_by_role("button").click()
         expect(page.get_by_role("status")).to_have_text("Copied.")
@@ -66,7 +66,7 @@ def test_from_the_list_to_the_copied_context(visit):
         page.locator("aside li a").last.click()
         expect(page.locator("main")).to_contain_text("is a newer snapshot of the same task")
         page.get_by_role("link", name="中文").click()
-        expect(page.locator(".brief > p")).to_contain_text("同一任务已有更新的快照")
+        expect(page.locator(".brief > p")).to_contain_text("交接报告已被取代")
 
 
 def test_handoff_text_stays_text_in_light_and_dark(visit, shop, root):
@@ -104,3 +104,40 @@ def test_the_explorer_works_offline(visit):
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text("state_id")
+
+
+def test_all_that_a_handoff_says_is_shown_inert_and_redacted(visit, shop, root):
+    secret = "ghp_" + "a1B2" * 9
+
+    def planted(field):
+        return f"{field} {ATTACK} {secret}"
+
+    older = "261223-0900-cart-totals.md"
+    shop.hand_off(shop.text(snapshot=older).replace("rounding only the sum", planted("Earlier")), older)
+    goal = f"Match the invoice.\n\n- {planted('Aim')}\n- to the cent\n\n```\n{planted('Code')}\n```"
+    shop.hand_off(
+        shop.text().replace("Make the total match the invoice.", goal)
+        + f"\n## Constraints\n- {planted('Rule')}\n\n## {planted('Heading')}\n{planted('Remark')}\n"
+    )
+    with Server(root=root) as server:
+        page = visit(server, "/workspace?workspace=shop")
+
+        def section(title):
+            return page.locator("section", has=page.get_by_role("heading", name=title, level=2))
+
+        shown = {
+            "Goal": ("Aim", "Code"),
+            "Constraints": ("Rule",),
+            "From earlier snapshots": ("Earlier",),
+            "Also in the handoff": ("Heading", "Remark"),
+        }
+        for title, fields in shown.items():
+            for field in fields:
+                expect(section(title)).to_contain_text(f"{field} {ATTACK}")
+        assert "\n- to the cent" in section("Goal").inner_text()
+        expect(section("From earlier snapshots").get_by_role("link")).to_have_text(older)
+        expect(section("Handoff").last).to_contain_text("Compared with")
+        titles = page.locator("h2").all_inner_texts()
+        assert titles.index("Constraints") < titles.index("Next steps")
+        assert secret not in page.content()
+        assert (page.evaluate("window.planted"), page.locator("main img, main script").count()) == (None, 0)
