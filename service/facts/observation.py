@@ -77,6 +77,7 @@ class Observation:
                 (facts.in_git, facts.anchored, facts.stashed),
                 *sorted(facts.uncommitted.lost),
                 *facts.baseline.doubts,
+                *((each.kind, each.text, each.snapshot) for each in self.inherited),
             ]
         )[:32]
 

@@ -17,6 +17,7 @@ SNAPSHOT_NAME = re.compile(r"(?P<time>[0-9]{6}-[0-9]{4})-(?P<task>.+)\.md")
 # A section counts as present if its stand-in is. Example: "Dead Ends" for "Decisions & Dead Ends".
 _STAND_INS: dict[Kind, Kind] = {"goal": "requirements", "decisions": "dead_ends", "next_steps": "later_steps"}
 _PLACEHOLDERS_LISTED = 50
+_MISSING_FILES_LISTED = 3
 _REWRITE = "Wait for the writer to finish. If it has, complete the handoff or have it written again."
 
 
@@ -26,8 +27,10 @@ class Surroundings:
 
     name: str | None = None  # the handoff's file name, if it lies in the handoff folder
     twin: str | None = None  # the text of its other copy: the snapshot of latest.md, or the reverse
-    snapshots: tuple[str, ...] = ()  # newest first
+    newer_snapshots: tuple[str, ...] = ()  # those that replace it
     other_workspace: str | None = None  # where the recorded `workspace` leads, if not here
+    retired_by: str | None = None  # a newer file whose `Supersedes:` names it
+    missing_work: tuple[str, ...] = ()  # its done and half-done files, if nothing ties it to this folder
 
 
 def check_dbk_body(text: str, blocks: list[Block], sections: Sections, body: Body) -> Iterator[Finding]:
@@ -71,7 +74,7 @@ def validate(handoff: Handoff, around: Surroundings) -> Validation:
     if not handoff.later_version:
         findings += _check_file_name(handoff, around)
         findings += _check_other_copy(handoff, around)
-        findings += _check_newer_snapshots(handoff, around)
+        findings += _check_successors(handoff, around)
         findings += _check_workspace(handoff, around)
     return Validation(tuple(sorted(findings, key=lambda found: (found.severity != "error", found.line or 0))))
 
@@ -107,19 +110,24 @@ def _trimmed(text: str) -> str:
     return "\n".join(line.rstrip() for line in text.strip().split("\n"))
 
 
-def _check_newer_snapshots(handoff: Handoff, around: Surroundings) -> Iterator[Finding]:
-    own = SNAPSHOT_NAME.fullmatch(around.name or "") or SNAPSHOT_NAME.fullmatch(
-        handoff.metadata.snapshot or ""
-    )
-    if not own:
-        return
-    for name in around.snapshots:
-        other = SNAPSHOT_NAME.fullmatch(name)
-        if other and other["time"] > own["time"] and other["task"] in (own["task"], handoff.metadata.task):
-            message = f"{name} is a newer snapshot of the same task."
-            fix = f"Ask for that one, with `handoff={name}`."
-            yield Finding("superseded", message, fix, handoff.key_lines.get("snapshot"))
-            return
+def is_of_the_same_task(snapshot_name: str, handoff: Handoff, own_name: str | None) -> bool:
+    other = SNAPSHOT_NAME.fullmatch(snapshot_name)
+    own = SNAPSHOT_NAME.fullmatch(own_name or "") or SNAPSHOT_NAME.fullmatch(handoff.metadata.snapshot or "")
+    return other is not None and other["task"] in (own and own["task"], handoff.metadata.task)
+
+
+def _check_successors(handoff: Handoff, around: Surroundings) -> Iterator[Finding]:
+    line = handoff.key_lines.get("snapshot")
+    for name in around.newer_snapshots:
+        fix = f"Ask for that one, with `handoff={name}`."
+        if is_of_the_same_task(name, handoff, around.name):
+            yield Finding("superseded", f"{name} is a newer snapshot of the same task.", fix, line)
+        else:
+            fix += " If it is the one to go on with, copy it to latest.md."
+            yield Finding("superseded", f"latest.md is older than the snapshot {name}.", fix, line)
+    if around.retired_by and not around.newer_snapshots:
+        message = f"The newer file {around.retired_by} says that it supersedes this handoff."
+        yield Finding("superseded", message, f"Ask for that one, with `handoff={around.retired_by}`.", line)
 
 
 def _check_workspace(handoff: Handoff, around: Surroundings) -> Iterator[Finding]:
@@ -128,5 +136,15 @@ def _check_workspace(handoff: Handoff, around: Surroundings) -> Iterator[Finding
             "other_workspace",
             f"The handoff was written for the workspace `{around.other_workspace}`.",
             "Ask about that workspace, or correct the path in the handoff.",
+            handoff.key_lines.get("workspace"),
+        )
+    elif around.missing_work:
+        examples = ", ".join(f"`{path}`" for path in around.missing_work[:_MISSING_FILES_LISTED])
+        yield Finding(
+            "other_workspace",
+            "The handoff seems to be another project's. No commit ties it to this folder, and none of the "
+            f"files that it calls done or half-done is here, such as {examples}.",
+            "Ask about the folder that it was written in. If this is that folder, bring the work here, "
+            "or correct the paths in the handoff.",
             handoff.key_lines.get("workspace"),
         )

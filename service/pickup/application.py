@@ -15,11 +15,12 @@ from service.pickup.paging import Page, PageRequest, first_page
 from service.settings import Settings
 from service.verdict.gate import Gate, GateResult
 from service.verdict.model import Options, Verdict
+from service.watching.watch import NO_WATCH
 from service.workspace import transcripts
 from service.workspace.changes import Changes
 from service.workspace.paths import Mount
 from service.workspace.resolve import Selection, find_workspace, resolve
-from service.workspace.snapshots import Snapshot, list_snapshots, snapshot_order
+from service.workspace.snapshots import Snapshot, Timeline, describe, snapshot_files
 
 if TYPE_CHECKING:  # `pickup check` needs no store, and starts faster without SQLAlchemy
     from service.store.claims import Store
@@ -108,12 +109,13 @@ class Pickup:
 
     def snapshots(self, workspace: str | None, page: PageRequest) -> Page[Snapshot]:
         """Newest first."""
-        snapshots = list_snapshots(find_workspace(workspace, self.mount), self.mount)
-        remaining = snapshots
+        timeline = Timeline(snapshot_files(find_workspace(workspace, self.mount), self.mount, NO_WATCH))
+        remaining = timeline.newest_first()
         if page.after is not None:
-            last_shown = snapshot_order(page.after)
-            remaining = [snapshot for snapshot in snapshots if snapshot_order(snapshot.name) < last_shown]
-        return first_page(remaining, page.limit, name=lambda snapshot: snapshot.name, total=len(snapshots))
+            last_shown = timeline.position_of_bookmark(page.after)
+            remaining = [position for position in remaining if position < last_shown]
+        shown = first_page(remaining, page.limit, name=lambda position: position.bookmark)
+        return Page([describe(each.name) for each in shown.items], shown.next_cursor, len(timeline.files))
 
     def state(self, workspace: str | None) -> State:
         """The Git state that a new handoff should record."""

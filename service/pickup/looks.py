@@ -151,13 +151,13 @@ class Looks:
         return self._document(target).handoff
 
     def validation(self, target: Target) -> Validation:
-        """Of the file and its folder alone. Git is asked only to choose among several handoffs."""
+        """Of the file and its folder alone. Git is asked only which of several handoffs is newer."""
         document = self._document(target)
         return validate(document.handoff, document.around)
 
     def _document(self, target: Target) -> Document:
         chosen = choose(target, self.mount, self._scan, NO_WATCH).target
-        return DocumentReader(target.workspace, self.mount, self._parse, NO_WATCH).read(chosen)
+        return DocumentReader(target.workspace, self.mount, self._parse, self._scan, NO_WATCH).read(chosen)
 
     def tree_of(self, workspace: str) -> str:
         return tree_name(workspace, find_top(workspace, NO_WATCH), self.mount)
@@ -185,4 +185,5 @@ def _size_of_observation(seen: Observation) -> int:
     paths = len(git.changes) if git else 0
     if history:
         paths += len(history.paths or ()) + sum(len(commit.paths) + 1 for commit in history.commits)
-    return 12_288 + size_of_handoff(seen.handoff) + _BYTES_PER_CHANGE * paths
+    inherited = sum(_BYTES_PER_NAME + len(each.text) for each in seen.inherited)
+    return 12_288 + size_of_handoff(seen.handoff) + inherited + _BYTES_PER_CHANGE * paths

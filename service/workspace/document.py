@@ -3,13 +3,14 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from service import limits
 from service.errors import Problem
 from service.files import open_regular
 from service.git.folders import share_a_repository
+from service.git.scan import ScanOf
 from service.handoff.model import Handoff
 from service.handoff.parse import decode, normalized
 from service.handoff.validation import LATEST, Surroundings
@@ -20,7 +21,9 @@ from service.workspace.parsed import Parser
 from service.workspace.paths import Mount, unreadable
 from service.workspace.places import candidates, may_be_read
 from service.workspace.resolve import Target
-from service.workspace.snapshots import list_snapshots
+from service.workspace.series import Series
+from service.workspace.snapshots import Timeline, list_snapshots, snapshot_files
+from service.workspace.supersedes import Successors
 
 _COPIES_TRIED = 50
 
@@ -29,6 +32,8 @@ _COPIES_TRIED = 50
 class Document:
     handoff: Handoff
     around: Surroundings
+    series: Series
+    own_path: str | None  # its file, or the one that uploaded text is a copy of. Relative to the workspace.
     written_ns: int | None = None  # None for uploaded text
 
 
@@ -44,6 +49,7 @@ class DocumentReader:
     workspace: str
     mount: Mount
     parse: Parser
+    scan_of: ScanOf
     watch: Watch
 
     def read(self, target: Target) -> Document:
@@ -51,17 +57,31 @@ class DocumentReader:
         self.watch.route(self.workspace, os.path.join(self.workspace, HANDOFF_FOLDER, LATEST))
         if target.path is None:
             text = decode((target.content or "").encode("utf-8", "surrogatepass"))
-            return Document(self.parse(text, False), Surroundings(snapshots=self._snapshot_names()))
+            handoff = self.parse(text, False)
+            return self._document(handoff, self.find_copy(handoff.text), Surroundings())
         file = self._required_file(target.path)
+        path = os.path.relpath(target.path, self.workspace)
         folder, name = os.path.split(target.path)
         if not folder.endswith(f"/{HANDOFF_FOLDER}"):
-            around = Surroundings(snapshots=self._snapshot_names())
-            return Document(self.parse(file.text, False), around, file.written_ns)
+            return self._document(self.parse(file.text, False), path, Surroundings(), file.written_ns)
         handoff = self.parse(file.text, True)
         twin = self._twin(folder, name, handoff)
-        around = Surroundings(name, twin and normalized(twin.text), self._snapshot_names())
+        around = Surroundings(name, twin and normalized(twin.text))
         # The older copy tells the time, so that touching one of them hides no edit.
-        return Document(handoff, around, min(file.written_ns, (twin or file).written_ns))
+        return self._document(handoff, path, around, min(file.written_ns, (twin or file).written_ns))
+
+    def _document(
+        self, handoff: Handoff, path: str | None, around: Surroundings, written_ns: int | None = None
+    ) -> Document:
+        """Adds what the other handoffs of the workspace say about this one."""
+        has_folder = self.mount.find(HANDOFF_FOLDER, self.workspace)
+        files = snapshot_files(self.workspace, self.mount, self.watch) if has_folder else {}
+        series = Series(handoff, around.name, Timeline(files))
+        snapshot = os.path.join(HANDOFF_FOLDER, series.own_name) if series.own_name in files else None
+        successors = Successors(self.workspace, self.mount, self.scan_of, self.watch)
+        retired_by = successors.newest([each for each in (path, snapshot) if each], handoff.text)
+        around = replace(around, newer_snapshots=series.replaced_by(), retired_by=retired_by)
+        return Document(handoff, around, series, path, written_ns)
 
     def other_workspace(self, handoff: Handoff) -> str | None:
         """The workspace that the handoff says it was written for, if that is one of this one's neighbours.
@@ -88,11 +108,6 @@ class DocumentReader:
                 if normalized(self._file(os.path.join(self.workspace, path)).text) == text:
                     return path
         return None
-
-    def _snapshot_names(self) -> tuple[str, ...]:
-        if not self.mount.find(HANDOFF_FOLDER, self.workspace):
-            return ()
-        return tuple(snapshot.name for snapshot in list_snapshots(self.workspace, self.mount))
 
     def _required_file(self, path: str) -> _File:
         try:
@@ -127,7 +142,7 @@ class DocumentReader:
         return twin if is_same_handoff else None
 
     def _not_found(self, path: str, error: OSError) -> Problem:
-        snapshots = list_snapshots(self.workspace, self.mount)
+        snapshots = list_snapshots(self.workspace, self.mount, self.watch)
         others = [] if snapshots else candidates(self.workspace, self.mount, self.watch)
         cause = (
             "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be used ({error.strerror})"

@@ -17,7 +17,7 @@ from service.watching.watch import Watch
 from service.workspace.paths import Mount
 from service.workspace.places import Candidate, search
 from service.workspace.resolve import Target, auto_of, latest_of
-from service.workspace.snapshots import list_snapshots
+from service.workspace.snapshots import snapshot_files
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,21 @@ def choose(target: Target, mount: Mount, scan_of: ScanOf, watch: Watch) -> Choic
     )
 
 
+def no_older_than(
+    own: Candidate, others: list[Candidate], workspace: str, scan_of: ScanOf, watch: Watch
+) -> list[Candidate]:
+    """Those of `others` that are newer than `own` or as new, newest first."""
+    committed = _commit_times([own, *others], workspace, scan_of, watch) or {}
+    earliest = _newness(own, committed)._replace(name="", path="")
+    newer = [other for other in others if _newness(other, committed) >= earliest]
+    return sorted(newer, key=lambda each: _newness(each, committed), reverse=True)
+
+
 def _has_own_format(workspace: str, mount: Mount, watch: Watch) -> bool:
     """Snapshots count even without `latest.md`: only a person may choose among them."""
     latest = os.path.join(workspace, HANDOFF_FOLDER, LATEST)
     watch.route(workspace, latest)
-    return os.path.lexists(latest) or bool(list_snapshots(workspace, mount))
+    return os.path.lexists(latest) or bool(snapshot_files(workspace, mount, watch))
 
 
 def _commit_times(

@@ -18,6 +18,7 @@ from service.handoff.model import means_detached
 from service.pathnames import Rebase, is_agent_path
 from service.workspace.edit_times import EditTimes
 from service.workspace.file_states import read_file_states
+from service.workspace.past_files import may_have_held
 from service.workspace.provenance import Provenance
 from service.workspace.subject import Subject
 from service.workspace.task_files import TaskFiles, task_files_in_git
@@ -89,6 +90,18 @@ class InGit:
         inferred_commit = since.commit if facts.baseline.rests_on_the_commit else None
         return Record(git.branch, git.head, states.by_path, written_ns, time.time_ns(), inferred_commit)
 
+    def agrees_with_the_handoff(self, facts: Facts) -> bool:
+        """True if the recorded commit is in this repository, or the handoff is committed here."""
+        is_unknown = facts.history is not None and facts.history.relation == "unknown"
+        return bool(self._subject.recorded.head and not is_unknown) or self.provenance.origin is not None
+
+    def may_know_a_file_of(self, subject: Subject, git: GitState) -> bool:
+        """A file that was deleted counts too."""
+        files = self._files_of(subject, git)
+        if files.any_exists or files.troubles():
+            return True
+        return may_have_held(self._scan, subject.workspace, subject.located.missing)
+
     def _state(self, since_ns: int | None) -> GitState:
         subject = self._subject
         workspace, own_file = subject.workspace, subject.own_file
@@ -102,7 +115,9 @@ class InGit:
         return replace(state, changes=self._scan.with_changes(overlooked).state(workspace, own_file).changes)
 
     def _task_files(self, git: GitState) -> TaskFiles:
-        subject = self._subject
+        return self._files_of(self._subject, git)
+
+    def _files_of(self, subject: Subject, git: GitState) -> TaskFiles:
         files = task_files_in_git(subject.located, self._scan, git, subject.workspace, subject.own_file)
         return subject.with_walked(files) if self._git_sees_nothing_here else files
 

@@ -19,6 +19,7 @@ from service.workspace.parsed import Parser
 from service.workspace.paths import Mount
 from service.workspace.resolve import Target
 from service.workspace.subject import Subject
+from service.workspace.ties import files_missing_if_foreign
 
 
 class Look:
@@ -27,16 +28,16 @@ class Look:
     def __init__(self, target: Target, mount: Mount, parse: Parser, scan_of: ScanOf, watch: Watch) -> None:
         self._choice = choose(target, mount, scan_of, watch)
         target, workspace = self._choice.target, target.workspace
-        reader = DocumentReader(workspace, mount, parse, watch)
+        reader = DocumentReader(workspace, mount, parse, scan_of, watch)
         document = reader.read(target)
         self.handoff = with_local_paths(document.handoff, workspace, mount)
-        around = replace(document.around, other_workspace=reader.other_workspace(self.handoff))
-        self._validation = validate(self.handoff, around)
+        self._around = replace(document.around, other_workspace=reader.other_workspace(self.handoff))
+        self._inherited = document.series.inherited()
         self._path = target.path and os.path.relpath(target.path, workspace)
-        named = self._path or reader.find_copy(self.handoff.text)
+        named = document.own_path
         own_file = named and _as_git_knows_it(named, workspace)
-        mentions = (each for each in self.handoff.body.mentions if each.path not in (named, own_file))
-        located = locate(mentions, workspace, mount, watch)
+        self._mentions = [each for each in self.handoff.body.mentions if each.path not in (named, own_file)]
+        located = locate(self._mentions, workspace, mount, watch)
         self._subject = Subject(workspace, mount, self.handoff, own_file, document.written_ns, located, watch)
         self.workspace = mount.name(workspace)
         top = find_top(workspace, watch)
@@ -56,9 +57,11 @@ class Look:
         return not self._in_git.provenance.has_arrived_by_git
 
     def observation(self, record: Record | None = None) -> Observation:
+        missing: tuple[str, ...] = ()
         try:
             facts = self._facts(record)
             written_ns = self._in_git.written_ns(record) if self._in_git else self._subject.written_ns
+            missing = files_missing_if_foreign(self._subject, self._mentions, self._in_git, facts)
         except GitFailure as failure:
             facts, written_ns = self._subject.facts_if_git_fails(failure.trouble), self._subject.written_ns
         return Observation(
@@ -69,10 +72,11 @@ class Look:
             source=self._choice.target.source,
             written_ns=written_ns,
             handoff=self.handoff,
-            validation=self._validation,
+            validation=validate(self.handoff, replace(self._around, missing_work=missing)),
             facts=facts,
             alternatives=self._choice.alternatives,
             is_guess=self._choice.is_guess,
+            inherited=self._inherited,
         )
 
     def record_of(self, seen: Observation) -> Record | None:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
@@ -22,6 +23,11 @@ SCENARIOS = {
     "relevant": ("echo x > src/cart.py", "workspace_drifted"),
     "unreadable": ("echo junk > .git/index", "drift_unverified"),
     "superseded": (f"cp {LATEST} .agent/handoff/261225-0900-cart-totals.md", "superseded"),
+    "stale": (
+        f"sed 's/cart-totals/totals/; s/T17:30/T18:30/' {LATEST} > .agent/handoff/261224-1830-totals.md",
+        "superseded",
+    ),
+    "foreign": (f"rm -rf .git src tests docs; sed -i '/^git:/d' {LATEST}", "other_workspace"),
     "copied": (f"sed -i 's|/copied$|/untouched|' {LATEST}", "other_workspace"),
     "half-written": (f"sed -i '/^## Next Steps/,$d' {LATEST}", "handoff_incomplete"),
     "invalid": (f"sed -i '/^handoff_version/d' {LATEST}", "handoff_invalid"),
@@ -66,11 +72,26 @@ def test_check_the_verdict_and_the_fleet_row_give_the_same_reasons(server, name)
     assert (SCENARIOS[name][1] or "confirmation_required") in verdict["reasons"]
 
 
-@pytest.mark.parametrize("name", ["superseded", "copied"])
+@pytest.mark.parametrize("name", ["superseded", "stale", "copied", "foreign"])
 def test_no_flag_lets_a_wrong_handoff_pass(server, name):
     done = run_check(server, name, "--fail-on", "relevant", "--allow-unverified")
     assert done.exit_code == 1
     assert f"error {SCENARIOS[name][1]} (line " in done.output
+
+
+def test_a_handoff_in_a_sibling_worktree_is_held_back_by_both(shop, root, ask):
+    shop.sh("git checkout -q --detach; git worktree add -q --detach ../other")
+    Workspace(root / "other").hand_off(shop.text())
+    assert ask(workspace="other")["reasons"] == ["other_workspace"]
+    done = CliRunner().invoke(check, [str(root / "other")])
+    assert (done.exit_code, "error other_workspace" in done.output) == (1, True)
+
+
+def test_text_dated_ten_years_ahead_is_too_old_for_both(shop, ask):
+    text = shop.text().replace("2026-12-24", f"{datetime.now(UTC).year + 10}-12-24")
+    assert "too_old" in ask(content=text, max_age=3600)["reasons"]
+    done = CliRunner().invoke(check, [str(shop.path), "--handoff", "-", "--max-age", "3600"], input=text)
+    assert (done.exit_code, "too_old" in done.output) == (1, True), done.output
 
 
 @pytest.mark.parametrize("format_name", ["text", "github", "junit"])

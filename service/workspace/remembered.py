@@ -1,0 +1,99 @@
+"""Keeps what was read from the files beside a handoff, so that a new look reads only those that changed."""
+
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+from cachetools import LRUCache
+
+from service import limits
+from service.errors import Problem
+from service.files import FileVersion, open_regular, signature
+from service.handoff.parse import decode, normalized
+from service.watching.watch import Watch
+from service.workspace.paths import Mount
+from service.workspace.places import may_be_read
+
+T = TypeVar("T")
+
+_KEPT_BYTES = 16 * 1024 * 1024
+_BYTES_PER_ENTRY = 512
+# The coarsest file system clock ticks every 2 s. Until then, a write may leave the signature as it was.
+_SETTLED_NS = 2 * 10**9
+
+
+def text_digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
+
+
+class Remembered(Generic[T]):
+    """The result of `read` for a file's text, kept by the file's signature and by the text."""
+
+    def __init__(self, read: Callable[[str], T]) -> None:
+        self._read = read
+        self._lock = threading.Lock()
+        self._kept: LRUCache[Hashable, T] = LRUCache(
+            _KEPT_BYTES, getsizeof=lambda value: _BYTES_PER_ENTRY + len(repr(value))
+        )
+
+    def of(self, real_path: str | None) -> T | None:
+        """None for a file that cannot be read as text. The caller must be watching its folder."""
+        version = signature(real_path) if real_path else None
+        if not real_path or not isinstance(version, FileVersion):
+            return None
+        if (kept := self._get(version)) is not None:
+            return kept
+        is_settled = time.time_ns() - version.ctime_ns > _SETTLED_NS
+        text = _text_of(real_path)
+        if text is None:
+            return None
+        digest = text_digest(text)
+        value = self._get(digest)
+        if value is None:
+            value = self._read(text)
+        with self._lock:
+            self._kept[digest] = value
+            if is_settled:
+                self._kept[version] = value
+        return value
+
+    def _get(self, key: Hashable) -> T | None:
+        with self._lock:
+            return self._kept.get(key)
+
+
+def _text_of(real_path: str) -> str | None:
+    try:
+        with open_regular(real_path) as file:
+            return normalized(decode(file.read(limits.HANDOFF_BYTES + 1)))
+    except (OSError, Problem):
+        return None
+
+
+def markdown_files(folder: str, workspace: str, mount: Mount, watch: Watch) -> dict[str, str | None]:
+    """The real path for each name in a real folder, all watched. None for a link that may not be followed."""
+    watch.route(workspace, folder)
+    watch.folder(folder)
+    files: dict[str, str | None] = {}
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.endswith(".md"):
+                continue
+            real_path = (
+                _behind_link(entry.path, workspace, mount, watch) if entry.is_symlink() else entry.path
+            )
+            if os.path.isfile(entry.path):
+                files[entry.name] = real_path
+    return files
+
+
+def _behind_link(path: str, workspace: str, mount: Mount, watch: Watch) -> str | None:
+    watch.file(path)
+    real_path = mount.find(path)
+    if not real_path or not may_be_read(real_path, mount):
+        return None
+    watch.route(workspace, real_path)
+    return real_path
