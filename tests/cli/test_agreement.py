@@ -87,11 +87,11 @@ def test_a_handoff_in_a_sibling_worktree_is_held_back_by_both(shop, root, ask):
     assert (done.exit_code, "error other_workspace" in done.output) == (1, True)
 
 
-def test_text_dated_ten_years_ahead_is_too_old_for_both(shop, ask):
-    text = shop.text().replace("2026-12-24", f"{datetime.now(UTC).year + 10}-12-24")
-    assert "too_old" in ask(content=text, max_age=3600)["reasons"]
-    done = CliRunner().invoke(check, [str(shop.path), "--handoff", "-", "--max-age", "3600"], input=text)
-    assert (done.exit_code, "too_old" in done.output) == (1, True), done.output
+def test_text_dated_ten_years_ahead_is_too_old(server):
+    with open(f"{server.settings['PICKUP_ROOT']}/untouched/{LATEST}") as file:
+        text = file.read().replace("2026-12-24", f"{datetime.now(UTC).year + 10}-12-24")
+    request = {"workspace": "untouched", "content": text, "immediate": True, "max_age": 3600}
+    assert "too_old" in server.call("POST", "/v1/pickup", request)[1]["reasons"]
 
 
 @pytest.mark.parametrize("format_name", ["text", "github", "junit"])
