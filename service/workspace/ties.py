@@ -18,7 +18,7 @@ def files_missing_if_foreign(
     subject: Subject, mentions: list[Mention], in_git: InGit | None, facts: Facts
 ) -> tuple[str, ...]:
     """The files that the handoff calls done or half-done, if nothing ties it here. May raise GitFailure."""
-    if (facts.in_git and not facts.git) or (in_git and in_git.agrees_with_the_handoff(facts)):
+    if _git_may_agree(in_git, facts):
         return ()
     certain = [mention for mention in mentions if mention.certain]
     worked_on = [mention for mention in certain if mention.role in ("completed", "stop_point")]
@@ -27,13 +27,20 @@ def files_missing_if_foreign(
         return ()
     # Any project may have a `README.md` or a `src/`, so the other mentions count only with a folder.
     in_folders = [mention for mention in certain if "/" in mention.path.strip("/")]
-    located = locate([*worked_on, *in_folders], subject.workspace, subject.mount, subject.watch)
+    return () if _any_may_exist([*worked_on, *in_folders], subject, in_git, facts) else tuple(sorted(missing))
+
+
+def _git_may_agree(in_git: InGit | None, facts: Facts) -> bool:
+    """True too where Git is unreadable."""
+    return in_git.agrees_with_the_handoff(facts) if in_git else facts.in_git
+
+
+def _any_may_exist(mentions: list[Mention], subject: Subject, in_git: InGit | None, facts: Facts) -> bool:
+    located = locate(mentions, subject.workspace, subject.mount, subject.watch)
     if located.files or located.folders:
-        return ()
+        return True
     narrowed = replace(subject, located=located)
     if in_git and facts.git:
-        is_tied = in_git.may_know_a_file_of(narrowed, facts.git)
-    else:
-        files = narrowed.with_walked(TaskFiles(located, located.task))
-        is_tied = files.any_exists or bool(files.troubles())
-    return () if is_tied else tuple(sorted(missing))
+        return in_git.may_know_a_file_of(narrowed, facts.git)
+    files = narrowed.with_walked(TaskFiles(located, located.task))
+    return files.any_exists or bool(files.troubles())
