@@ -6,23 +6,28 @@ from dataclasses import replace
 
 from service.handoff import vocabulary
 from service.handoff.block_text import all_texts, entry_texts
+from service.handoff.implied_headings import with_implied_headings
 from service.handoff.mentions import clean_path, paths_in
 from service.handoff.model import Body, Mention, Requirement, Role
-from service.handoff.outline import Item, is_unchecked, join_lines
+from service.handoff.outline import Block, Heading, is_unchecked, walk
 from service.handoff.requirements import read_requirements
+from service.handoff.rules import rules_in
 from service.handoff.sections import TASK_KINDS, Sections
 from service.handoff.steps import read_next_steps
 from service.handoff.verification import read_verification
+from service.handoff.whole_text import running_text, whole_texts
 from service.handoff.working_set import read_working_set
 
 _STOP_IN_EVIDENCE = re.compile(r"当前停顿点|stop point", re.IGNORECASE)
 
 
-def read_body(sections: Sections, spec: str | None) -> Body:
+def read_body(sections: Sections, blocks: list[Block], spec: str | None) -> Body:
+    """`blocks` are all of the document's, since a rule holds wherever it stands."""
     requirements = tuple(read_requirements(sections.of("requirements", "goal")))
     stop_points = _stop_points(sections, requirements)
+    rules_elsewhere = _rules_elsewhere(sections, blocks)
     body = Body(
-        goal=_goal(sections),
+        goal=running_text(sections.of("goal")) or None,
         stop_point="; ".join(stop_points) or None,
         working_set=read_working_set(sections.of("working_set")),
         completed=tuple(entry_texts(block for block in sections.of("completed") if not is_unchecked(block))),
@@ -32,30 +37,42 @@ def read_body(sections: Sections, spec: str | None) -> Body:
         next_steps=read_next_steps(sections),
         verification=read_verification(sections.of("verification")),
         requirements=requirements,
+        constraints=tuple(dict.fromkeys([*whole_texts(sections.of("constraints")), *rules_elsewhere])),
+        constraints_elsewhere=rules_elsewhere,
     )
     mentions = [*_main_mentions(body, stop_points), *_other_mentions(body, sections), *_spec_mentions(spec)]
     return replace(body, mentions=tuple(dict.fromkeys(mentions)))
 
 
-def _goal(sections: Sections) -> str | None:
-    items = [block for block in sections.of("goal") if isinstance(block, Item)]
-    return join_lines(tuple(entry_texts(items))) or None
-
-
 def _stop_points(sections: Sections, requirements: tuple[Requirement, ...]) -> list[str]:
-    """What is labelled as the stop point, else the first entry of a status section, else a table's row."""
-    if labelled := entry_texts(sections.stop_points):
-        return labelled
-    items = [block for block in sections.of("stop_point") if isinstance(block, Item)]
-    if status := entry_texts(item for item in items if not _is_metadata(item)):
-        return status[:1]
-    return [row.evidence for row in requirements if _STOP_IN_EVIDENCE.search(row.evidence)]
+    in_the_table = [row.evidence for row in requirements if _STOP_IN_EVIDENCE.search(row.evidence)]
+    return entry_texts(sections.stop_point_blocks()) or in_the_table
 
 
-def _is_metadata(item: Item) -> bool:
-    """True for an item such as "Branch: main"."""
-    label = vocabulary.split_label(item.text)
-    return label is not None and vocabulary.label_fact(label.name) is not None
+def _rules_elsewhere(sections: Sections, blocks: list[Block]) -> tuple[str, ...]:
+    """The rules that stand outside the sections which the next agent is always shown."""
+    always_shown = {each.line for each in walk(sections.of("constraints", "dead_ends", "blockers"))}
+    # A paragraph is split as for sorting, or its first line would hide the rest.
+    all_blocks = walk(list(with_implied_headings(blocks)))
+    elsewhere = (
+        block for block in all_blocks if block.line not in always_shown and not _heads_a_section(block)
+    )
+    return tuple(dict.fromkeys(rule for block in elsewhere for rule in rules_in(block)))
+
+
+def _heads_a_section(block: Block) -> bool:
+    """Example: "Do not repeat", above the dead ends."""
+    return isinstance(block, Heading) and vocabulary.heading_kind(block.text) in ("constraints", "dead_ends")
+
+
+def with_mentions_in_passing(body: Body) -> Body:
+    """A section that the reader does not know may be about the task too, so its paths count."""
+    parts = ("other", "goal", "constraints", "blockers")
+    lines = (line for each in body.passages if each.part in parts for line in each.text.split("\n"))
+    known = {mention.path for mention in body.mentions}
+    paths = dict.fromkeys(found.path for line in dict.fromkeys(lines) for found in paths_in(line))
+    more = (Mention(path, "unlisted", certain=False, in_passing=True) for path in paths if path not in known)
+    return replace(body, mentions=(*body.mentions, *more))
 
 
 def _main_mentions(body: Body, stop_points: list[str]) -> Iterator[Mention]:

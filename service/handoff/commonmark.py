@@ -92,8 +92,7 @@ class _Rewriter:
         line = _with_plain_marker(line)
         if line and not self._open_fence:
             line = self._without_list_indent(line)
-        if not _HTML_LAYOUT_LINE.match(line):
-            yield line
+        yield "" if _HTML_LAYOUT_LINE.match(line) else line
 
     def _without_list_indent(self, line: str) -> str:
         """Moves a list to the left edge. CommonMark reads a list indented by four spaces as a paragraph."""

@@ -9,13 +9,25 @@ from collections.abc import Iterable, Iterator
 from service.handoff import vocabulary
 from service.handoff.outline import TAG_LEVEL, Block, Code, Heading, Item
 from service.handoff.yaml_values import Entry, Value
+from service.redaction import redact
 
 _NOTHING: tuple[Value, ...] = ("", "~", "null", [], {})
+_COMMENT = re.compile(r"(?m)(?:^| )# +(\S.*)")
 _DONE = re.compile(r"(?:done|completed?|finished)\b|已?完成")
 
 
 def data_blocks(entries: Iterable[tuple[str, Entry]]) -> list[Block]:
     return [block for key, entry in entries for block in _section(_spaced(key), entry.value, entry.line)]
+
+
+def yaml_comments(text: str) -> list[Block]:
+    """YAML's parser skips comments, but an agent who reads the file does not."""
+    comments = [_item(found[1], 1) for found in _COMMENT.finditer(redact(text))]
+    return (
+        [Heading(TAG_LEVEL, "Comments", 1), *comments]
+        if comments and not text.lstrip().startswith("{")
+        else []
+    )
 
 
 def _spaced(key: str) -> str:

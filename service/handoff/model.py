@@ -2,13 +2,27 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Format = Literal["dbk", "other"]
 Mode = Literal["structured", "plain_text"]
 Severity = Literal["error", "warning"]
 Progress = Literal["done", "in_progress", "todo"]
 Role = Literal["stop_point", "next_steps", "completed", "working_set", "unlisted"]
+PassagePart = Literal[
+    "goal",
+    "constraints",
+    "blockers",
+    "dead_ends",
+    "stop_point",
+    "next_steps",
+    "verification",
+    "requirements",
+    "working_set",
+    "decisions",
+    "completed",
+    "other",
+]
 InheritedKind = Literal["dead_end", "constraint"]
 
 SUPPORTED_VERSION = 1
@@ -112,6 +126,7 @@ class Requirement:
     text: str
     status: Progress
     evidence: str
+    status_text: str = field(default="", compare=False)  # its cell, if that only spells the status
 
 
 @dataclass(frozen=True)
@@ -122,6 +137,23 @@ class Mention:
     role: Role
     certain: bool = True
     read_first: bool = False
+    in_passing: bool = False  # outside the sections about the task, so it only weighs changes that Git shows
+
+
+class SourceHeading(NamedTuple):
+    name: str
+    text: str  # its line, as written
+    line: int
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Some lines of the handoff, as they were written. Every line is in one passage or in its headings."""
+
+    part: PassagePart
+    text: str
+    line: int
+    headings: tuple[SourceHeading, ...] = ()  # those that it stands under, the outermost first
 
 
 @dataclass(frozen=True)
@@ -158,7 +190,11 @@ class Body:
     verification: tuple[str, ...] = ()
     requirements: tuple[Requirement, ...] = ()
     constraints: tuple[str, ...] = ()
-    other: tuple[OtherText, ...] = ()
+    # Those of the constraints that are a sentence within some other part.
+    constraints_elsewhere: tuple[str, ...] = field(default=(), compare=False)
+    # These two keep the text as it was typed, so they play no part in whether two bodies say the same.
+    other: tuple[OtherText, ...] = field(default=(), compare=False)
+    passages: tuple[Passage, ...] = field(default=(), compare=False)
     mentions: tuple[Mention, ...] = ()
 
     @property
@@ -175,6 +211,7 @@ class Handoff:
     metadata: Metadata = Metadata()
     body: Body = Body()
     findings: tuple[Finding, ...] = ()
+    frontmatter: str = ""  # redacted, with its lines of dashes
     task_state: TaskState = TaskState()
     speaks_of_uncommitted_work: bool = False
     key_lines: dict[str, int] = field(default_factory=dict)

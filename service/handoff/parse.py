@@ -8,21 +8,32 @@ from itertools import islice
 from service import limits
 from service.errors import Problem
 from service.handoff import vocabulary
+from service.handoff.block_source import written_out
 from service.handoff.body import read_body
-from service.handoff.data_blocks import data_blocks
+from service.handoff.data_blocks import data_blocks, yaml_comments
 from service.handoff.data_files import DataFile, read_data_file, redacted_entries
 from service.handoff.frontmatter import Frontmatter, read_frontmatter
 from service.handoff.labelled import read_labelled
 from service.handoff.mentions import paths_in
 from service.handoff.metadata import read_metadata
-from service.handoff.model import SUPPORTED_VERSION, Body, Finding, Handoff, Mention, Metadata, Mode
+from service.handoff.model import (
+    SUPPORTED_VERSION,
+    Body,
+    Finding,
+    Handoff,
+    Mention,
+    Metadata,
+    Mode,
+)
 from service.handoff.outline import outline
+from service.handoff.passages import Source
 from service.handoff.sections import Sections, sort_sections
 from service.handoff.sessions import split_sessions
 from service.handoff.task_state import read_task_state
 from service.handoff.uncommitted import speaks_of_uncommitted_work
 from service.handoff.validation import check_dbk_body
 from service.handoff.warning_signs import warning_signs
+from service.handoff.whole_body import sections_of, whole_body, with_unread_keys
 from service.redaction import redact, secret_lines
 
 _DBK_KEY = re.compile(r"^\W?(?:handoff_version|snapshot\W?: .*\.md)", re.MULTILINE)
@@ -75,13 +86,16 @@ def _read_markdown(
 ) -> Handoff:
     """`metadata` and `findings` are those of the frontmatter read as dbk's, and count only if it is."""
     # Redacted first, so that no later cut or join can leave part of a secret unrecognisable.
-    blocks = outline(redact(frontmatter.body), frontmatter.body_line)
+    redacted = redact(frontmatter.body)
+    blocks = outline(redacted, frontmatter.body_line)
     sessions = split_sessions(blocks)
-    sections = sort_sections(sessions.current)
+    sections = sections_of(sessions)
     is_dbk = _is_dbk(frontmatter, sections, in_handoff_folder)
     if not is_dbk:
         metadata, findings = read_labelled(frontmatter, sessions.current), []
-    body = read_body(sections, metadata.spec)
+    body = whole_body(Source(redacted.split("\n"), frontmatter.body_line), blocks, sections, metadata.spec)
+    head = redact(text.removesuffix(frontmatter.body)).rstrip()
+    body = with_unread_keys(body, frontmatter, head, is_dbk=is_dbk)
     if _is_empty(sections):
         findings = [*findings, _empty_finding(frontmatter.body_line)]
     elif is_dbk:
@@ -91,6 +105,7 @@ def _read_markdown(
         format="dbk" if is_dbk else "other",
         mode=_mode(body),
         title=sections.title,
+        frontmatter=head.strip(),
         metadata=metadata,
         body=body,
         findings=(
@@ -110,9 +125,10 @@ def _read_data(text: str, data: DataFile) -> Handoff:
     """The keys give the sections. They also give the metadata, as those of a frontmatter do."""
     entries = redacted_entries(data.entries)
     frontmatter = Frontmatter("", entries=dict(entries))
-    blocks = data_blocks(entries)
+    lines: list[str] = []
+    blocks = written_out([*data_blocks(entries), *yaml_comments(text)], lines)
     sections = sort_sections(blocks)
-    body = read_body(sections, spec=None)
+    body = whole_body(Source(lines, 1), blocks, sections, spec=None)
     return Handoff(
         text=text,
         format="other",
@@ -155,14 +171,16 @@ def _with_paths_behind_redaction(
     known = set(handoff.body.mentions)
     hidden = (
         Mention(mention.path, mention.role, certain=False)
-        for mention in read_body(sort_sections(blocks), spec=None).mentions
+        for mention in read_body(sort_sections(blocks), blocks, spec=None).mentions
         if mention not in known
     )
     return replace(handoff, body=replace(handoff.body, mentions=(*handoff.body.mentions, *hidden)))
 
 
 def _mode(body: Body) -> Mode:
-    return "plain_text" if body == Body(mentions=body.mentions) else "structured"
+    """Rules and paths are found in any text, so they show no structure."""
+    unsorted = Body(constraints=body.constraints, mentions=body.mentions)
+    return "plain_text" if body == unsorted else "structured"
 
 
 def _is_empty(sections: Sections) -> bool:

@@ -27,6 +27,7 @@ _PROGRESS: list[tuple[Progress, re.Pattern[str]]] = [
 ]
 # The number in "1. Export", but not the start of "1.5 s time-out".
 _ROW_NUMBER = re.compile(r"^\d+[.、)] ?(?!\d)")
+_LONGEST_STATUS = len("inprogress")
 
 
 def read_requirements(blocks: list[Block]) -> Iterator[Requirement]:
@@ -37,7 +38,9 @@ def read_requirements(blocks: list[Block]) -> Iterator[Requirement]:
         column = _status_column(block.header)
         for row in block.rows:
             text = _ROW_NUMBER.sub("", row[column - 1])
-            yield Requirement(text, _progress(row[column]), row_text(row[column + 1 :]))
+            is_plain = len(vocabulary.words(row[column]).replace(" ", "")) <= _LONGEST_STATUS
+            evidence = row_text(row[column + 1 :])
+            yield Requirement(text, _progress(row[column]), evidence, row[column] if is_plain else "")
 
 
 def _status_column(header: tuple[str, ...]) -> int:

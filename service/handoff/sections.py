@@ -4,11 +4,14 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 from service.handoff import vocabulary
+from service.handoff.block_text import entry_texts
 from service.handoff.implied_headings import BOLD_LEVEL, with_implied_headings
 from service.handoff.outline import TAG_LEVEL, Block, Heading, Item, has_checkbox, walk
+from service.handoff.rules import is_only_a_rule
 from service.handoff.vocabulary import STEP_KINDS, Kind, KindLabel, kind_label
 
 TASK_KINDS: tuple[Kind, ...] = (
@@ -31,6 +34,7 @@ _LABELS_WITHIN: dict[Kind, tuple[Kind, ...]] = {
     "later_steps": ("stop_point", "blockers", "next_steps"),
     "working_set": ("blockers", "next_steps"),
     "verification": ("next_steps",),
+    "constraints": ("blockers", "dead_ends", "next_steps"),
     "completed": ("stop_point", "blockers", "next_steps", "later_steps"),
 }
 # A "Tests" heading among the files or the work done only groups them. Keyed by the parent's kind.
@@ -60,6 +64,7 @@ class _Part(NamedTuple):
 @dataclass
 class Sections:
     title: str | None = None
+    title_line: int | None = None
     blocks: dict[Kind, list[Block]] = field(default_factory=dict)
     headings: list[Heading] = field(default_factory=list)  # those below the title
     lines: dict[Kind, int] = field(default_factory=dict)  # where each kind's first heading stands
@@ -75,9 +80,24 @@ class Sections:
     def of(self, *kinds: Kind) -> list[Block]:
         return [block for kind in kinds for block in self.blocks.get(kind, ())]
 
+    def stop_point_blocks(self) -> list[Block]:
+        """What is labelled as the stop point, else the first entry of a status section."""
+        if entry_texts(self.stop_points):
+            return self.stop_points
+        entries = (
+            block for block in self.of("stop_point") if isinstance(block, Item) and not _is_metadata(block)
+        )
+        return list(islice((entry for entry in entries if entry_texts([entry])), 1))
+
     def step_lists_of(self, kind: Kind) -> list[list[Block]]:
         """The blocks of each section of this kind, in the order of their headings."""
         return [self.step_lists[section] for section in sorted(self.step_lists) if section.kind == kind]
+
+
+def _is_metadata(item: Item) -> bool:
+    """True for an item such as "Branch: main"."""
+    label = vocabulary.split_label(item.text)
+    return label is not None and vocabulary.label_fact(label.name) is not None
 
 
 def sort_sections(blocks: list[Block]) -> Sections:
@@ -86,10 +106,11 @@ def sort_sections(blocks: list[Block]) -> Sections:
     for heading, below in _split_at_headings(with_implied_headings(blocks)):
         if heading and _is_title(heading, sections):
             sections.title = re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", heading.text).strip()
+            sections.title_line = heading.line
         elif heading:
             parent = _enter_heading(heading, open_headings, sections)
             kind = open_headings[-1].section.kind
-            if _is_decision_or_dead_end(heading, below, parent, kind):
+            if _is_subject_of_an_entry(heading, below, parent, kind):
                 sections.add(_Section(kind), _as_item(heading, below))
                 continue
         _add_part(_Part(heading, below), open_headings, sections)
@@ -129,6 +150,8 @@ def _enter_heading(heading: Heading, open_headings: list[_OpenHeading], sections
         section = _Section(kind, _NO_HEADING if is_implied and parent.kind == "completed" else heading.line)
     elif parent.kind in STEP_KINDS and not is_implied:
         sections.add(parent, heading)  # it may be a step itself
+    elif parent.kind == "goal":
+        sections.add(parent, heading)  # the goal is its whole section
     if not is_implied:
         sections.headings.append(heading)
     open_headings.append(_OpenHeading(heading.level, section))
@@ -140,7 +163,7 @@ def _new_section_kind(heading: Heading, parent: Kind) -> Kind | None:
     if exact := vocabulary.dbk_heading(heading.text):
         return exact
     kind = vocabulary.heading_kind(heading.text)
-    if kind is None or kind == parent:
+    if kind is None or kind == parent or (parent == "goal" and kind in ("requirements", "notes")):
         return None
     if parent in STEP_KINDS:
         starts_section = _starts_section_in_steps(heading.text, kind, parent)
@@ -155,7 +178,7 @@ def _starts_section_in_steps(heading: str, kind: Kind, parent: Kind) -> bool:
     if kind == "goal" or _reads_as_entry(heading):
         return False
     # "Verification" starts a section, but "Verify the upgrade" is a step.
-    return kind in ("blockers", "dead_ends", "notes") or bool(vocabulary.label_kind(heading))
+    return kind in ("blockers", "constraints", "dead_ends", "notes") or bool(vocabulary.label_kind(heading))
 
 
 def _starts_section_elsewhere(heading: str, kind: Kind, parent: Kind) -> bool:
@@ -175,13 +198,15 @@ def _reads_as_entry(heading: str) -> bool:
     return bool(_ENUMERATED.match(heading)) or len(vocabulary.words(heading).split()) > 4
 
 
-def _is_decision_or_dead_end(heading: Heading, below: list[Block], parent: Kind | None, kind: Kind) -> bool:
+def _is_subject_of_an_entry(heading: Heading, below: list[Block], parent: Kind | None, kind: Kind) -> bool:
     """True if the heading is the subject of one entry. Example: "### Redis" above "Too slow."."""
-    if heading.level == BOLD_LEVEL or not {parent, kind} <= {"dead_ends", "decisions"}:
+    if heading.level == BOLD_LEVEL or not (
+        {parent, kind} <= {"dead_ends", "decisions"} or parent == kind == "constraints"
+    ):
         return False
     if vocabulary.heading_kind(heading.text) == kind and not re.search(r"[:：]\W*\w", heading.text[:200]):
         return False
-    return kind == "dead_ends" or not any(
+    return kind != "decisions" or not any(
         isinstance(block, Item) and (kind_label(block.text) or _is_dead_end(block)) for block in walk(below)
     )
 
@@ -216,6 +241,8 @@ def _add_block(block: Block, section: _Section, sections: Sections) -> None:
     elif (label := kind_label(block.text)) and _label_counts(label, within=section.kind):
         line = section.line if section.kind in STEP_KINDS else _NO_HEADING
         _add_labelled(block, label.rest, _Section(label.kind, line), sections)
+    elif section.kind in ("notes", "stop_point", *STEP_KINDS) and is_only_a_rule(block):
+        sections.add(_Section("constraints"), block)
     elif section.kind != "decisions":
         sections.add(section, block)
     elif _is_dead_end(block):
@@ -225,6 +252,8 @@ def _add_block(block: Block, section: _Section, sections: Sections) -> None:
 
 
 def _label_counts(label: KindLabel, within: Kind) -> bool:
+    if label.kind == "constraints" and within not in ("dead_ends", "completed"):
+        return True
     return within not in _LABELS_WITHIN or label.kind in _LABELS_WITHIN[within]
 
 

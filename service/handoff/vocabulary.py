@@ -13,6 +13,7 @@ Kind = Literal[
     "decisions",
     "dead_ends",
     "blockers",
+    "constraints",
     "stop_point",
     "next_steps",
     "later_steps",  # pending work, listed after the next steps
@@ -54,8 +55,17 @@ DBK_HEADINGS: dict[Kind, tuple[str, str]] = {
 _HEADING_WORDS: list[tuple[Kind, str]] = [
     ("notes", r"recent commits|commit (history|log)|out of scope|non goals?|table of contents|handoff chain"),
     (
+        "constraints",
+        r"^(\w+ ){0,2}(constraints?|guardrails?|invariants|restrictions|cautions?|non negotiables?)"
+        r"( (and|for|to|on) .*)?$"
+        r"|^((standing|hard|ground|important|critical|safety|project|working|session|key) )?"
+        r"(rules?|warnings?)( (and|for|to) .*)?$"
+        r"|^(never|must not|do not|dont|donts)( (touch|change|modify|break))?$"
+        r"|^.{0,4}(约束|限制条件|红线|禁止事项|禁忌|铁律|注意事项)(条件)?$|^(重要|硬性)?(规则|警告)$",
+    ),
+    (
         "possible_steps",
-        r"(notes?|context|tips|advice|warnings?|reading|files|skills) for (the )?(next|resuming)"
+        r"(notes?|context|tips|advice|reading|files|skills) for (the )?(next|resuming)"
         r"|给(下一?|接手).{0,12}(提醒|提示|备注|注意)",
     ),
     ("decisions", r"decisions? and dead ends?|决策与避坑"),
@@ -135,8 +145,8 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
     ),
     (
         "notes",
-        r"^((other|additional|important|key) )?(notes?|context|references|learnings|environment|constraints)$"
-        r"|^(expected (behaviou?r|results?)|acceptance)$|^(备注|注意(事项)?|参考(资料)?|验收标准)$",
+        r"^((other|additional|important|key) )?(notes?|context|references|learnings|environment)$"
+        r"|^(expected (behaviou?r|results?)|acceptance)$|^(备注|注意|参考(资料)?|验收标准)$",
     ),
 ]
 
@@ -150,6 +160,7 @@ _LABEL_WORDS: list[tuple[Kind, str]] = [
         r"|failed( approach(es)?| attempts?)?|(已?踩坑( ?已排除)?|已排除|避坑)的?(方案|做法|项)?",
     ),
     ("blockers", r"blockers?|blocked( by| on)?|阻塞项?|卡点"),
+    ("constraints", r"constraints?|rules?|warnings?|caution|约束|规则|警告|禁止|注意事项"),
     ("stop_point", r"(current )?stop(ping)? point|stopped at|left off( at)?|(当前)?停顿点"),
     (
         "next_steps",
@@ -223,9 +234,9 @@ _FOREIGN_WORDS = re.compile(
 # Traditional characters of the words above.
 _SIMPLIFIED = str.maketrans(
     "務標與線項關鍵決當頓點辦驗證測訴過敗嘗複彎來個階後續驟優開發處實現沒餘遺會話對輪礙風險問題確認狀態進"
-    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊環歷歸遊規範順",
+    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊環歷歸遊規範順約紅鐵則項",
     "务标与线项关键决当顿点办验证测诉过败尝复弯来个阶后续骤优开发处实现没余遗会话对轮碍风险问题确认状态进"
-    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范顺",
+    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范顺约红铁则项",
 )
 # The number before a heading, once its punctuation is gone. Examples: "2 1 ", "iv ", "三 ".
 _NUMBERING = re.compile(r"(?:\d+ )+|(?:[ivx]{1,4}|[一二三四五六七八九十]{1,3}) (?=\S)|\d+(?=[^\x00-\x7f])")

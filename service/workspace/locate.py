@@ -52,12 +52,18 @@ def with_local_paths(handoff: Handoff, workspace: str, mount: Mount) -> Handoff:
 
 def locate(mentions: Iterable[Mention], workspace: str, mount: Mount, watch: Watch) -> Located:
     certainty: dict[str, bool] = {}
+    in_passing: set[str] = set()
     for mention in mentions:
         for reading in _readings(mention):
-            certainty[reading.path] = reading.certain or certainty.get(reading.path, False)
+            if reading.in_passing:
+                in_passing.add(reading.path)
+            else:
+                certainty[reading.path] = reading.certain or certainty.get(reading.path, False)
     locator = _Locator(workspace, mount, watch)
     for written, certain in certainty.items():
         locator.add(written, certain)
+    for written in in_passing - certainty.keys():
+        locator.add_in_passing(written)
     return locator.result()
 
 
@@ -111,6 +117,12 @@ class _Locator:
             self._add_plain_path(path, certain, is_bare_name="/" not in written)
         elif certain or re.search(r"[./]", path):
             self._globs.add(folded(path))
+
+    def add_in_passing(self, written: str) -> None:
+        """It is only matched against paths. So a log that some note names does not count as a task file."""
+        path = folded(posixpath.normpath(written))
+        if path.strip("./") and "*" not in path and not is_agent_path(f"{path}/"):
+            (self._floating if "/" in written else self._names).add(path)
 
     def _add_plain_path(self, path: str, certain: bool, *, is_bare_name: bool) -> None:
         self._fixed.add(folded(path))
