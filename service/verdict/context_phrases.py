@@ -27,6 +27,22 @@ CONTEXT_PHRASES = {
         "Do not start. Tell the user why, and change nothing.",
         "不要开始。向用户说明原因，不做任何修改。",
     ),
+    "rule.task_finished": (
+        "The handoff says that the task is finished. Redo none of it, and ask the user what comes next.",
+        "交接报告表明任务已完成。不要重做，请询问用户接下来做什么。",
+    ),
+    "rule.task_blocked": (
+        "The handoff lists an open blocker. Ask the user whether it is gone before you take a step.",
+        "交接报告列有未解决的阻塞项。执行待办前，请先向用户确认它是否已解除。",
+    ),
+    "rule.wrong_handoff": (
+        "This handoff is out of date, or is another workspace's. Follow it only if the user says so.",
+        "这份交接报告已过时，或属于另一个工作区。除非用户要求，不要照它执行。",
+    ),
+    "rule.constraints": (
+        "Keep to the constraints. Where a step conflicts with one, stop and ask.",
+        "遵守各项约束。待办与约束冲突时，停下来询问。",
+    ),
     "rule.dead_ends": ("Do not repeat any of the dead ends.", "不要重复任何已排除的做法。"),
     "rule.read_first": (
         "Open only the files to read first, and others as you need them.",
@@ -52,6 +68,13 @@ CONTEXT_PHRASES = {
         "Dropped to fit {budget} tokens: {parts}.",
         "为控制在 {budget} token 以内，已省略：{parts}。",
     ),
+    "see_left_out": (
+        "The quotation ends with the sections that were cut, and the file to read them in.",
+        "引文末尾列出了被删减的章节，以及可查阅全文的文件。",
+    ),
+    "left_out": ("Cut, and whole in {file}:", "有删减，全文见 {file}："),
+    "left_out.upload": ("Cut, and whole in the uploaded handoff:", "有删减，全文见上传的交接报告："),
+    "inherited_from": (" (from {snapshot})", "（来自 {snapshot}）"),
     "over_budget": (
         "This exceeds the budget of {budget} tokens, because nothing more can be left out.",
         "其余内容不可省略，因此超出了 {budget} token 的预算。",
@@ -70,5 +93,8 @@ CONTEXT_PHRASES = {
     "part.working_set": ("Working set", "工作集"),
     "part.decisions": ("Decisions", "关键决策"),
     "part.completed": ("Completed work", "已完成事项"),
+    "part.constraints": ("Constraints", "约束"),
+    "part.other": ("Other text", "其他内容"),
+    "part.frontmatter": ("Frontmatter", "元数据"),
     "part.text": ("Lines of text", "正文各行"),
 }
