@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from service.handoff import vocabulary
 from service.handoff.outline import Block, Code, Item, Table, walk
 
 _SAYS_NONE = re.compile(
@@ -13,6 +14,33 @@ _SAYS_NONE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_DONE_MARK = re.compile(
+    r"""
+      ^\ ? (?: [✅✔✓☑] | ~~ )
+    | ^\W{0,3} (?:done|completed|finished|已完成) (?: \ ?[\])）】:：] | \ [—–-]\  )   # "[DONE] x", "DONE: x"
+    | (?: [(\[（【] | [—–] | \ --?\  | [✅✔✓] ) \W{0,3} (?:already\ )?                # "x (DONE)", "x — done"
+      (?:done|completed?|finished|已?完成)
+      (?: ,?\ (?:(?:in|on|see)\ )? (?:commit\ |pr\ )? \(? [\#\w]*\d [\w\ :/.-]{0,20}   # when, or where
+        | \ (?:today|yesterday|earlier|already) )?
+      (?: \W{0,4}$ | [)\]）】]\ ?[:：—–-] )
+    | [✅✔] \W{0,3}$
+    """,
+    re.VERBOSE,
+)
+# The tick is the object of the sentence. Example: "Check that the badge shows ✅".
+_SPEAKS_OF_A_TICK = re.compile(r"\b(?:shows?|prints?|is|are|to|as|with|an?|all|for) [✅✔]\W{0,3}$")
+_PARTLY_DONE = re.compile(r"\b(?:not|partly|partially|half|mostly|almost) (?:yet )?(?:done|completed?)\b")
+
+
+def plain(text: str) -> str:
+    """The start of a text in lower case and without emphasis, for matching its words."""
+    return vocabulary.simplified(re.sub(r"[*`\ufe0f]|\b_+|_+\b", "", text[:1000])).lower().strip()
+
+
+def is_marked_done(text: str) -> bool:
+    """True for "Backfill the rows (DONE)", and false for "Mark the ticket as done"."""
+    text = plain(text)
+    return bool(_DONE_MARK.search(text)) and not (_SPEAKS_OF_A_TICK.search(text) or _PARTLY_DONE.search(text))
 
 
 def says_none(text: str) -> bool:

@@ -1,11 +1,12 @@
 """Reads the next steps out of sorted sections."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from service.handoff import vocabulary
-from service.handoff.block_text import row_text, says_none, with_details
+from service.handoff.block_text import is_marked_done, row_text, says_none, with_details
 from service.handoff.model import Step
 from service.handoff.outline import (
     Block,
@@ -42,8 +43,17 @@ _STEP_SENTENCE = re.compile(
     """,
     re.VERBOSE,
 )
-# Marks a heading as done. Examples: "✅ Export", "~~Export~~", "Export (DONE)".
-_DONE_MARK = re.compile(r"^(?:✅|~~)|✅\W{0,3}$|[(（—–-] ?(?:DONE|已完成)[)）]?$")
+# Heads the routine at the start of any session, which is not the work itself.
+_START_UP = re.compile(
+    r"""
+    \b(?: (?:start\ ?up|start|boot(?:strap)?|resum(?:e|ption)|pick\ ?up|onboarding|orientation|warm\ ?up)
+          \ (?:check\ ?list|checks|routine|ritual|protocol|procedure|sequence|steps)
+        | session\ start(?:\ ?up)? | start\ of\ (?:\w+\ ){0,2}session | on\ start\ ?up | pre\ ?flight
+        | before\ (?:you\ )?(?:start|begin|resum|continu|doing\ anything)\w* | required\ reading )\b
+    | (?:启动|开工|开场|接手)前?(?:检查|清单|必读) | 开始之?前
+    """,
+    re.VERBOSE | re.ASCII,
+)
 # Examples: "Step 2: ", "**Todo 1:** ", "待办 3：".
 _STEP_NUMBER = re.compile(
     r"\*{0,2}(?:待办|待辦|to-?do|step) ?\d{1,3}\*{0,2} ?[:：.]\*{0,2}\s*", re.IGNORECASE
@@ -51,11 +61,29 @@ _STEP_NUMBER = re.compile(
 
 
 def read_next_steps(sections: Sections) -> tuple[Step, ...]:
-    """The steps from the first source that has any. The most explicit source comes first."""
+    """The steps from the first source that has any. The most explicit source comes first.
+
+    A start-up checklist goes after the steps, whichever source gives them.
+    """
+    is_start_up = _start_up_test(sections.headings)
+    checklist: dict[Step, None] = {}
     for source in (_listed_steps, _unchecked_boxes, _steps_in_passing, _possible_steps):
-        if steps := tuple(step for step in source(sections) if _names_work(step.text)):
-            return steps
-    return ()
+        steps = [step for step in source(sections) if _names_work(step.text)]
+        checklist |= dict.fromkeys(filter(is_start_up, steps))
+        if actions := [step for step in steps if not is_start_up(step)]:
+            return (*actions, *checklist)
+    return tuple(checklist)
+
+
+def _start_up_test(headings: list[Heading]) -> Callable[[Step], bool]:
+    """Tells whether the nearest heading above a step is that of a start-up checklist."""
+    lines = [heading.line for heading in headings]
+
+    def is_start_up(step: Step) -> bool:
+        above = bisect_right(lines, step.line)
+        return above > 0 and bool(_START_UP.search(vocabulary.words(headings[above - 1].text)))
+
+    return is_start_up
 
 
 def _names_work(text: str) -> bool:
@@ -141,12 +169,17 @@ def _code_steps(blocks: list[Block]) -> Iterator[Step]:
 
 def _heading_step(heading: Heading) -> Step:
     text = re.sub(r"^\d+[.)] +", "", heading.text)
-    return Step(text, done=bool(_DONE_MARK.search(text)), line=heading.line)
+    return Step(text, done=is_marked_done(text), line=heading.line)
 
 
 def _row_step(row: tuple[str, ...], line: int) -> Step:
     cells = row[1:] if row[0].isdecimal() else row
-    return Step(row_text(cells), done="✅" in "".join(row), line=line)
+    text = row_text(cells)
+    is_status_done = any(
+        vocabulary.words(cell) in ("done", "completed", "complete", "已完成", "完成") for cell in cells
+    )
+    is_marked = is_status_done or any(map(is_marked_done, cells))
+    return Step(text, done=is_marked and not re.search("[❌⏳🚧]", text), line=line)
 
 
 def _item_steps(item: Item, following: Block | None, under_done_heading: bool) -> Iterator[Step]:
@@ -155,7 +188,7 @@ def _item_steps(item: Item, following: Block | None, under_done_heading: bool) -
     if isinstance(following, Code) and item.text.endswith((":", "：")):
         details.append(following)  # "Run this:", and then the command
     number = _STEP_NUMBER.match(item.text)
-    text = with_details(item.text[number.end() :] if number else item.text, details)
+    own_text = item.text[number.end() :] if number else item.text
     done = under_done_heading if item.checked is None else item.checked
-    yield Step(text, done or text.startswith(("✅", "~~")), item.line)
+    yield Step(with_details(own_text, details), done or is_marked_done(own_text), item.line)
     yield from _steps_in([child for child in item.children if has_checkbox(child)])
