@@ -103,6 +103,20 @@ _QUESTION_OR_RISK = re.compile(
 _HALTS_WORK = re.compile(
     r"\b(?:block(?:s|ed|ing|er)|a?waiting|(?:cannot|can't) (?:proceed|continue))\b|阻塞|等待"
 )
+# Beside questions and risks, most plain entries are remarks. A blocker names something that is in the way.
+_OBSTACLE = re.compile(
+    r"""
+    \b(?: cannot|can['’]t|unable|until|stuck|pending|missing|lacks?|down|offline|unavailable|unreachable
+        | broken|fail(?:s|ed|ing)|expired|revoked|denied|rejected|locked|exhausted|outage
+        | do\ not\ (?:continue|proceed)|access|credentials?|permissions?|approv\w+|sign-?off
+        | (?:api|the)\ key|token
+        | (?:not|n['’]t)\ (?:yet\ )?(?:been\ )?
+          (?:available|ready|resolved|merged|arrived|received|provided) )\b
+    | ^\W*(?:no|nothing|needs?)\b
+    | 无法 | 缺少 | 没有 | 权限 | 审批 | 失败 | 不可用
+    """,
+    re.VERBOSE | re.ASCII,
+)
 _STATUS_NAME = re.compile(r"(?:(?:current|task|overall) )?(?:status|state)|(?:当前|任务)?状态")
 _STATUS_BLOCKED = re.compile(
     r"""
@@ -211,11 +225,9 @@ def _ends_the_blockers(item: Item, listing: _Listing) -> bool:
 
 def _open_item(item: Item, listing: _Listing) -> Iterator[str]:
     label = vocabulary.split_label(item.text)
-    if label and not label.rest and not item.children:  # it only introduces what follows
-        return
     if item.checked or (label and _listing(label.name)):  # a labelled entry is read by its label
         return
-    if label and says_none(label.rest) and not item.children:  # "Technical: none"
+    if label and not item.children and says_none(label.rest or "none"):  # "Technical: none", or a lead-in
         return
     if any(isinstance(child, Item) and _is_resolved_status(child) for child in item.children):
         return
@@ -241,8 +253,13 @@ def _is_open(entry: str, listing: _Listing) -> bool:
         return False
     if listing == "blockers":
         return True
-    is_question = text.endswith(("?", "？"))
-    return not is_question and (bool(_HALTS_WORK.search(text)) or not _QUESTION_OR_RISK.search(text))
+    return _is_blocker_among_others(text)
+
+
+def _is_blocker_among_others(text: str) -> bool:
+    if text.endswith(("?", "？")):
+        return False
+    return bool(_HALTS_WORK.search(text) or (_OBSTACLE.search(text) and not _QUESTION_OR_RISK.search(text)))
 
 
 def _says_no_blocker(text: str) -> bool:

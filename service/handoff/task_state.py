@@ -48,7 +48,8 @@ _UNFINISHED = re.compile(
         | needs?|must
         | remain(?:s|ing)|left\ to|to-?do|next|working\ on|about\ to|ready\ (?:to|for)|then|almost|mostly
         | not\ (?:done|finished|complete|started|\w+ed) )\b
-    | (?:^|[.,;]\ )(?:now|finally)\b | 🚧 | ⏳ | 进行中 | [尚还]未 | 未完 | 还[需差要] | 待 | 但 | 一半 | 正在 | 下一步
+    | (?:^|[.,;]\ )(?:now|finally)\b
+    | 🚧 | ⏳ | 进行中 | [尚还]未 | 未完 | 还[需差要] | 待 | 但 | 一半 | 正在 | 下一步
     """,
     re.VERBOSE | re.ASCII,
 )

@@ -96,6 +96,7 @@ def test_blockers_in_a_data_file():
         "## Risks\n- Slow CI\n## Open questions\n- The port",
         "## Blockers / Open questions\n- Which port?\n- Risk: slow CI",
         "## Blockers / Risks\n- Decide on the port\n- `npm` may be missing",
+        "## Blockers/Concerns\n- Generation is slow on a CPU",
         "## Blocked users page\n- It has a table",
     ],
 )
