@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-from service.handoff.block_text import entry_texts
-from service.handoff.outline import outline
 from service.redaction import printable
 
 WIDTH = 100  # in columns, of which a Chinese character takes two
@@ -39,6 +37,7 @@ _SENTENCE_END = re.compile(
 _WORD = re.compile(
     r" ?(?:[\w.-]*/[\w./-]*\.[A-Za-z][A-Za-z0-9]*(?::\d+)?|[^\s\u2e80-\ud7ff\uf900-\uffef]+|\S)"
 )
+_LEAD_IN = re.compile(r".*[:：]|[\w ]{1,20}")  # "Two things:", or "Why"
 _TRAILING_MARKS = " .。;；,，、:：(（—–-"
 
 
@@ -59,10 +58,11 @@ def excerpt(text: str, width: int = WIDTH) -> str:
 
 
 def opening(section: str) -> str:
-    """A section's first paragraph or item. One that ends in a colon brings the next one along."""
-    entries = entry_texts(outline(section[:_CHARACTERS_READ], 1))
-    leads_in = bool(entries) and entries[0].rstrip("*_").endswith((":", "："))
-    return " ".join(entries[: 2 if leads_in else 1])
+    """A section's first line. One that only leads in, as a subheading does, brings the next one along."""
+    lines = [line for line in section[:_CHARACTERS_READ].split("\n") if line.strip()]
+    if len(lines) > 1 and _LEAD_IN.fullmatch(lines[0]):
+        return f"{lines[0].rstrip(':：')}: {_LEADING_MARKS.sub('', lines[1])}"
+    return lines[0] if lines else ""
 
 
 def _outside_code(pattern: re.Pattern[str], replacement: str, line: str) -> str:

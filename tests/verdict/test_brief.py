@@ -55,7 +55,10 @@ def test_an_excerpt_is_plain_and_cut_between_words(text, words):
 
 
 def test_a_goal_of_many_blocks_gives_its_opening():
-    assert opening("### Why\n```\ncode\n```\nShip the\ncart\n\nCriteria:\n- exact") == "Ship the cart"
+    assert (
+        opening("Make the total match the invoice\nCriteria\n- exact") == "Make the total match the invoice"
+    )
+    assert opening("Why\nShip the cart") == "Why: Ship the cart"
     assert opening("Two things:\n- ship\n- test") == "Two things: ship"
 
 
