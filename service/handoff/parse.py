@@ -94,6 +94,7 @@ def _read_markdown(
     if not is_dbk:
         metadata, findings = read_labelled(frontmatter, sessions.current), []
     body = whole_body(Source(redacted.split("\n"), frontmatter.body_line), blocks, sections, metadata.spec)
+    keys = data_blocks(redacted_entries(list(frontmatter.entries.items())))
     head = redact(text.removesuffix(frontmatter.body)).rstrip()
     body = with_unread_keys(body, frontmatter, head, is_dbk=is_dbk)
     if _is_empty(sections):
@@ -113,10 +114,8 @@ def _read_markdown(
             *findings,
             *warning_signs(text, frontmatter, blocks, sessions.current),
         ),
-        task_state=read_task_state(sessions.current, sections, body),
-        speaks_of_uncommitted_work=speaks_of_uncommitted_work(
-            [*data_blocks(frontmatter.entries.items()), *sessions.current]
-        ),
+        task_state=read_task_state(sessions.current, sections, body, keys),
+        speaks_of_uncommitted_work=speaks_of_uncommitted_work([*keys, *sessions.current]),
         key_lines={key: entry.line for key, entry in frontmatter.entries.items()},
     )
 

@@ -1,7 +1,7 @@
 """Whether the handoff says that its task is finished, or blocked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from service.handoff import vocabulary
 from service.handoff.block_text import is_marked_done, plain, with_details
@@ -70,8 +70,11 @@ _ALL_THAT_IS_LEFT = re.compile(
 )
 
 
-def read_task_state(blocks: list[Block], sections: Sections, body: Body) -> TaskState:
-    blockers = open_blockers(blocks)
+def read_task_state(
+    blocks: list[Block], sections: Sections, body: Body, keys: Sequence[Block] = ()
+) -> TaskState:
+    """`keys` are the frontmatter's. They can block a task, but a template's `status: complete` ends none."""
+    blockers = (*open_blockers(list(keys)), *open_blockers(blocks))
     return TaskState(
         is_finished=not blockers and _is_finished(blocks, sections, body), open_blockers=blockers
     )

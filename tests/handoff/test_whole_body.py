@@ -86,3 +86,9 @@ def test_a_path_in_an_unknown_section_weighs_a_commit_but_a_log_there_is_not_wat
     assert ask()["decision"] == "proceed"
     shop.commit("change", "docs/guide.md")
     assert ask()["drift"]["impact"] == "relevant"
+
+
+@pytest.mark.parametrize(("status", "blockers"), [("blocked", 1), ("complete", 0)])
+def test_the_frontmatter_can_block_a_task_and_cannot_finish_it(status, blockers):
+    state = parse(f"---\ntopic: export\nstatus: {status}\n---\n## Completed\n- The export\n").task_state
+    assert (len(state.open_blockers), state.is_finished) == (blockers, False)

@@ -158,3 +158,15 @@ def test_what_ties_a_handoff_to_its_folder(root, ask, script, is_foreign):
     assert "other_workspace" in ask(workspace="blog", handoff="HANDOFF.md")["reasons"]  # may take a record
     blog.sh(script)
     assert ("other_workspace" in ask(workspace="blog", handoff="HANDOFF.md")["reasons"]) == is_foreign
+
+
+def test_a_constraint_is_inherited_and_outlasts_every_cut(shop, ask, client):
+    first = "261222-0900-cart-totals.md"
+    earlier = shop.text(snapshot=first).replace("2026-12-24", "2026-12-22")
+    shop.hand_off(f"{earlier}\n## Constraints\n- Keep the API stable.\n", snapshot=first)
+    shop.hand_off()
+    assert ask()["summary"]["inherited"] == [
+        {"kind": "constraint", "text": "Keep the API stable.", "snapshot": first}
+    ]
+    least = client.get("/v1/summary?workspace=shop&max_tokens=1", headers={"Accept": "text/markdown"}).text
+    assert f"Constraints:\n- Keep the API stable. (from {first})" in least
