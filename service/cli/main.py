@@ -2,21 +2,30 @@
 
 import os
 import sys
+from importlib import import_module
 
 import click
 
 from service import __version__
-from service.cli.brief import brief
-from service.cli.check import check
-from service.cli.release import release
-from service.cli.serve import serve
-from service.cli.validate import validate
+
+# Each is the function of that name in the module of that name.
+_COMMANDS = ["brief", "check", "hook", "mcp", "release", "serve", "setup", "validate", "write"]
 
 
-@click.group(
-    commands=[brief, check, release, serve, validate],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+class _LazyGroup(click.Group):
+    """Imports a command only when it is run, so that none waits for what another needs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"service.cli.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="pickup")
 def main() -> None:
     """Find a coding agent's handoff, check it against Git and brief the next agent."""
