@@ -204,11 +204,11 @@ class ClaimHeaders(Input):
 class TranscriptRequest(_Sources):
     """Either `query`, or `start` and `end`."""
 
+    # Client generators skip `if`. They would read `oneOf` as a choice of types, and lose the body's fields.
     constraints: ClassVar[dict[str, Any]] = _Sources.constraints | {
-        "oneOf": [
-            {"required": ["query"], "properties": {"start": False, "end": False}},
-            {"required": ["start", "end"], "properties": {"query": False}},
-        ]
+        "if": {"required": ["query"]},
+        "then": {"not": {"anyOf": [{"required": ["start"]}, {"required": ["end"]}]}},
+        "else": {"required": ["start", "end"]},
     }
     authorized = Flag(
         load_default=False, metadata=_about("The user agreed to this look-up. 403 unless true.")
