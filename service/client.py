@@ -64,7 +64,7 @@ class Client:
         return printable(answer.data.decode("utf-8", "replace"))
 
     def json(self, method: str, path: str, inputs: Inputs, members: Iterable[str]) -> Body:
-        """Something else may answer, such as a proxy's login page. `members` tell Pickup's answer from that."""
+        """`members` tell Pickup's answer from that of something else, such as a proxy's login page."""
         answer = self._ask(method, path, inputs, accept="application/json")
         body = _json_object(answer.data)
         if not all(name in body for name in members):

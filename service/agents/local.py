@@ -1,0 +1,48 @@
+"""Answers the tools in this process, with the bodies that the service would send."""
+
+from dataclasses import dataclass
+
+from service.agents.scope import Scope
+from service.client import Body
+from service.pickup import PageRequest
+from service.schemas import outputs
+from service.schemas.bodies import changes_body, dump, verdict_body
+from service.schemas.inputs import build
+from service.verdict.context import write_context
+from service.verdict.model import Options
+from service.workspace.resolve import Selection
+from service.workspace.transcripts import Lookup
+
+
+@dataclass(frozen=True)
+class Local:
+    """In each method's `values`, which are validated, `workspace` is a real path within the scope."""
+
+    scope: Scope
+
+    def verdict_with_context(self, values: Body) -> Body:
+        with self.scope.use_cases() as pickup:
+            verdict = pickup.verdict(build(Selection, values), build(Options, values))
+        return verdict_body(outputs.Verdict, verdict) | {"context": write_context(verdict)}
+
+    def changes(self, values: Body) -> Body:
+        with self.scope.use_cases() as pickup:
+            return changes_body(pickup.changes(build(Selection, values), build(Options, values)))
+
+    def handoffs(self, values: Body) -> Body:
+        with self.scope.use_cases() as pickup:
+            return dump(
+                outputs.SnapshotPage, pickup.snapshots(values["workspace"], build(PageRequest, values))
+            )
+
+    def workspaces(self, values: Body) -> Body:
+        with self.scope.use_cases() as pickup:
+            page = pickup.fleet.page(build(PageRequest, values), values.get("status"), auto=True)
+        return dump(outputs.WorkspacePage, page)
+
+    def transcript(self, values: Body) -> Body:
+        selection, lookup = build(Selection, values), build(Lookup, values)
+        with self.scope.use_cases() as pickup:
+            excerpt = pickup.transcript(selection, lookup, authorized=values["authorized"])
+            verdict = pickup.verdict(selection, Options())
+        return verdict_body(outputs.Compared, verdict) | dump(outputs.Excerpt, excerpt)

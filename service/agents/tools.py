@@ -1,0 +1,144 @@
+"""The five tools.
+
+None takes `immediate` or `tolerate`. Those carry the user's consent to start, which a model cannot give.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import structlog
+
+from service.agents.answers import Answer, error_answer, quoted_answer, verdict_answer
+from service.agents.arguments import load
+from service.agents.local import Local
+from service.agents.remote import Remote
+from service.client import Body
+from service.errors import Problem
+from service.redaction import printable
+from service.schemas import inputs
+from service.workspace.resolve import AUTO
+
+Backend = Local | Remote
+
+_NO_PERMISSION = "This is no permission to start. Call `pickup` for the handoff, and follow its rules."
+
+
+@dataclass(frozen=True)
+class Tool:
+    description: str
+    schema: inputs.Input
+    run: Callable[[Backend, Body], Answer]
+
+
+def call_tool(backend: Backend, name: str, arguments: Body) -> Answer:
+    """It blocks while Git or the service works. Every failure becomes an answer."""
+    try:
+        if name not in TOOLS:
+            raise Problem("invalid_request", f"No tool is named `{name[:200]}`. Use {', '.join(TOOLS)}.")
+        tool = TOOLS[name]
+        values = load(tool.schema, arguments)
+        if "workspace" in tool.schema.fields:
+            values["workspace"] = backend.scope.workspace(values.get("workspace"))
+        if "handoff" in tool.schema.fields:
+            values.setdefault("handoff", AUTO)
+        return tool.run(backend, values)
+    except Problem as problem:
+        return error_answer(problem)
+    except Exception as error:
+        structlog.get_logger().exception("tool failed", tool=name)
+        detail = f"Pickup failed with {type(error).__name__}. The MCP server's standard error has more."
+        return error_answer(Problem("internal_error", detail))
+
+
+def _pickup(backend: Backend, values: Body) -> Answer:
+    return verdict_answer(backend.verdict_with_context(values) | _workspace_member(backend, values))
+
+
+def _changes(backend: Backend, values: Body) -> Answer:
+    if not backend.scope.holds_whole_tree(values["workspace"]):
+        detail = "A diff covers the whole working tree, and PICKUP_ROOT is only a part of this one."
+        raise Problem("outside_root", detail)
+    body = backend.changes(values) | _workspace_member(backend, values)
+    rules = [
+        _drift_rule(body),
+        "Tell the finished work from the half-done work, whose `role` is `stop_point`. "
+        "Never run `git checkout` or `git reset` on it.",
+        _NO_PERMISSION,
+    ]
+    return quoted_answer(rules, body)
+
+
+def _handoffs(backend: Backend, values: Body) -> Answer:
+    rules = [
+        "These are only names, and none was checked against Git. "
+        "To read one, pass its name to `pickup` as `handoff`. Let the user choose among them.",
+        "Other tools' handoff files are not listed. `pickup` finds those itself.",
+    ]
+    return quoted_answer(rules, backend.handoffs(values) | _workspace_member(backend, values))
+
+
+def _workspaces(backend: Backend, values: Body) -> Answer:
+    rules = [
+        "Each `status` is the workspace's drift since its handoff. `unverified` does not mean unchanged.",
+        _NO_PERMISSION,
+    ]
+    return quoted_answer(rules, backend.workspaces(values))
+
+
+def _transcript(backend: Backend, values: Body) -> Answer:
+    structlog.get_logger().info("transcript", reason=values["reason"], authorized=values["authorized"])
+    body = backend.transcript(values) | _workspace_member(backend, values)
+    rules = [
+        _drift_rule(body),
+        "Never read the transcript whole, or piece by piece. Ask the user before each further look-up.",
+        _NO_PERMISSION,
+    ]
+    return quoted_answer(rules, body)
+
+
+def _workspace_member(backend: Backend, values: Body) -> Body:
+    """Named from this server's root, since a service names it from its own."""
+    return {"workspace": printable(backend.scope.mount.name(values["workspace"]))}
+
+
+def _drift_rule(body: Body) -> str:
+    status = body["drift"]["status"]
+    advice = {
+        "drifted": " The workspace has changed since the handoff. Tell the user how, from `drift`.",
+        "unverified": " The workspace could not be fully checked. Do not assume that it is unchanged.",
+    }
+    return f"Drift: {status}.{advice.get(status, '')}"
+
+
+TOOLS = {
+    "pickup": Tool(
+        "Take over a task from an earlier session. Finds the handoff, checks it against Git, and returns "
+        "the goal, dead ends, next steps, what has changed since, and the rules to follow.",
+        inputs.VerdictQuery(only=("workspace", "handoff", "branch", "claim", "lang", "max_tokens")),
+        _pickup,
+    ),
+    "changes": Tool(
+        "Show the uncommitted files and their diff, with each file's part in the handoff, "
+        "to tell finished work from half-done work.",
+        inputs.VerdictQuery(only=("workspace", "handoff", "branch", "lang")),
+        _changes,
+    ),
+    "handoffs": Tool(
+        "List the names of a workspace's handoff snapshots, newest first.",
+        inputs.PagedWorkspaceQuery(),
+        _handoffs,
+    ),
+    "workspaces": Tool(
+        "List the workspaces that have a handoff, each with its task and whether it has changed since.",
+        inputs.FleetQuery(only=("status", "limit", "cursor")),
+        _workspaces,
+    ),
+    "transcript": Tool(
+        "Look up a few lines of the previous agent's transcript. Use it only if the handoff lacks a detail, "
+        "and ask the user first. Give either `query`, or both `start` and `end`.",
+        inputs.TranscriptRequest(
+            only=("workspace", "handoff", "authorized", "reason", "query", "start", "end")
+        ),
+        _transcript,
+    ),
+}
