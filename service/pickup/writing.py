@@ -1,0 +1,145 @@
+"""The use case of `pickup write`. It is no part of `Pickup`, so the service has no way to write a handoff."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, partial
+
+from service import limits
+from service.errors import Problem
+from service.facts.git import Trouble
+from service.git.folders import find_top
+from service.git.index import IndexCopies
+from service.git.runner import GitRunner
+from service.git.scan import Scanner
+from service.handoff.draft import Draft, NotWritten, read_draft, task_name
+from service.handoff.model import Finding, Metadata, RecordedGit
+from service.handoff.parse import parse
+from service.handoff.render import Rendered, bootstrap_prompt, render
+from service.pathnames import HANDOFF_FOLDER
+from service.settings import Settings
+from service.watching.watch import NO_WATCH
+from service.workspace.next_snapshot import NextSnapshot, next_snapshot
+from service.workspace.paths import Mount
+from service.workspace.saving import linked_folder, one_writer_at_a_time, save
+
+_HEAD_DIGITS = 12
+_UNKNOWN_AGENT = "unknown"
+# A reader only warns of these, but no next agent could start from such a handoff. Each has its own advice.
+_REFUSED_WARNINGS = {"handoff_incomplete": "Complete it.", "superseded": "Remove the notice."}
+
+
+@dataclass(frozen=True)
+class WriteRequest:
+    workspace: str
+    task: str
+    body: str
+    stated: dict[str, str]  # any of `source_agent`, `source_model`, `spec` and `transcript`
+
+
+@dataclass(frozen=True)
+class Written:
+    prompt: str
+    warnings: tuple[str, ...]
+
+
+def write_handoff(request: WriteRequest, settings: Settings) -> Written:
+    """Raises NotWritten, with the workspace as it was."""
+    task, draft = task_name(request.task), read_draft(request.body)
+    workspace = _writable_workspace(request.workspace)
+    try:
+        with one_writer_at_a_time(workspace):
+            return _Writer(workspace, settings).write(task, draft, draft.stated | request.stated)
+    except OSError as error:
+        raise NotWritten(f"`{workspace}/{HANDOFF_FOLDER}` cannot be written: {error.strerror}.") from None
+    except Problem as problem:
+        raise NotWritten(problem.detail) from None
+
+
+def _writable_workspace(given: str) -> str:
+    if not os.path.isdir(given):
+        raise NotWritten(f"There is no folder `{given}`.")
+    workspace = os.path.realpath(given)
+    if ".git" in workspace.split("/"):
+        raise NotWritten(f"`{given}` lies in Git's own folder. Name the project's folder.")
+    if link := linked_folder(workspace):
+        raise NotWritten(f"`{link}` is a symbolic link, and Pickup writes through none. Make it a folder.")
+    return workspace
+
+
+class _Writer:
+    """Writes one handoff. It scans the working tree once, so all that it records is of the same moment."""
+
+    def __init__(self, workspace: str, settings: Settings) -> None:
+        self._workspace = workspace
+        self._settings = settings
+        self._mount = Mount(workspace, confined=False)
+        runner = GitRunner(settings.git_timeout_seconds, lambda seconds: None)
+        scanner = Scanner(runner, self._mount, IndexCopies(None), settings.git_excludes)
+        self._scan_of = cache(partial(scanner.scan, watch=NO_WATCH))
+        self._warnings: list[str] = []
+
+    def write(self, task: str, draft: Draft, stated: dict[str, str]) -> Written:
+        if draft.had_frontmatter:
+            self._warnings.append("The body had a frontmatter of its own, which Pickup replaced.")
+        snapshot = self._next_snapshot(task)
+        metadata = Metadata(
+            created=snapshot.created,
+            snapshot=snapshot.name,
+            workspace=self._workspace,
+            source_agent=stated.get("source_agent") or _UNKNOWN_AGENT,
+            source_model=stated.get("source_model"),
+            task=task,
+            spec=stated.get("spec"),
+            transcript=stated.get("transcript"),
+            git=self._git(),
+        )
+        rendered = render(metadata, draft)
+        self._warnings += _checked(rendered)
+        prompt, content = bootstrap_prompt(self._workspace, snapshot.name), rendered.text.encode()
+        save(self._workspace, {snapshot.name: content}, latest=content)
+        return Written(prompt, tuple(self._warnings))
+
+    def _next_snapshot(self, task: str) -> NextSnapshot:
+        snapshot = next_snapshot(task, datetime.now().astimezone(), self._workspace, self._mount)
+        if snapshot.follows_future:
+            self._warnings.append(
+                f"{snapshot.follows_future} is dated in the future. To be the newest, "
+                "this handoff is dated just after it."
+            )
+        return snapshot
+
+    def _git(self) -> RecordedGit | None:
+        top = find_top(self._workspace, NO_WATCH)
+        if top is None:
+            return None
+        scan = self._scan_of(top)
+        if isinstance(scan, Trouble):
+            cause = ": ".join(filter(None, [scan.cause, scan.detail]))
+            raise NotWritten(f"Git cannot read this workspace ({cause}). See what `git status` says.")
+        state = scan.state(self._workspace)
+        if state.fingerprint is None:
+            causes = ", ".join(trouble.cause for trouble in scan.troubles(self._workspace))
+            self._warnings.append(f"The handoff has no fingerprint: not all could be compared ({causes}).")
+        return RecordedGit(state.branch, (state.head or "")[:_HEAD_DIGITS], state.dirty, state.fingerprint)
+
+
+def _checked(rendered: Rendered) -> list[str]:
+    """Reads the handoff as the next agent will. Returns the warnings, and raises if there is a fault."""
+    if len(rendered.text.encode()) > limits.HANDOFF_BYTES:
+        raise NotWritten(
+            "With its frontmatter, the handoff is larger than 256 KiB. Move long output out of it."
+        )
+    if not rendered.draft.text.strip():
+        raise NotWritten("The body is empty. `pickup write --template` prints one to fill in.")
+    findings = sorted(parse(rendered.text, in_handoff_folder=True).findings, key=lambda each: each.line or 0)
+    described = [_described(finding, rendered) for finding in findings]
+    if any(each.severity == "error" or each.code in _REFUSED_WARNINGS for each in findings):
+        raise NotWritten("\n  ".join(["The handoff is not valid.", *described]))
+    return described
+
+
+def _described(finding: Finding, rendered: Rendered) -> str:
+    line = rendered.line_in_the_body(finding.line)
+    fix = _REFUSED_WARNINGS.get(finding.code, finding.fix)
+    return f"{f'Line {line}: ' if line else ''}{finding.message} {fix} [{finding.code}]"
