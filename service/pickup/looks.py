@@ -55,7 +55,8 @@ class Looks:
     def __init__(
         self, settings: Settings, meters: Meters, records: "RecordStore | None", *, confined: bool
     ) -> None:
-        self._records = records if settings.records else None
+        self._records = records
+        self._uses_records = settings.records
         self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
         self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
         self._scanner = Scanner(
@@ -117,7 +118,8 @@ class Looks:
     ) -> Observation:
         """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
         scan_of = partial(self._scan, outer=watch, patience=patience)
-        return observe_with_records(Look(target, self.mount, self._parse, scan_of, watch), self._records)
+        look = Look(target, self.mount, self._parse, scan_of, watch)
+        return observe_with_records(look, self._records) if self._uses_records else look.observation()
 
     def kept(self, workspace: str, *, auto: bool = False) -> Observation | None:
         """The look at its handoff, if one is kept. `workspace` must be a name that `workspaces` gave."""

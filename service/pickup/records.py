@@ -15,9 +15,12 @@ if TYPE_CHECKING:
 
 
 def observe_with_records(look: Look, records: "RecordStore | None") -> Observation:
-    """With `records` None, as on the command line, there is only the weaker evidence."""
-    if records is None or not look.can_use_a_record:
+    """The writer's own record comes first, as it is the earliest. The command line has no `records`."""
+    if not look.can_use_a_record:
         return look.observation()
+    record = look.record_beside()
+    if record or records is None:
+        return look.observation(record)
     try:
         return _with_the_store(look, records)
     except Problem as problem:

@@ -1,6 +1,7 @@
 """The use case of `pickup write`. It is no part of `Pickup`, so the service has no way to write a handoff."""
 
 import os
+import time
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
@@ -10,7 +11,7 @@ from service.errors import Problem
 from service.facts.git import Trouble
 from service.git.folders import find_top
 from service.git.index import IndexCopies
-from service.git.runner import GitRunner
+from service.git.runner import GitFailure, GitRunner
 from service.git.scan import Scanner
 from service.handoff.draft import Draft, NotWritten, read_draft, task_name
 from service.handoff.model import Finding, Metadata, RecordedGit
@@ -20,7 +21,11 @@ from service.pathnames import HANDOFF_FOLDER
 from service.settings import Settings
 from service.watching.watch import NO_WATCH
 from service.workspace.next_snapshot import NextSnapshot, next_snapshot
+from service.workspace.observe import Look
+from service.workspace.parsed import remembering_parser
 from service.workspace.paths import Mount
+from service.workspace.record_file import MOST_BYTES, RecordFile, record_bytes, record_name
+from service.workspace.resolve import Target
 from service.workspace.saving import linked_folder, one_writer_at_a_time, save
 
 _HEAD_DIGITS = 12
@@ -77,11 +82,13 @@ class _Writer:
         runner = GitRunner(settings.git_timeout_seconds, lambda seconds: None)
         scanner = Scanner(runner, self._mount, IndexCopies(None), settings.git_excludes)
         self._scan_of = cache(partial(scanner.scan, watch=NO_WATCH))
+        self._top = find_top(workspace, NO_WATCH)
         self._warnings: list[str] = []
 
     def write(self, task: str, draft: Draft, stated: dict[str, str]) -> Written:
         if draft.had_frontmatter:
             self._warnings.append("The body had a frontmatter of its own, which Pickup replaced.")
+        started_ns = time.time_ns()
         snapshot = self._next_snapshot(task)
         metadata = Metadata(
             created=snapshot.created,
@@ -97,8 +104,31 @@ class _Writer:
         rendered = render(metadata, draft)
         self._warnings += _checked(rendered)
         prompt, content = bootstrap_prompt(self._workspace, snapshot.name), rendered.text.encode()
-        save(self._workspace, {snapshot.name: content}, latest=content)
+        record = self._record(rendered.text, started_ns)
+        # The record goes first, so that whoever sees the snapshot finds it.
+        new_files = {record_name(snapshot.name): record} if record else {}
+        save(self._workspace, new_files | {snapshot.name: content}, latest=content)
         return Written(prompt, tuple(self._warnings))
+
+    def _record(self, text: str, written_ns: int) -> bytes | None:
+        """None outside Git, and where readers would not accept it."""
+        if self._top is None or not self._settings.records:
+            return None
+        target = Target(self._workspace, "content", content=text)
+        look = Look(target, self._mount, remembering_parser(), self._scan_of, NO_WATCH)
+        try:
+            record = look.record_of(look.observation(), written_ns)
+        except GitFailure:
+            record = None
+        data = record_bytes(record, text) if record else None
+        if data and RecordFile(look.handoff, self._workspace, self._top, self._mount).parse(data):
+            return data
+        self._warnings.append(
+            "The handoff has no record, so later changes are found less exactly. A record needs at most "
+            f"{limits.RECORDED_PATHS} uncommitted paths and {MOST_BYTES // 2**20} MiB, and files that are "
+            "in the working tree, can be read, and are not changing."
+        )
+        return None
 
     def _next_snapshot(self, task: str) -> NextSnapshot:
         snapshot = next_snapshot(task, datetime.now().astimezone(), self._workspace, self._mount)
@@ -110,10 +140,9 @@ class _Writer:
         return snapshot
 
     def _git(self) -> RecordedGit | None:
-        top = find_top(self._workspace, NO_WATCH)
-        if top is None:
+        if self._top is None:
             return None
-        scan = self._scan_of(top)
+        scan = self._scan_of(self._top)
         if isinstance(scan, Trouble):
             cause = ": ".join(filter(None, [scan.cause, scan.detail]))
             raise NotWritten(f"Git cannot read this workspace ({cause}). See what `git status` says.")

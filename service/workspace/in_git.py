@@ -20,6 +20,7 @@ from service.workspace.edit_times import EditTimes
 from service.workspace.file_states import read_file_states
 from service.workspace.past_files import may_have_held
 from service.workspace.provenance import Provenance
+from service.workspace.record_file import RecordFile
 from service.workspace.subject import Subject
 from service.workspace.task_files import TaskFiles, task_files_in_git
 
@@ -74,9 +75,9 @@ class InGit:
             troubles=(*self._scan.troubles(self._subject.workspace), *facts.troubles),
         )
 
-    def record_of(self, facts: Facts) -> Record | None:
+    def record_of(self, facts: Facts, written_ns: int | None) -> Record | None:
         """The state that `facts` were gathered from. None if it is too large, or has changed meanwhile."""
-        git, since, written_ns = facts.git, facts.baseline.since, self.provenance.written_ns
+        git, since = facts.git, facts.baseline.since
         if not git or not since or written_ns is None or len(git.changes) > limits.RECORDED_PATHS:
             return None
         workspace, files = self._subject.workspace, self._task_files(git)
@@ -89,6 +90,19 @@ class InGit:
             return None
         inferred_commit = since.commit if facts.baseline.rests_on_the_commit else None
         return Record(git.branch, git.head, states.by_path, written_ns, time.time_ns(), inferred_commit)
+
+    def record_beside(self) -> Record | None:
+        """The one that `pickup write` left beside the snapshot, if it is sound and was taken here.
+
+        A clone lacks the writer's ignored files, so against a record that Git brought they would seem lost.
+        """
+        subject = self._subject
+        file = RecordFile(subject.handoff, subject.workspace, self._scan.top, subject.mount)
+        path = file.find(subject.watch)
+        record = file.read(path) if path else None
+        if not path or not record or self.provenance.has_arrived_by_git or self.provenance.git_brought(path):
+            return None
+        return record
 
     def agrees_with_the_handoff(self, facts: Facts) -> bool:
         """True if the recorded commit is in this repository, or the handoff is committed here."""

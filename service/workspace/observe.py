@@ -79,8 +79,18 @@ class Look:
             inherited=self._inherited,
         )
 
-    def record_of(self, seen: Observation) -> Record | None:
-        return self._in_git.record_of(seen.facts) if self._in_git else None
+    def record_of(self, seen: Observation, written_ns: int | None = None) -> Record | None:
+        """`written_ns` is for a handoff that is not in a file yet."""
+        if self._in_git is None:
+            return None
+        return self._in_git.record_of(seen.facts, written_ns or self._in_git.provenance.written_ns)
+
+    def record_beside(self) -> Record | None:
+        """An upload has none."""
+        try:
+            return self._in_git.record_beside() if self._in_git and self._path else None
+        except GitFailure:
+            return None  # the observation asks Git again, and reports the trouble
 
     def _facts(self, record: Record | None) -> Facts:
         if self._in_git:

@@ -28,11 +28,16 @@ class Provenance:
     @cached_property
     def origin(self) -> Origin | None:
         """None unless the handoff is tracked in the workspace's own repository, and unmodified."""
-        return self._origin_in(self._scan)
+        return self._origin_in(self._scan, self._file)
 
     @property
     def has_arrived_by_git(self) -> bool:
         origin = self.origin or self._origin_elsewhere
+        return origin is not None and not origin.is_made_here
+
+    def git_brought(self, file: str) -> bool:
+        """Like `has_arrived_by_git`, for another file. `file` is a real path."""
+        origin = self._origin_in(self._scan, file) or self._origin_in_another_repository(file)
         return origin is not None and not origin.is_made_here
 
     @cached_property
@@ -79,13 +84,16 @@ class Provenance:
 
     @cached_property
     def _origin_elsewhere(self) -> Origin | None:
-        """In another repository, such as a submodule or a linked folder of shared notes."""
-        top = self._file and find_top(os.path.dirname(self._file), self._subject.watch)
-        scan = self._scan_of(top) if top and top != self._scan.top else None
-        return self._origin_in(scan) if isinstance(scan, Scan) else None
+        return self._origin_in_another_repository(self._file)
 
-    def _origin_in(self, scan: Scan) -> Origin | None:
-        path = self._file and os.path.relpath(self._file, scan.top)
+    def _origin_in_another_repository(self, file: str | None) -> Origin | None:
+        """Such as a submodule, or a linked folder of shared notes."""
+        top = file and find_top(os.path.dirname(file), self._subject.watch)
+        scan = self._scan_of(top) if top and top != self._scan.top else None
+        return self._origin_in(scan, file) if isinstance(scan, Scan) else None
+
+    def _origin_in(self, scan: Scan, file: str | None) -> Origin | None:
+        path = file and os.path.relpath(file, scan.top)
         if not (path and scan.status.head and is_committed(scan, path)):
             return None
         reflog = (
