@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from service import limits
 from service.errors import Problem
 from service.handoff.parse import decode
+from service.handoff.validation import LATEST
 from service.pathnames import HANDOFF_FOLDER, is_within
 from service.pickup import Pickup
 from service.settings import Settings
-from service.workspace.resolve import AUTO, Selection
+from service.workspace.resolve import AUTO, Selection, find_workspace
 
 STANDARD_INPUT = "-"
 
@@ -49,6 +50,19 @@ def local_file(file: str) -> Local:
         selection = Selection(".", content=read_text(file))
     root = os.path.realpath(workspace or os.path.dirname(os.path.abspath(file)))
     return Local(_pickup(Settings(root)), selection)
+
+
+def local_head(local: Local) -> str | None:
+    git = local.pickup.state(local.selection.workspace).git
+    return git.head if git else None
+
+
+def has_broken_link(local: Local) -> bool:
+    """True if `latest.md`, or a folder that would hold it, is a link to something that is not there."""
+    workspace = find_workspace(local.selection.workspace, local.pickup.mount)
+    names = (os.path.dirname(HANDOFF_FOLDER), HANDOFF_FOLDER, f"{HANDOFF_FOLDER}/{LATEST}")
+    paths = (os.path.join(workspace, name) for name in names)
+    return any(os.path.islink(path) and not os.path.exists(path) for path in paths)
 
 
 def read_text(file: str) -> str:

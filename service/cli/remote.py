@@ -23,3 +23,8 @@ def remote_verdict(
     else:
         inputs["handoff"] = handoff
     return Client(url, token).verdict(inputs)
+
+
+def remote_head(url: str, token: str | None, workspace: str | None) -> str | None:
+    state = Client(url, token).json("GET", "/v1/state", {"workspace": workspace}, members=["head"])
+    return str(state["head"]) if state["head"] else None

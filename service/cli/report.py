@@ -103,6 +103,22 @@ def problem_report(name: str, problem: Body, exit_code: int) -> Report:
     return Report(name, problem["title"].lower(), [entry], problem, exit_code)
 
 
+def no_handoff_report(name: str, cause: str) -> Report:
+    """It passes, and says that nothing was compared."""
+    entry = Entry("notice", "no_handoff", f"{cause} Nothing was checked.")
+    body = {"workspace": name, "handoff": None, "code": entry.code, "detail": entry.message}
+    return Report(name, "no handoff", [entry], body, PASSED)
+
+
+def with_passed_over(report: Report, paths: list[str]) -> Report:
+    """Adds the handoffs that `--own-branch` left unchecked."""
+    if not paths:
+        return report
+    message = "Handoffs that were written on another branch were not checked."
+    entry = Entry("notice", "other_branches", message, details=paths[:_NAMES_LISTED])
+    return replace(report, entries=[*report.entries, entry], body=report.body | {"other_branches": paths})
+
+
 def _in_folder(folder: str, path: str | None) -> str | None:
     return posixpath.normpath(posixpath.join(folder, path)) if path else None
 
