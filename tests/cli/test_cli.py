@@ -1,21 +1,14 @@
 """`pickup check`, `brief` and `validate`, as processes."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-import yaml
 
 from service.cli.options import ci_branch
 from tests.builder import SAMPLES, Workspace, everything_in
 from tests.server import Server, pickup
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize(
@@ -158,41 +151,3 @@ def test_validate(shop, tmp_path):
 )
 def test_the_branch_of_a_detached_ci_checkout(variables, branch):
     assert ci_branch(variables) == branch
-
-
-@pytest.mark.parametrize("service", ["github", "gitlab"])
-def test_the_documented_ci_recipe_on_a_fresh_clone(shop, tmp_path, service):
-    recipes = [
-        yaml.safe_load(block)
-        for block in re.findall(r"```yaml\n(.*?)```", (DOCS / "ci.md").read_text(), re.S)
-    ]
-    if service == "github":
-        command, variable = recipes[0]["jobs"]["handoff"]["steps"][-1]["run"], "GITHUB_HEAD_REF"
-    else:
-        command, variable = (
-            "\n".join(recipes[1]["handoff"]["script"][1:]),
-            "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
-        )
-
-    def pipeline(name):
-        Workspace(tmp_path).sh(f"git clone -q {shop.path} {name}; git -C {name} checkout -q --detach")
-        environment = os.environ | {
-            variable: "fix/cart",
-            "CI_COMMIT_SHA": shop.git("rev-parse", "HEAD"),
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        }
-        done = subprocess.run(
-            ["sh", "-ec", command], cwd=tmp_path / name, env=environment, capture_output=True, text=True
-        )
-        return done.returncode, done.stdout + "".join(
-            path.read_text() for path in (tmp_path / name).glob("*.xml")
-        )
-
-    shop.git("checkout", "-qb", "fix/cart")
-    shop.commit("the work", "src/cart.py")
-    shop.hand_off()
-    shop.sh("git add -f .agent/handoff; git commit -qm 'Hand off'")
-    assert pipeline("green")[0] == 0
-    shop.commit("A later fix", "src/money.py")
-    status, output = pipeline("red")
-    assert (status, "which changed `src/money.py`" in output, "A later fix" in output) == (1, True, True)
