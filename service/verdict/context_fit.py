@@ -1,0 +1,104 @@
+"""Fits an English context into a hard limit in bytes.
+
+It works on the finished text, since that is all that a service hands out.
+"""
+
+import re
+from collections.abc import Callable
+
+from service.verdict.context_parts import PARTS
+from service.verdict.wording import Words
+
+_SAY = Words("en")
+_CUT_MARK = " [cut]"
+_MOST_BYTES_PER_TOKEN = 4
+_CLOSE_ENOUGH_BYTES = 100
+_CLOSE_ENOUGH_TOKENS = 20
+_RULES_BYTES = 3_000
+_KEPT_FOR_THE_TASK_BYTES = 800  # so that many warnings still leave room for the goal and the first step
+_LONGEST_BACKTICK_RUN = 16
+
+_QUOTATION = re.compile(r"^(`{3,})text\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
+_LABELS = [f"{_SAY(f'part.{name}')}:" for name in PARTS]
+_WARNING_LABELS = [
+    f"{_SAY(f'part.{name}')}:" for name in ("drift", "faults", "blockers", "constraints", "dead_ends")
+]
+_PART_START = re.compile(rf"\n\n(?=(?:{'|'.join(map(re.escape, _LABELS))})\n)")
+_WAS_CUT = (
+    "This was cut to fit, and warnings may be missing. Before you start on the task, read the whole "
+    "handoff: the quotation's last line names its file."
+)
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes, with a mark if it was cut. It ends with a whole line if that wastes little."""
+    if size(text) <= limit:
+        return text
+    if limit <= len(_CUT_MARK):
+        return ""
+    kept = text.encode()[: limit - len(_CUT_MARK)].decode(errors="ignore")
+    whole_lines, line_break, rest = kept.rpartition("\n")
+    if line_break and size(rest) <= _CLOSE_ENOUGH_BYTES and "\n" in whole_lines:
+        return f"{whole_lines}\n{_CUT_MARK.strip()}"
+    return kept + _CUT_MARK
+
+
+def fit_context(context_for: Callable[[int], str], limit: int, file: str) -> str:
+    """The fullest context within `limit` bytes. `context_for` writes one for a budget in tokens."""
+    too_many = limit  # a token is at least one byte, so a larger budget could not fit more
+    if size(whole := context_for(too_many)) <= limit:
+        return whole
+    fitting = limit // _MOST_BYTES_PER_TOKEN
+    if size(best := context_for(fitting)) > limit:
+        return _cut(best, limit, file)
+    while too_many - fitting > _CLOSE_ENOUGH_TOKENS and limit - size(best) > _CLOSE_ENOUGH_BYTES:
+        budget = (fitting + too_many) // 2
+        if size(context := context_for(budget)) <= limit:
+            fitting, best = budget, context
+        else:
+            too_many = budget
+    return best
+
+
+def _cut(context: str, limit: int, file: str) -> str:
+    """For a context that is too long even with only what is never left out. The warnings go first."""
+    quotation = _QUOTATION.search(context)
+    if quotation is None:
+        raise ValueError("the context has no quotation")
+    rules = clip(context[: quotation.start()].rstrip(), _RULES_BYTES)
+    # The fence must be longer than any run of backticks inside, so a huge run would use up the room.
+    quoted, last_line = (
+        re.sub("`+", lambda run: run[0][:_LONGEST_BACKTICK_RUN], text)
+        for text in (quotation[2], f"The whole handoff is in {file}.")
+    )
+    fence = quotation[1][: _LONGEST_BACKTICK_RUN + 1]
+    start, end = f"{rules}\n\n{fence}text\n", f"{last_line}\n{fence}\n\n{_WAS_CUT}\n"
+    room = limit - size(start) - size(end)
+    parts = _parts_by_label(quoted)
+    warnings = [parts.pop(label) for label in _WARNING_LABELS if label in parts]
+    task = list(parts.values())
+    kept_for_the_task = min(_KEPT_FOR_THE_TASK_BYTES, size(_share(task, room)))
+    kept_warnings = _share(warnings, room - kept_for_the_task)
+    return start + kept_warnings + _share(task, room - size(kept_warnings)) + end
+
+
+def _parts_by_label(quoted: str) -> dict[str, str]:
+    """A handoff may have a line that looks like a label. Its text then joins the part of that name."""
+    pieces: dict[str, list[str]] = {}
+    for piece in _PART_START.split(quoted):
+        pieces.setdefault(piece.partition("\n")[0], []).append(piece)
+    return {label: "\n".join(texts) for label, texts in pieces.items()}
+
+
+def _share(parts: list[str], room: int) -> str:
+    """Each part as a paragraph. The short ones stay whole, and the long ones share the rest equally."""
+    paragraphs = {}
+    for done, part in enumerate(sorted(parts, key=size)):
+        kept = clip(part, room // (len(parts) - done) - len("\n\n"))
+        paragraphs[part] = f"{kept}\n\n" if kept else ""
+        room -= size(paragraphs[part])
+    return "".join(paragraphs[part] for part in parts)

@@ -1,0 +1,243 @@
+"""`pickup hook`, as a process, always with a scratch home folder."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from service.verdict.context_fit import fit_context
+from tests.builder import Workspace, everything_in
+from tests.server import Server, eventually, pickup
+
+DEAD_END = "rounding only the sum"
+
+
+@pytest.fixture(autouse=True)
+def _scratch_home(tmp_path, monkeypatch):
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
+
+def hand_off(workspace, days_ago=0, more="", git=True):
+    created = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat(timespec="seconds")
+    workspace.hand_off(re.sub("created: .*", f'created: "{created}"', workspace.text(git=git)) + more)
+
+
+def event(folder, source="startup"):
+    return json.dumps({"cwd": str(folder), "hook_event_name": "SessionStart", "source": source})
+
+
+def hook(folder, *arguments, source="startup", text=None, **env):
+    done = pickup("hook", *arguments, input=event(folder, source) if text is None else text, env=env)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout) if done.stdout else None
+
+
+def context_of(output):
+    assert output["hookSpecificOutput"]["hookEventName"] == "SessionStart"
+    context = output["hookSpecificOutput"]["additionalContext"]
+    assert len(context.encode()) < 10_000
+    return context
+
+
+def failure_of(output):
+    assert list(output) == ["systemMessage"]
+    assert "could not check" in output["systemMessage"]
+    return output["systemMessage"]
+
+
+def test_it_briefs_from_a_subfolder_and_writes_nothing(shop, tmp_path):
+    hand_off(shop)
+    shop.write("src/cart.py")
+    before = everything_in(tmp_path)
+    output = hook(shop.path / "src/rates", "--new=1", "-xh", "more", source="clear")
+    assert "`src/cart.py`" in output["systemMessage"]
+    for words in ("only if the user wants that task continued", "`../..`", "Drift: drifted", DEAD_END):
+        assert words in context_of(output)
+    assert everything_in(tmp_path) == before
+
+
+def test_it_looks_no_further_than_the_working_tree(root):
+    hand_off(Workspace.make(root, git=False), git=False)
+    assert hook(Workspace.make(root / "inner").path / "src") is None
+    assert hook(root / "src") is None
+    assert DEAD_END in context_of(hook(root))
+
+
+def test_a_handoff_in_docs_belongs_to_the_folder_above(shop):
+    shop.write("docs/HANDOFF.md", "# Cart\n\n## Next steps\n- Fix `src/cart.py`\n")
+    assert "relative to `..`" in context_of(hook(shop.path / "docs"))
+
+
+@pytest.mark.parametrize("source", ["resume", "compact", "fork"])
+def test_a_continued_session_gets_nothing(shop, source):
+    hand_off(shop)
+    assert hook(shop.path, source=source) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["## Next steps\n- [x] Fix it\n", "> SUPERSEDED by `docs/new.md`\n\n## Next steps\n- [ ] Fix it\n"],
+)
+def test_a_finished_or_superseded_handoff_gives_nothing(shop, text):
+    shop.write("HANDOFF.md", f"# Cart\n\n{text}")
+    assert hook(shop.path) is None
+
+
+def assert_only_points(output, file, cause):
+    for line in (output["systemMessage"], context_of(output)):
+        assert f"`{file}`, which is {cause}" in line
+        assert "\n" not in line
+
+
+def test_a_handoff_is_as_old_as_its_own_date(shop):
+    hand_off(shop, days_ago=13.9)
+    assert DEAD_END in context_of(hook(shop.path))
+    hand_off(shop, days_ago=14.1)
+    assert_only_points(hook(shop.path), ".agent/handoff/latest.md", "over 14 days old")
+
+
+def test_a_fresh_clone_does_not_make_a_handoff_new(shop, root, monkeypatch):
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+        monkeypatch.setenv(name, f"{int(time.time()) - 15 * 86_400} +0000")
+    shop.write("HANDOFF.md", "# Cart\n\n## Next steps\n- Fix `src/cart.py`\n")
+    shop.commit()
+    shop.git("clone", "-q", ".", root / "clone")
+    assert_only_points(hook(root / "clone/src"), "../HANDOFF.md", "over 14 days old")
+
+
+def test_over_twenty_commits_behind_it_only_points(shop):
+    hand_off(shop)
+    shop.sh("for n in $(seq 20); do git commit -q --allow-empty -m $n; done")
+    assert DEAD_END in context_of(hook(shop.path))
+    shop.commit()
+    assert_only_points(hook(shop.path), ".agent/handoff/latest.md", "21 commits behind")
+
+
+@pytest.mark.parametrize("words", ["a plain note", "购物车的总额", "заметка о корзине", "🛒🛒🛒🛒"])
+def test_a_long_handoff_fills_the_room(shop, words):
+    hand_off(shop, more="\n## Background\n" + "".join(f"{words} {n}\n" for n in range(1500)))
+    context = context_of(hook(shop.path))
+    assert len(context.encode()) > 9_700
+    assert DEAD_END in context
+    assert "whole in .agent/handoff/latest.md" in context
+
+
+@pytest.mark.parametrize(
+    "rules",
+    ["".join(f"- 不要改 table {n}\n" for n in range(900)), "- Keep " + "`" * 20_000 + " and é" * 3000],
+    ids=["many", "backticks"],
+)
+def test_too_many_warnings_are_cut_inside_a_closed_quotation(shop, rules):
+    hand_off(shop, more=f"\n## Constraints\n{rules}\n")
+    shop.write("src/cart.py")
+    context = context_of(hook(shop.path))
+    fence, quoted, after = re.search(r"(?ms)^(`{3,})text\n(.*)\n\1\n(.*)", context).groups()
+    assert fence not in quoted
+    assert quoted.startswith("Drift:\n")
+    assert quoted.index("Constraints:") < quoted.index(DEAD_END) < quoted.index("Make the total match")
+    assert quoted.endswith("`.agent/handoff/latest.md`.")
+    assert "was cut" in after
+    assert len(context.encode()) > 9_700
+
+
+def test_a_huge_goal_does_not_push_out_the_warnings():
+    dead_ends = "Dead ends:" + "\n- one more" * 600
+    context = f"Rules\n\n```text\nGoal:\n{'é' * 50_000}\n\n{dead_ends}\n```\n"
+    fitted = fit_context(lambda _: context, 9_000, "`HANDOFF.md`")
+    assert dead_ends in fitted
+    assert 8_900 < len(fitted.encode()) <= 9_000
+
+
+@pytest.mark.parametrize("text", ["", "{", "[]", '{"cwd": 5}', '{"cwd": "/no\\u0000where"}'])
+def test_bad_input_is_reported(text):
+    assert "input" in failure_of(hook(None, text=text))
+
+
+@pytest.mark.parametrize("is_sent", [True, False])
+def test_standard_input_may_stay_open(shop, is_sent):
+    hand_off(shop)
+    command = [sys.executable, "-m", "service", "hook"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(event(shop.path).encode() if is_sent else b"")
+        assert process.wait(30) == 0
+        assert (DEAD_END.encode() in process.stdout.read()) == is_sent
+
+
+def test_what_cannot_be_checked_is_not_given(shop):
+    hand_off(shop)
+    assert "PICKUP_WORKERS" in failure_of(hook(shop.path, PICKUP_WORKERS="many"))
+    assert "RecursionError" in failure_of(hook(None, text="[" * 100_000))
+    shop.write(".git/HEAD", "broken")
+    assert DEAD_END not in failure_of(hook(shop.path))
+    shop.write(".agent/handoff/latest.md", "x" * 300_000)
+    assert "256" in failure_of(hook(shop.path))
+
+
+def test_a_hung_git_is_ended(shop, tmp_path):
+    hand_off(shop)
+    (git := tmp_path / "git").write_text(
+        f'#!/bin/sh\n[ "$1" = version ] && exec echo git version 2.45.0\n'
+        f"echo $$ >> {tmp_path}/pids\nexec sleep 60\n"
+    )
+    git.chmod(0o755)
+    assert "too long" in failure_of(hook(shop.path, PATH=f"{tmp_path}:{os.environ['PATH']}"))
+
+    def is_gone(pid):
+        state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+        return state.strip()[:1] in ("", "Z")
+
+    eventually(lambda: all(map(is_gone, (tmp_path / "pids").read_text().split())), seconds=5)
+
+
+def test_a_service_shows_the_claim(shop, root):
+    hand_off(shop)
+    with Server(root=root, token="sesame", workers=1) as server:
+        headers = {"Authorization": "Bearer sesame"}
+        state_id = server.call("GET", "/v1/pickup", headers=headers, workspace="shop")[1]["state_id"]
+        claim = {"workspace": "shop", "holder": "agent-7", "state_id": state_id, "confirmed_by": "me"}
+        assert server.call("POST", "/v1/claims", claim, headers)[0] == 201
+        output = hook(shop.path / "src", PICKUP_URL=server.url, PICKUP_TOKEN="sesame")
+        refused = hook(shop.path, PICKUP_URL=server.url)
+    assert "agent-7" in output["systemMessage"]
+    assert "workspace_claimed" in context_of(output)
+    assert "Claims were not seen" in refused["systemMessage"]
+
+
+def test_with_a_hung_service_it_checks_here(shop):
+    hand_off(shop)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        output = hook(shop.path, PICKUP_URL=f"http://127.0.0.1:{silent.getsockname()[1]}")
+    assert "Claims were not seen" in output["systemMessage"]
+    assert "Claims were not seen" in context_of(output)
+    assert DEAD_END in context_of(output)
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_setup_write_edit_and_the_next_agent_is_warned(shop, is_committed):
+    def next_session():
+        settings = json.loads((shop.path / ".claude/settings.json").read_text())
+        command = settings["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+        done = subprocess.run(command, shell=True, input=event(shop.path), capture_output=True, text=True)
+        return json.loads(done.stdout)
+
+    assert pickup("setup", "claude", "--project", cwd=shop.path).returncode == 0
+    if is_committed:
+        shop.commit()
+    body = shop.text().partition("\n---\n")[2]
+    written = pickup("write", "--task", "cart-totals", input=body, cwd=shop.path)
+    assert written.returncode == 0, written.stderr
+    assert "Drift: consistent" in context_of(next_session())
+    shop.write("src/cart.py")
+    output = next_session()
+    drift = re.search(r"(?s)text\nDrift:\n(.*?)\n\n", context_of(output))[1]
+    assert "`src/cart.py`" in drift
+    assert ".claude" not in drift
+    assert DEAD_END in context_of(output)
+    assert "`src/cart.py`" in output["systemMessage"]
