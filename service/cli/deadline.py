@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
+from service.git.process import kill_group
+
 _CLEAN_UP_SECONDS = 0.3
 _CHUNK_BYTES = 64 * 1024
 
@@ -27,7 +29,7 @@ def run_within(seconds: float, work: Callable[[], bytes]) -> bytes:
         if result is None:
             os.kill(child, signal.SIGTERM)
             _read_to_the_end(reader, _CLEAN_UP_SECONDS)
-            os.kill(child, signal.SIGKILL)  # not waited for: a dead network disk can delay even this
+            kill_group(child)  # not waited for: a dead network disk can delay even this
             raise TimeoutError
     finally:
         os.close(reader)
@@ -38,6 +40,7 @@ def run_within(seconds: float, work: Callable[[], bytes]) -> bytes:
 
 def _be_the_child(work: Callable[[], bytes], writer: int) -> NoReturn:
     try:
+        os.setsid()  # what it starts then ends with it, such as the `git version` that GitPython runs
         # Our caller reads standard output and error until every process has closed them.
         nowhere = os.open(os.devnull, os.O_WRONLY)
         os.dup2(nowhere, 1)

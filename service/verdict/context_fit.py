@@ -14,6 +14,7 @@ _CUT_MARK = " [cut]"
 _MOST_BYTES_PER_TOKEN = 4
 _CLOSE_ENOUGH_BYTES = 100
 _CLOSE_ENOUGH_TOKENS = 20
+_SCALED_TRIES = 3
 _RULES_BYTES = 3_000
 _KEPT_FOR_THE_TASK_BYTES = 800  # so that many warnings still leave room for the goal and the first step
 _LONGEST_BACKTICK_RUN = 16
@@ -55,8 +56,13 @@ def fit_context(context_for: Callable[[int], str], limit: int, file: str) -> str
     fitting = limit // _MOST_BYTES_PER_TOKEN
     if size(best := context_for(fitting)) > limit:
         return _cut(best, limit, file)
+    budget, context, tries = fitting, best, 0
     while too_many - fitting > _CLOSE_ENOUGH_TOKENS and limit - size(best) > _CLOSE_ENOUGH_BYTES:
-        budget = (fitting + too_many) // 2
+        # Each try is slow on a huge handoff. Scaling the last budget mostly hits, and halving always ends.
+        scaled = budget * (limit - _CLOSE_ENOUGH_BYTES // 2) // size(context)
+        tries += 1
+        is_worth_trying = tries <= _SCALED_TRIES and fitting < scaled < too_many
+        budget = scaled if is_worth_trying else (fitting + too_many) // 2
         if size(context := context_for(budget)) <= limit:
             fitting, best = budget, context
         else:

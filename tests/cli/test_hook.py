@@ -180,10 +180,11 @@ def test_what_cannot_be_checked_is_not_given(shop):
     assert "256" in failure_of(hook(shop.path))
 
 
-def test_a_hung_git_is_ended(shop, tmp_path):
+@pytest.mark.parametrize("still_answers", ["version", "nothing"])
+def test_a_hung_git_is_ended(shop, tmp_path, still_answers):
     hand_off(shop)
     (git := tmp_path / "git").write_text(
-        f'#!/bin/sh\n[ "$1" = version ] && exec echo git version 2.45.0\n'
+        f'#!/bin/sh\n[ "$1" = {still_answers} ] && exec echo git version 2.45.0\n'
         f"echo $$ >> {tmp_path}/pids\nexec sleep 60\n"
     )
     git.chmod(0o755)
