@@ -19,6 +19,8 @@ tags:
   description: What workspaces hold.
 - name: claims
   description: One agent per working tree, on the state that was confirmed.
+- name: approvals
+  description: A person's yes to one state, which a claim then uses.
 - name: service
   description: Probes and metrics.
 security:
@@ -35,6 +37,14 @@ paths:
         it says.'
       parameters:
       - in: query
+        name: wait
+        description: 'With `If-None-Match`: seconds to wait for the answer to differ, before the 304.'
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 60
+        required: false
+      - in: query
         name: immediate
         description: The user said not to wait for confirmation.
         schema:
@@ -50,6 +60,14 @@ paths:
           enum:
           - none
           - unrelated
+        required: false
+      - in: query
+        name: max_age
+        description: Seconds since the handoff was written. An older one needs confirmation.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
         required: false
       - in: query
         name: branch
@@ -70,14 +88,6 @@ paths:
           minLength: 4
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
-        required: false
-      - in: query
-        name: max_age
-        description: Seconds since the handoff was written. An older one needs confirmation.
-        schema:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
         required: false
       - in: query
         name: claim
@@ -121,7 +131,8 @@ paths:
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool.
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
         schema:
           type: string
           minLength: 1
@@ -294,6 +305,14 @@ paths:
           - unrelated
         required: false
       - in: query
+        name: max_age
+        description: Seconds since the handoff was written. An older one needs confirmation.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        required: false
+      - in: query
         name: branch
         description: The branch that a detached checkout stands for. Ignored on a branch.
         schema:
@@ -312,14 +331,6 @@ paths:
           minLength: 4
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
-        required: false
-      - in: query
-        name: max_age
-        description: Seconds since the handoff was written. An older one needs confirmation.
-        schema:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
         required: false
       - in: query
         name: claim
@@ -363,7 +374,8 @@ paths:
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool.
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
         schema:
           type: string
           minLength: 1
@@ -535,6 +547,14 @@ paths:
           - unrelated
         required: false
       - in: query
+        name: max_age
+        description: Seconds since the handoff was written. An older one needs confirmation.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        required: false
+      - in: query
         name: branch
         description: The branch that a detached checkout stands for. Ignored on a branch.
         schema:
@@ -553,14 +573,6 @@ paths:
           minLength: 4
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
-        required: false
-      - in: query
-        name: max_age
-        description: Seconds since the handoff was written. An older one needs confirmation.
-        schema:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
         required: false
       - in: query
         name: claim
@@ -604,7 +616,8 @@ paths:
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool.
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
         schema:
           type: string
           minLength: 1
@@ -776,6 +789,14 @@ paths:
           - unrelated
         required: false
       - in: query
+        name: max_age
+        description: Seconds since the handoff was written. An older one needs confirmation.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        required: false
+      - in: query
         name: branch
         description: The branch that a detached checkout stands for. Ignored on a branch.
         schema:
@@ -794,14 +815,6 @@ paths:
           minLength: 4
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
-        required: false
-      - in: query
-        name: max_age
-        description: Seconds since the handoff was written. An older one needs confirmation.
-        schema:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
         required: false
       - in: query
         name: claim
@@ -845,7 +858,8 @@ paths:
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool.
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
         schema:
           type: string
           minLength: 1
@@ -1017,6 +1031,14 @@ paths:
           - unrelated
         required: false
       - in: query
+        name: max_age
+        description: Seconds since the handoff was written. An older one needs confirmation.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        required: false
+      - in: query
         name: branch
         description: The branch that a detached checkout stands for. Ignored on a branch.
         schema:
@@ -1035,14 +1057,6 @@ paths:
           minLength: 4
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
-        required: false
-      - in: query
-        name: max_age
-        description: Seconds since the handoff was written. An older one needs confirmation.
-        schema:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
         required: false
       - in: query
         name: claim
@@ -1086,7 +1100,8 @@ paths:
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool.
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
         schema:
           type: string
           minLength: 1
@@ -1244,8 +1259,41 @@ paths:
       tags:
       - workspaces
       summary: List every workspace with its verdict
-      description: A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds`.
+      description: A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds` and `scanned_at`.
       parameters:
+      - in: query
+        name: wait
+        description: 'With `If-None-Match`: seconds to wait for the answer to differ, before the 304.'
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 60
+        required: false
+      - in: query
+        name: immediate
+        description: The user said not to wait for confirmation.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      - in: query
+        name: tolerate
+        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        schema:
+          type: string
+          default: none
+          enum:
+          - none
+          - unrelated
+        required: false
+      - in: query
+        name: max_age
+        description: Seconds since the handoff was written. An older one needs confirmation.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        required: false
       - in: query
         name: limit
         description: The most items on a page.
@@ -1263,6 +1311,25 @@ paths:
           minLength: 2
           maxLength: 4096
           pattern: ^([0-9a-f]{2})+$
+        required: false
+      - in: query
+        name: q
+        description: Only the workspaces whose name or task holds this text, in any case.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 200
+          pattern: ^[^\x00]*$
+        required: false
+      - in: query
+        name: decision
+        description: Only the workspaces with this decision.
+        schema:
+          type: string
+          enum:
+          - proceed
+          - confirm
+          - blocked
         required: false
       - in: query
         name: status
@@ -1358,6 +1425,14 @@ paths:
           - unrelated
         required: false
       - in: query
+        name: max_age
+        description: Seconds since the handoff was written. An older one needs confirmation.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        required: false
+      - in: query
         name: branch
         description: The branch that a detached checkout stands for. Ignored on a branch.
         schema:
@@ -1376,14 +1451,6 @@ paths:
           minLength: 4
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
-        required: false
-      - in: query
-        name: max_age
-        description: Seconds since the handoff was written. An older one needs confirmation.
-        schema:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
         required: false
       - in: query
         name: claim
@@ -1427,7 +1494,8 @@ paths:
       - in: query
         name: handoff
         description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool.
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
         schema:
           type: string
           minLength: 1
@@ -1475,7 +1543,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '409':
-          description: '`state_changed`: The workspace is not in the expected state.'
+          description: '`state_changed`: The workspace is not in the expected state. `git_unreadable`: Git cannot
+            read the workspace.'
           content:
             application/problem+json:
               schema:
@@ -1779,8 +1848,9 @@ paths:
                 $ref: '#/components/schemas/Problem'
         '409':
           description: '`workspace_claimed`: The workspace is claimed. `state_changed`: The workspace is not in
-            the expected state. `handoff_empty`: The handoff is empty. `confirmation_required`: A person must confirm
-            first. `claim_expired`: The claim has ended. `idempotency_key_reused`: The key belongs to another request.'
+            the expected state. `git_unreadable`: Git cannot read the workspace. `handoff_empty`: The handoff is
+            empty. `confirmation_required`: A person must confirm first. `claim_expired`: The claim has ended. `idempotency_key_reused`:
+            The key belongs to another request.'
           content:
             application/problem+json:
               schema:
@@ -1812,8 +1882,8 @@ paths:
       operationId: listClaims
       tags:
       - claims
-      summary: List the claims on a workspace's working tree
-      description: Who took it, when, and who confirmed. No id is shown.
+      summary: List the claims on one working tree, or on all
+      description: Who took it, when, who confirmed, and how it ended. No id is shown.
       parameters:
       - in: query
         name: limit
@@ -1844,6 +1914,13 @@ paths:
           pattern: ^[^\x00]*$
         required: false
         example: consistent
+      - in: query
+        name: all
+        description: The claims on every working tree. Takes no `workspace`.
+        schema:
+          type: boolean
+          default: false
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1918,7 +1995,7 @@ paths:
       - name: id
         in: path
         required: true
-        description: The claim's id.
+        description: The `id` from the answer that made it.
         schema:
           type: string
       responses:
@@ -1981,12 +2058,147 @@ paths:
       tags:
       - claims
       summary: Release a claim
-      description: Releasing one that has already ended changes nothing.
+      description: Releasing one that has already ended changes nothing, except that a missing `outcome` is noted
+        until the next claim is taken.
       parameters:
       - name: id
         in: path
         required: true
-        description: The claim's id.
+        description: The `id` from the answer that made it.
+        schema:
+          type: string
+      - in: query
+        name: outcome
+        description: How the agent's run ended. After `failed`, a person must confirm the next.
+        schema:
+          type: string
+          enum:
+          - done
+          - failed
+        required: false
+      responses:
+        '204':
+          description: Done.
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: '`host_not_allowed`: This host name is not allowed.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: '`claim_not_found`: No such claim. `not_found`: No such route.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: '`invalid_request`: The request is not valid.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: '`store_unavailable`: The claim store is down or full.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
+  /v1/approvals:
+    post:
+      operationId: giveApproval
+      tags:
+      - approvals
+      summary: Approve the state that a person saw
+      description: The verdict for that state turns from `confirm` to `proceed`. A `blocked` one stays blocked.
+        The approval ends when the state changes, when a claim is taken, or when it is withdrawn.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ApprovalRequest'
+            example:
+              workspace: drifted
+              approved_by: on-call
+              state_id: from GET /v1/pickup
+      responses:
+        '201':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Approval'
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '403':
+          description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
+            This host name is not allowed.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '404':
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '409':
+          description: '`state_changed`: The workspace is not in the expected state.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '413':
+          description: '`too_large`: Too large.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '422':
+          description: '`invalid_request`: The request is not valid. `not_utf8`: The handoff is not UTF-8.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: '`overloaded`: Too much work at once. `store_unavailable`: The claim store is down or full.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
+  /v1/approvals/{id}:
+    delete:
+      operationId: withdrawApproval
+      tags:
+      - approvals
+      summary: Withdraw an approval
+      description: Withdrawing one that has already ended changes nothing.
+      parameters:
+      - name: id
+        in: path
+        required: true
+        description: The `id` from the answer that made it.
         schema:
           type: string
       responses:
@@ -2005,7 +2217,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Problem'
         '404':
-          description: '`claim_not_found`: No such claim. `not_found`: No such route.'
+          description: '`approval_not_found`: No such approval. `not_found`: No such route.'
           content:
             application/problem+json:
               schema:
@@ -2700,6 +2912,58 @@ components:
       - fence
       - holder
       additionalProperties: false
+    LastClaim:
+      type: object
+      properties:
+        holder:
+          type: string
+          description: Who took the working tree.
+          examples:
+          - agent-7
+        fence:
+          type: integer
+          description: That claim's fence.
+          examples:
+          - 3
+        status:
+          type: string
+          enum:
+          - active
+          - expired
+          - released
+          - freed
+          description: How it ended, or `active`.
+        outcome:
+          type:
+          - string
+          - 'null'
+          enum:
+          - done
+          - failed
+          - null
+          description: What its holder said on releasing it.
+        taken_at:
+          type: string
+          format: date-time
+          description: When it was taken.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+        ended_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When it ended.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+      required:
+      - ended_at
+      - fence
+      - holder
+      - outcome
+      - status
+      - taken_at
+      additionalProperties: false
     Verdict:
       type: object
       properties:
@@ -2749,6 +3013,7 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - attempt_failed
             - too_old
             - other_workspace
             - workspace_claimed
@@ -2761,11 +3026,51 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Holder'
           - type: 'null'
+        approved_by:
+          type:
+          - string
+          - 'null'
+          description: Who said yes to this state, by an approval or in your own claim.
+        approved_reasons:
+          type: array
+          description: The reasons that this yes has lifted. They are not in `reasons`. Later versions may add values.
+            For one that you do not know, follow `decision`.
+          examples:
+          - - workspace_drifted
+          items:
+            type: string
+            enum:
+            - confirmation_required
+            - workspace_drifted
+            - drift_unverified
+            - baseline_inferred
+            - handoff_invalid
+            - handoff_empty
+            - handoff_incomplete
+            - handoff_unstructured
+            - handoff_guessed
+            - version_unsupported
+            - superseded
+            - task_finished
+            - task_blocked
+            - attempt_failed
+            - too_old
+            - other_workspace
+            - workspace_claimed
+            - claims_unavailable
+        last_claim:
+          description: The latest claim on the working tree since this handoff.
+          anyOf:
+          - $ref: '#/components/schemas/LastClaim'
+          - type: 'null'
       required:
+      - approved_by
+      - approved_reasons
       - claimed_by
       - decision
       - drift
       - handoff
+      - last_claim
       - reasons
       - state_id
       - summary
@@ -2830,6 +3135,7 @@ components:
           - handoff_not_found
           - transcript_not_found
           - claim_not_found
+          - approval_not_found
           - method_not_allowed
           - state_changed
           - git_unreadable
@@ -2912,6 +3218,11 @@ components:
           - none
           - unrelated
           description: '`unrelated` lets drift outside the task''s paths proceed.'
+        max_age:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+          description: Seconds since the handoff was written. An older one needs confirmation.
         branch:
           type: string
           minLength: 1
@@ -2926,11 +3237,6 @@ components:
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
           description: The commit that you mean. 409 `state_changed` if the workspace is on another.
-        max_age:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
-          description: Seconds since the handoff was written. An older one needs confirmation.
         claim:
           type: string
           minLength: 1
@@ -2965,7 +3271,8 @@ components:
           maxLength: 4096
           pattern: ^[^\x00]*$
           description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool.
+            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
+            no handoff yet.
           examples:
           - latest.md
         prompt:
@@ -3177,6 +3484,7 @@ components:
           - handoff_not_found
           - transcript_not_found
           - claim_not_found
+          - approval_not_found
           - method_not_allowed
           - state_changed
           - git_unreadable
@@ -3228,6 +3536,13 @@ components:
           - string
           - 'null'
           description: The snapshot that `latest.md` says it is.
+        source_agent:
+          type:
+          - string
+          - 'null'
+          description: The agent that wrote the handoff.
+          examples:
+          - claude-code
         written_at:
           type:
           - string
@@ -3265,7 +3580,7 @@ components:
           - proceed
           - confirm
           - blocked
-          description: With no options set, and so never `proceed`.
+          description: As `/v1/pickup` gives it with the same options.
         reasons:
           type: array
           description: Every cause of a decision other than `proceed`. Later versions may add values. For one that
@@ -3288,15 +3603,39 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - attempt_failed
             - too_old
             - other_workspace
             - workspace_claimed
             - claims_unavailable
+        state_id:
+          type:
+          - string
+          - 'null'
+          description: As in its verdict. A claim or an approval must quote it.
         claimed_by:
           description: The claim on its working tree.
           anyOf:
           - $ref: '#/components/schemas/Holder'
           - type: 'null'
+        approved_by:
+          type:
+          - string
+          - 'null'
+          description: Who has approved this state.
+        last_claim:
+          description: The latest claim on its working tree since this handoff.
+          anyOf:
+          - $ref: '#/components/schemas/LastClaim'
+          - type: 'null'
+        scanned_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When Git last scanned it. No change has been reported since.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
         error:
           description: Why it has no verdict. It is then `unverified` and `blocked`.
           anyOf:
@@ -3304,13 +3643,18 @@ components:
           - type: 'null'
       required:
       - age_seconds
+      - approved_by
       - claimed_by
       - decision
       - error
       - impact
+      - last_claim
       - path
       - reasons
+      - scanned_at
       - snapshot
+      - source_agent
+      - state_id
       - status
       - task
       - workspace
@@ -3331,7 +3675,7 @@ components:
             $ref: '#/components/schemas/Workspace'
         total:
           type: integer
-          description: How many were found, whatever their status.
+          description: How many were found, whatever the filters.
       required:
       - items
       - next_cursor
@@ -3384,14 +3728,20 @@ components:
           examples:
           - shop
         handoff:
-          description: The handoff that was read.
-          $ref: '#/components/schemas/Handoff'
+          description: The handoff that was read. Null with `handoff=none`.
+          anyOf:
+          - $ref: '#/components/schemas/Handoff'
+          - type: 'null'
         validation:
-          description: Whether it is well formed.
-          $ref: '#/components/schemas/Validation'
+          description: Whether it is well formed. Null with `handoff=none`.
+          anyOf:
+          - $ref: '#/components/schemas/Validation'
+          - type: 'null'
         drift:
-          description: Whether the workspace is still as the handoff left it.
-          $ref: '#/components/schemas/Drift'
+          description: Whether the workspace is as it left it. Null with `handoff=none`.
+          anyOf:
+          - $ref: '#/components/schemas/Drift'
+          - type: 'null'
         files:
           type: array
           description: At most 200. Empty too where Git cannot be read, which `drift` then says.
@@ -3466,6 +3816,9 @@ components:
           description: Relative to the root.
           examples:
           - shop
+        state_id:
+          type: string
+          description: A digest of this state. A claim with `handoff=none` must quote it.
         fingerprint:
           type:
           - string
@@ -3476,6 +3829,7 @@ components:
       - dirty
       - fingerprint
       - head
+      - state_id
       - workspace
       additionalProperties: false
     TranscriptRequest:
@@ -3496,7 +3850,8 @@ components:
           maxLength: 4096
           pattern: ^[^\x00]*$
           description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool.
+            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
+            no handoff yet.
           examples:
           - latest.md
         prompt:
@@ -3623,6 +3978,11 @@ components:
           - none
           - unrelated
           description: '`unrelated` lets drift outside the task''s paths proceed.'
+        max_age:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+          description: Seconds since the handoff was written. An older one needs confirmation.
         branch:
           type: string
           minLength: 1
@@ -3637,11 +3997,6 @@ components:
           maxLength: 64
           pattern: ^[0-9a-fA-F]{4,64}$
           description: The commit that you mean. 409 `state_changed` if the workspace is on another.
-        max_age:
-          type: integer
-          minimum: 0
-          maximum: 2147483647
-          description: Seconds since the handoff was written. An older one needs confirmation.
         claim:
           type: string
           minLength: 1
@@ -3676,7 +4031,8 @@ components:
           maxLength: 4096
           pattern: ^[^\x00]*$
           description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool.
+            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
+            no handoff yet.
           examples:
           - latest.md
         prompt:
@@ -3792,6 +4148,15 @@ components:
           description: When it ended.
           examples:
           - '2026-12-24T09:30:00+00:00'
+        outcome:
+          type:
+          - string
+          - 'null'
+          enum:
+          - done
+          - failed
+          - null
+          description: What its holder said on releasing it.
         id:
           type: string
           description: A secret, shown to the holder only. It renews and releases the claim.
@@ -3802,6 +4167,7 @@ components:
       - fence
       - holder
       - id
+      - outcome
       - state_id
       - status
       - taken_at
@@ -3869,12 +4235,22 @@ components:
           description: When it ended.
           examples:
           - '2026-12-24T09:30:00+00:00'
+        outcome:
+          type:
+          - string
+          - 'null'
+          enum:
+          - done
+          - failed
+          - null
+          description: What its holder said on releasing it.
       required:
       - confirmed_by
       - ended_at
       - expires_at
       - fence
       - holder
+      - outcome
       - state_id
       - status
       - taken_at
@@ -3906,6 +4282,147 @@ components:
           minimum: 1
           maximum: 86400
           description: Counted from now. By default, what the claim was taken with.
+      additionalProperties: false
+    ApprovalRequest:
+      type: object
+      properties:
+        immediate:
+          type: boolean
+          default: false
+          description: The user said not to wait for confirmation.
+        tolerate:
+          type: string
+          default: none
+          enum:
+          - none
+          - unrelated
+          description: '`unrelated` lets drift outside the task''s paths proceed.'
+        max_age:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+          description: Seconds since the handoff was written. An older one needs confirmation.
+        branch:
+          type: string
+          minLength: 1
+          maxLength: 1024
+          pattern: ^[^\x00]*$
+          description: The branch that a detached checkout stands for. Ignored on a branch.
+          examples:
+          - main
+        expect_head:
+          type: string
+          minLength: 4
+          maxLength: 64
+          pattern: ^[0-9a-fA-F]{4,64}$
+          description: The commit that you mean. 409 `state_changed` if the workspace is on another.
+        claim:
+          type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^[^\x00]*$
+          description: The id of your own claim, which then does not block you.
+        lang:
+          type: string
+          default: en
+          enum:
+          - en
+          - zh
+          description: The language of the brief, the drift findings and the context.
+        max_tokens:
+          type: integer
+          default: 2000
+          minimum: 1
+          maximum: 2147483647
+          description: The budget of the Markdown context.
+        workspace:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
+            in, else the root.
+          examples:
+          - consistent
+        handoff:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
+            no handoff yet.
+          examples:
+          - latest.md
+        prompt:
+          type: string
+          description: A pasted bootstrap prompt. It only selects the report.
+        content:
+          type: string
+          description: The report's text, where its file is not in the workspace.
+        state_id:
+          type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^[^\x00]*$
+          description: From the verdict that they read.
+          examples:
+          - 5d41402abc4b2a76b9719d911017c592
+        approved_by:
+          type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^ *[^\x00-\x20][^\x00]*$
+          description: Who says yes. Shown to everyone.
+          examples:
+          - on-call
+      required:
+      - approved_by
+      - state_id
+      additionalProperties: false
+      not:
+        anyOf:
+        - required:
+          - content
+          - handoff
+        - required:
+          - handoff
+          - prompt
+        - required:
+          - prompt
+          - content
+      description: The inputs of the verdict that a person read, and who says yes to it.
+    Approval:
+      type: object
+      properties:
+        id:
+          type: string
+          description: Withdraws the approval.
+        workspace:
+          type: string
+          description: Relative to the root.
+          examples:
+          - shop
+        state_id:
+          type: string
+          description: The state that was approved.
+        approved_by:
+          type: string
+          description: Who said yes.
+          examples:
+          - on-call
+        approved_at:
+          type: string
+          format: date-time
+          description: When.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+      required:
+      - approved_at
+      - approved_by
+      - id
+      - state_id
+      - workspace
       additionalProperties: false
     Health:
       type: object

@@ -19,6 +19,7 @@ PROBLEMS: dict[str, ProblemKind] = {
     "handoff_not_found": ProblemKind(404, "No such handoff"),
     "transcript_not_found": ProblemKind(404, "No such transcript"),
     "claim_not_found": ProblemKind(404, "No such claim"),
+    "approval_not_found": ProblemKind(404, "No such approval"),
     "method_not_allowed": ProblemKind(405, "The route does not take this method"),
     "state_changed": ProblemKind(409, "The workspace is not in the expected state"),
     "git_unreadable": ProblemKind(409, "Git cannot read the workspace"),

@@ -19,5 +19,9 @@ TRANSCRIPT_LINES = 200
 TRANSCRIPT_BYTES = 32 * 1024
 TRANSCRIPT_SECONDS = 10.0
 
+WAIT_SECONDS = 60
+WAITING_REQUESTS = 256  # in each worker
+
 KEEP_SECONDS = 30.0
+KEEP_ROW_SECONDS = 600.0  # a fleet row may rest on an older scan than a single verdict
 INDEX_COPIES_BYTES = 512 * 1024 * 1024

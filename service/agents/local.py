@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from service.agents.scope import Scope
 from service.client import Body
 from service.pickup import PageRequest
+from service.pickup.fleet import FleetQuestion
 from service.schemas import outputs
 from service.schemas.bodies import changes_body, dump, verdict_body
 from service.schemas.inputs import build
@@ -37,7 +38,9 @@ class Local:
 
     def workspaces(self, values: Body) -> Body:
         with self.scope.use_cases() as pickup:
-            page = pickup.fleet.page(build(PageRequest, values), values.get("status"), auto=True)
+            page = pickup.fleet.page(
+                build(PageRequest, values), FleetQuestion(auto=True, status=values.get("status"))
+            )
         return dump(outputs.WorkspacePage, page)
 
     def transcript(self, values: Body) -> Body:

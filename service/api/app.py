@@ -61,7 +61,7 @@ class App(Flask):
     def _view_of(self, operation: Operation) -> RouteCallable:
         def view(**_path_values: str) -> Response:  # a handler finds these in `request.view_args`
             call = Call(self.pickup, request, operation.read(request), current_exchange().log)
-            reply = operation.handler(call)
+            reply = operation.answer(call)
             return reply.conditional_response(request) if operation.method == "GET" else reply.response()
 
         return view

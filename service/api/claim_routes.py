@@ -32,6 +32,7 @@ def _log_claim(call: Call, claim: Claim) -> None:
     errors=(
         "workspace_claimed",
         *VERDICT_ERRORS,
+        "git_unreadable",
         "handoff_empty",
         "confirmation_required",
         "claim_expired",
@@ -55,16 +56,21 @@ def take(call: Call) -> Reply:
     "/v1/claims",
     "listClaims",
     "claims",
-    inputs=inputs.PagedWorkspaceQuery,
+    inputs=inputs.ClaimHistoryQuery,
     output=outputs.ClaimPage,
     errors=("outside_root", "workspace_not_found", "store_unavailable"),
 )
 def history(call: Call) -> Reply:
-    """List the claims on a workspace's working tree
+    """List the claims on one working tree, or on all
 
-    Who took it, when, and who confirmed. No id is shown.
+    Who took it, when, who confirmed, and how it ended. No id is shown.
     """
-    page = call.pickup.claims.history(call.inputs.get("workspace"), build(PageRequest, call.inputs))
+    claims, wanted = call.pickup.claims, build(PageRequest, call.inputs)
+    page = (
+        claims.history_of_all(wanted)
+        if call.inputs["all"]
+        else claims.history(call.inputs.get("workspace"), wanted)
+    )
     return json_reply(dump(outputs.ClaimPage, page))
 
 
@@ -91,13 +97,15 @@ def renew(call: Call) -> Reply:
     "/v1/claims/{id}",
     "releaseClaim",
     "claims",
+    inputs=inputs.ReleaseQuery,
     status=204,
     errors=("claim_not_found", "store_unavailable"),
 )
 def release(call: Call) -> Reply:
     """Release a claim
 
-    Releasing one that has already ended changes nothing.
+    Releasing one that has already ended changes nothing, except that a missing `outcome` is noted
+    until the next claim is taken.
     """
-    _log_claim(call, call.pickup.claims.release(_claim_id(call)))
+    _log_claim(call, call.pickup.claims.release(_claim_id(call), call.inputs.get("outcome")))
     return Reply(b"", status=204)

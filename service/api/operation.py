@@ -39,7 +39,7 @@ class Reply:
     weak_tag: str | None = None  # the ETag of a body in which some part, such as an age, changes every second
 
     @cached_property
-    def _tag(self) -> str:
+    def tag(self) -> str:
         return self.weak_tag or tag_of(self.data)
 
     def response(self) -> Response:
@@ -48,13 +48,16 @@ class Reply:
             del response.headers["Content-Type"]
         return response
 
+    def is_known_to(self, request: Request) -> bool:
+        return "HTTP_IF_NONE_MATCH" in request.environ and request.if_none_match.contains_weak(self.tag)
+
     def conditional_response(self, request: Request) -> Response:
         """With an `ETag`, and as a 304 if the caller has this body already."""
-        if "HTTP_IF_NONE_MATCH" in request.environ and request.if_none_match.contains_weak(self._tag):
+        if self.is_known_to(request):
             response = replace(self, data=b"", status=HTTPStatus.NOT_MODIFIED.value).response()
         else:
             response = self.response()
-        response.headers.add("ETag", f'W/"{self._tag}"' if self.weak_tag else f'"{self._tag}"')
+        response.headers.add("ETag", f'W/"{self.tag}"' if self.weak_tag else f'"{self.tag}"')
         return response
 
 
@@ -100,6 +103,16 @@ class Operation:
         if self.headers:
             values |= read_headers(self.headers(), request)
         return values
+
+    def answer(self, call: Call) -> Reply:
+        """With `wait`, the handler is asked until its reply is one that the caller does not have."""
+        seconds = call.inputs.get("wait")
+        if not seconds or "HTTP_IF_NONE_MATCH" not in call.request.environ:
+            return self.handler(call)
+        question = (self.name, *sorted(item for item in call.inputs.items() if item[0] != "wait"))
+        return call.pickup.waiting.until_new(
+            question, lambda: self.handler(call), lambda reply: reply.is_known_to(call.request), seconds
+        )
 
 
 OPERATIONS: list[Operation] = []

@@ -1,6 +1,14 @@
 """Every operation. Importing a module of routes registers them."""
 
-from service.api import board, claim_routes, fleet_routes, service_routes, verdict_routes
+from service.api import approval_routes, board, claim_routes, fleet_routes, service_routes, verdict_routes
 from service.api.operation import OPERATIONS
 
-__all__ = ["OPERATIONS", "board", "claim_routes", "fleet_routes", "service_routes", "verdict_routes"]
+__all__ = [
+    "OPERATIONS",
+    "approval_routes",
+    "board",
+    "claim_routes",
+    "fleet_routes",
+    "service_routes",
+    "verdict_routes",
+]

@@ -15,12 +15,13 @@ import structlog
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
+from service import limits
 from service.api.worker import LingeringWorker
 from service.logs import configure_logs
 from service.settings import Settings, SettingsError
 from service.store.database import Database
 
-_THREADS = 64
+_THREADS = 64 + limits.WAITING_REQUESTS  # a thread is started only when it is needed
 # While one thread parses a large handoff, each other thread waits this long for the interpreter after a
 # system call. With Python's default of 5 ms, a scan of another workspace takes about half as long again.
 _THREAD_SWITCH_SECONDS = 0.0005
@@ -85,19 +86,20 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 def _on_worker_start(worker: Any) -> None:
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
-    _stop_git_at_shutdown(worker)
+    _end_slow_work_at_shutdown(worker)
     worker.wsgi.pickup.watch_for_handoffs()
     if worker.wsgi.settings.watch and not worker.wsgi.pickup.looks.is_watching:
         structlog.get_logger().warning("inotify is not available, so every request scans")
 
 
-def _stop_git_at_shutdown(worker: Any) -> None:
-    """Otherwise a slow Git process would outlive a worker that is killed when its grace period ends."""
+def _end_slow_work_at_shutdown(worker: Any) -> None:
+    """Otherwise a slow Git process, or a waiting request, would last until the worker is killed."""
 
     def on_terminate(number: int, frame: object) -> None:
         timer = threading.Timer(_STOP_GIT_AFTER_SECONDS, worker.wsgi.pickup.stop_git)
         timer.daemon = True
         timer.start()
+        worker.wsgi.pickup.waiting.close()
         worker.handle_exit(number, frame)
 
     signal.signal(signal.SIGTERM, on_terminate)

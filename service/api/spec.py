@@ -27,6 +27,7 @@ _DESCRIPTION = (
 # For each field whose list of values grows, what a client should do with a value that it does not know.
 _GROWING_LISTS = {
     "Verdict.reasons": "follow `decision`",
+    "Verdict.approved_reasons": "follow `decision`",
     "Workspace.reasons": "follow `decision`",
     "DriftFinding.code": "go by `impact`, and show `message`",
     "ValidationFinding.code": "go by `severity`, and show `message`",
@@ -37,6 +38,7 @@ _TAGS = {
     "verdicts": "One handoff against its workspace. Each route takes a GET query or a POST body.",
     "workspaces": "What workspaces hold.",
     "claims": "One agent per working tree, on the state that was confirmed.",
+    "approvals": "A person's yes to one state, which a claim then uses.",
     "service": "Probes and metrics.",
 }
 _STRING = {"type": "string"}
@@ -53,10 +55,11 @@ _CLAIM_ID = {
     "name": "id",
     "in": "path",
     "required": True,
-    "description": "The claim's id.",
+    "description": "The `id` from the answer that made it.",
     "schema": _STRING,
 }
 _EXAMPLES = {
+    "ApprovalRequest": {"workspace": "drifted", "approved_by": "on-call", "state_id": "from GET /v1/pickup"},
     "VerdictRequest": {"workspace": "consistent", "immediate": True},
     "TranscriptRequest": {
         "workspace": "half-done",

@@ -8,11 +8,11 @@ from marshmallow import Schema
 from service.api.operation import JSON, Call, Handler, Reply, json_reply, operation
 from service.pickup import PageRequest, UncommittedWork
 from service.schemas import inputs, outputs
-from service.schemas.bodies import changes_body, dump, state_body, verdict_body
+from service.schemas.bodies import changes_body, changes_body_without_handoff, dump, state_body, verdict_body
 from service.schemas.inputs import build
 from service.verdict.context import write_context
 from service.verdict.model import Options, Verdict
-from service.workspace.resolve import Selection
+from service.workspace.resolve import NO_HANDOFF, Selection
 from service.workspace.transcripts import Lookup
 
 MARKDOWN = "text/markdown"
@@ -24,12 +24,15 @@ VERDICT_ERRORS = (*HANDOFF_ERRORS, "state_changed", "overloaded")
 
 
 def _verdict_route(
-    name: str, output: type[Schema], text_types: tuple[str, ...] = ()
+    name: str,
+    output: type[Schema],
+    text_types: tuple[str, ...] = (),
+    query: type[inputs.Input] = inputs.VerdictQuery,
 ) -> Callable[[Handler], Handler]:
     """Declares `/v1/<name>` twice: as a GET with a query, and as a POST with a JSON body."""
 
     def register(handler: Handler) -> Handler:
-        for method, schema in (("GET", inputs.VerdictQuery), ("POST", inputs.VerdictRequest)):
+        for method, schema in (("GET", query), ("POST", inputs.VerdictRequest)):
             declare = operation(
                 method,
                 f"/v1/{name}",
@@ -64,7 +67,7 @@ def _reply(schema: type[Schema], verdict: Verdict) -> Reply:
     return verdict.seen.derive(key, lambda: json_reply(verdict_body(schema, verdict)))
 
 
-@_verdict_route("pickup", outputs.Verdict)
+@_verdict_route("pickup", outputs.Verdict, query=inputs.WaitingVerdictQuery)
 def pickup(call: Call) -> Reply:
     """Decide whether to dispatch an agent
 
@@ -127,13 +130,16 @@ def summary(call: Call) -> Reply:
     "workspaces",
     inputs=inputs.VerdictQuery,
     output=outputs.Changes,
-    errors=VERDICT_ERRORS,
+    errors=(*VERDICT_ERRORS, "git_unreadable"),
 )
 def changes(call: Call) -> Reply:
     """Show the uncommitted work
 
     Each file with its part in the handoff, which tells finished work from half-done work, and the diff.
     """
+    if call.inputs.get("handoff") == NO_HANDOFF:
+        work = call.pickup.changes_without_handoff(call.inputs.get("workspace"), build(Options, call.inputs))
+        return json_reply(changes_body_without_handoff(work))
     return json_reply(changes_body(uncommitted_work(call)))
 
 

@@ -56,7 +56,19 @@ class Observation:
     alternatives: tuple[str, ...] = ()  # the other handoffs that `handoff=auto` could have chosen
     is_guess: bool = False  # one of those lies in another folder
     inherited: tuple[Inherited, ...] = ()
+    looked_at: float = 0.0  # in seconds since 1970, as is the next
+    scanned_at: float = 0.0  # earlier, if Git's scan was a kept one
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def handoff_key(self) -> str:
+        """Tells this handoff from any other, whichever file or upload it was read from."""
+        return digest_of([self.workspace, self.handoff.text])
+
+    @property
+    def handoff_file(self) -> str:
+        """Stays the same when the file's text changes. Uploaded text has only its key."""
+        return self.path or self.handoff_key
 
     @cached_property
     def state_id(self) -> str:

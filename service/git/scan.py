@@ -1,6 +1,7 @@
 """Scans a working tree: its own checkout, its submodules and any repository nested in it."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -30,6 +31,7 @@ class Scan:
     listings: dict[str, Listing]  # by the folder of each checkout, inner ones included
     checkouts: dict[str, Checkout]  # likewise
     head_moved_ns: dict[str, int] = field(default_factory=dict)  # by the folder of each inner checkout
+    made_at: float = field(default_factory=time.time, compare=False)
 
     @property
     def top(self) -> str:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from service.errors import Problem
 from service.handoff.model import Validation
+from service.pickup.approvals import Approvals
 from service.pickup.claims import Claims
 from service.pickup.fleet import Fleet
 from service.pickup.handoff_watcher import HandoffWatcher
-from service.pickup.judging import judge_now
+from service.pickup.judging import check_head, judge_now
 from service.pickup.looks import Looks, Meters, State
 from service.pickup.paging import Page, PageRequest, first_page
+from service.pickup.waiting import Waiting
 from service.settings import Settings
 from service.verdict.gate import Gate, GateResult
 from service.verdict.model import Options, Verdict
@@ -38,8 +40,14 @@ class UncommittedWork:
     changes: Changes
 
 
+@dataclass(frozen=True)
+class WorkBeforeHandoff:
+    workspace: str
+    changes: Changes
+
+
 class Pickup:
-    """The use cases about one workspace are its methods. The others are under `claims` and `fleet`.
+    """Its methods are the use cases about one workspace. See also `claims`, `approvals` and `fleet`.
 
     With `confined` False, paths may lead outside the root, as they may on the command line.
     """
@@ -57,6 +65,8 @@ class Pickup:
         self.looks = Looks(settings, meters or Meters(), store.records if store else None, confined=confined)
         self.mount = self.looks.mount
         self.claims = Claims(self.looks, store)
+        self.approvals = Approvals(self.looks, store)
+        self.waiting = Waiting(self.looks, store)
         self.fleet = Fleet(self.looks, store)
         self._watcher: HandoffWatcher | None = None
 
@@ -67,6 +77,7 @@ class Pickup:
             self._watcher.start()
 
     def stop_background_work(self) -> None:
+        self.waiting.close()
         self.fleet.close()
         if self._watcher:
             self._watcher.close()
@@ -105,7 +116,15 @@ class Pickup:
     def changes(self, selection: Selection, options: Options) -> UncommittedWork:
         """The verdict, with the uncommitted files and their diff."""
         verdict = self.verdict(selection, options)
-        return UncommittedWork(verdict, self.looks.changes(verdict.seen))
+        seen = verdict.seen
+        changes = self.looks.changes(seen.workspace, seen.facts.git, seen.handoff.body.mentions)
+        return UncommittedWork(verdict, changes)
+
+    def changes_without_handoff(self, workspace: str | None, options: Options) -> WorkBeforeHandoff:
+        """The uncommitted files and their diff, for a task's first agent."""
+        state = self.state(workspace)
+        check_head(state.git, options.expect_head)
+        return WorkBeforeHandoff(state.workspace, self.looks.changes(state.workspace, state.git))
 
     def snapshots(self, workspace: str | None, page: PageRequest) -> Page[Snapshot]:
         """Newest first."""

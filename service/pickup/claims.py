@@ -2,22 +2,26 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from service.digests import digest_of
 from service.errors import Problem
-from service.pickup.judging import judge_now
+from service.facts.observation import Observation
+from service.pickup.judging import approval_for, check_head, judge_now
 from service.pickup.looks import Looks
 from service.pickup.paging import Page, PageRequest, first_page
-from service.store.model import Claim, ClaimRequest, claimed
-from service.verdict.model import Options, Verdict
-from service.workspace.resolve import Selection, find_workspace, resolve
+from service.pickup.state_ids import check_state_id
+from service.store.model import Claim, ClaimRequest, HistoryPosition, Outcome, claimed
+from service.verdict.model import Options
+from service.workspace.resolve import NO_HANDOFF, Selection, Target, find_workspace, resolve
 
 if TYPE_CHECKING:
-    from service.store.claims import Store
+    from service.store.claims import Store, Turn
 
 _CLAIM_ID = re.compile(r"[0-9a-f]{1,100}")
 _FENCE = re.compile(r"[0-9]{1,18}")  # a longer number would not fit the database's integers
+_POSITION = re.compile(r"([0-9]{1,18}) ([0-9]{1,18}) ([^\0]*)")
 
 
 @dataclass(frozen=True)
@@ -40,21 +44,37 @@ class Claims:
 
     def take(self, selection: Selection, options: Options, request: ClaimRequest) -> Claim:
         """Succeeds only if nobody holds the tree, and a fresh scan gives the state that was confirmed."""
-        target = resolve(selection, self._mount)
-        tree = self._looks.tree_of(target.workspace)
-        digest = digest_of([self._mount.name(target.workspace), request.holder, request.state_id])
+        target = None if selection.handoff == NO_HANDOFF else resolve(selection, self._mount)
+        folder = target.workspace if target else find_workspace(selection.workspace, self._mount)
+        tree, workspace = self._looks.tree_of(folder), self._mount.name(folder)
+        digest = digest_of([workspace, request.holder, request.state_id])
         if claim := self._claim_of_earlier_try(tree, request, digest):
             return claim
-        seen = self._looks.observe(target, fresh=True)
         try:
-            # Other claims are left out of this verdict: the store itself refuses a second holder.
-            _check_confirmed(judge_now(seen, options, claims=None), request)
+            seen = self._check_state(target, folder, options, request.state_id)
         except Problem:
             # Somebody may have taken the tree during the scan and begun to edit. That is the better answer.
             if claim := self._claim_of_earlier_try(tree, request, digest):
                 return claim
             raise
-        return self._store.take(tree, seen.workspace, request, digest)
+        if seen is None:
+            return self._store.take(tree, workspace, request, digest)
+        confirm = partial(_who_confirms, seen, options, request)
+        return self._store.take(tree, workspace, request, digest, seen.handoff_key, confirm)
+
+    def _check_state(
+        self, target: Target | None, folder: str, options: Options, state_id: str
+    ) -> Observation | None:
+        """Scans anew. A task's first agent has no `target`, and so no look at a handoff."""
+        if target is None:
+            state = self._looks.state(folder, fresh=True)
+            check_head(state.git, options.expect_head)
+            check_state_id(state_id, state.state_id, source="GET /v1/state")
+            return None
+        seen = self._looks.observe(target, fresh=True)
+        check_head(seen.facts.git, options.expect_head)
+        check_state_id(state_id, seen.state_id, source="GET /v1/pickup")
+        return seen
 
     def _claim_of_earlier_try(self, tree: str, request: ClaimRequest, digest: str) -> Claim | None:
         """The claim that this same request has already got, if any. Raises if somebody else has the tree."""
@@ -70,9 +90,9 @@ class Claims:
         _check_id(claim_id)
         return self._store.renew(claim_id, ttl_seconds)
 
-    def release(self, claim_id: str) -> Claim:
+    def release(self, claim_id: str, outcome: Outcome | None = None) -> Claim:
         _check_id(claim_id)
-        return self._store.release(claim_id)
+        return self._store.release(claim_id, outcome)
 
     def free(self, workspace: str) -> Freed:
         """An operator's release, which needs no id. It works on a deleted workspace too."""
@@ -90,6 +110,11 @@ class Claims:
         if not claims and page.cursor is None:
             self._check_exists(workspace)
         return first_page(claims, page.limit, name=lambda claim: str(claim.fence))
+
+    def history_of_all(self, page: PageRequest) -> Page[Claim]:
+        """The claims on every working tree, newest first."""
+        claims = self._store.history_of_all(page.limit + 1, _position_in(page))
+        return first_page(claims, page.limit, name=_position_of)
 
     def _tree_even_if_deleted(self, workspace: str | None) -> str:
         return self._looks.tree_of(self._mount.locate(workspace or "."))
@@ -111,12 +136,27 @@ def _fence_in(page: PageRequest) -> int | None:
     return int(page.after) if _FENCE.fullmatch(page.after) else 0
 
 
-def _check_confirmed(verdict: Verdict, request: ClaimRequest) -> None:
-    if verdict.seen.state_id != request.state_id:
-        detail = "The workspace or its handoff has changed since that verdict. Ask again."
-        raise Problem("state_changed", detail)
+def _position_of(claim: Claim) -> str:
+    return f"{round(claim.taken_at.timestamp() * 1000)} {claim.fence} {claim.tree}"
+
+
+def _position_in(page: PageRequest) -> HistoryPosition | None:
+    """Where the page before ended. A cursor from another list gives an empty page."""
+    if page.after is None:
+        return None
+    found = _POSITION.fullmatch(page.after)
+    return HistoryPosition(int(found[1]), found[3], int(found[2])) if found else HistoryPosition(0, "", 0)
+
+
+def _who_confirms(seen: Observation, options: Options, request: ClaimRequest, turn: "Turn") -> str | None:
+    """Runs while the tree is locked, so that no other claim can use the same approval, or fail unseen."""
+    verdict = judge_now(seen, options, turn)
     if "handoff_empty" in verdict.reasons:
         raise Problem("handoff_empty", "The handoff is empty, so there is nothing to take over.")
-    if verdict.decision != "proceed" and not request.confirmed_by:
-        detail = "Show the brief to a person, and pass their name as `confirmed_by`."
-        raise Problem("confirmation_required", detail, reasons=list(verdict.reasons))
+    approval = approval_for(seen, turn.activity_on(seen.tree))
+    approved_by = approval.approved_by if approval and turn.use(approval) else None
+    confirmed_by = request.confirmed_by or approved_by
+    if verdict.concerns and not confirmed_by:
+        detail = "Show the brief to a person, and pass their name as `confirmed_by`, or have them approve it."
+        raise Problem("confirmation_required", detail, reasons=list(verdict.concerns))
+    return confirmed_by

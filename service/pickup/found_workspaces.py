@@ -29,6 +29,10 @@ class FoundWorkspaces:
     def get(self, mount: Mount) -> Workspaces:
         return self._cache.get(None, partial(discover_with_auto, mount, self._depth))
 
+    def take_in_events(self) -> None:
+        if self._inotify:
+            self._inotify.drain()
+
     def close(self) -> None:
         if self._inotify:
             self._inotify.close()

@@ -9,14 +9,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from service import limits
+from service.digests import digest_of
 from service.errors import Problem
 from service.facts.git import GitState, Trouble
 from service.facts.observation import Observation
+from service.files import FileVersion, signature
 from service.git.folders import find_top
 from service.git.index import IndexCopies
 from service.git.runner import GitRunner
 from service.git.scan import Scan, Scanner
-from service.handoff.model import Handoff, Validation
+from service.handoff.model import Handoff, Mention, Validation
 from service.handoff.validation import validate
 from service.pickup.found_workspaces import FoundWorkspaces
 from service.pickup.records import observe_with_records
@@ -30,7 +33,7 @@ from service.workspace.finding import choose
 from service.workspace.observe import Look, tree_name
 from service.workspace.parsed import remembering_parser, size_of_handoff
 from service.workspace.paths import Mount
-from service.workspace.resolve import Target, auto_of, latest_of
+from service.workspace.resolve import Target, latest_of
 
 if TYPE_CHECKING:
     from service.store.records import RecordStore
@@ -49,6 +52,7 @@ class Meters:
 class State:
     workspace: str
     git: GitState | None
+    state_id: str  # for the claim of a task's first agent
 
 
 class Looks:
@@ -77,6 +81,7 @@ class Looks:
                 _may_keep_observation,
                 queue_of=lambda target: target.workspace,
                 on_answer=meters.answered,
+                keep_seconds=limits.KEEP_ROW_SECONDS,
             ),
         )
         self._workspaces: ScanCache[None, tuple[str, ...]] = ScanCache(
@@ -90,6 +95,12 @@ class Looks:
     @property
     def is_watching(self) -> bool:
         return self.inotify is not None
+
+    def take_in_events(self) -> None:
+        """Afterwards, each proof knows of every change that has been finished."""
+        if self.inotify:
+            self.inotify.drain()
+        self._found_workspaces.take_in_events()
 
     def stop_git(self) -> None:
         self.runner.stop()
@@ -121,21 +132,27 @@ class Looks:
         look = Look(target, self.mount, self._parse, scan_of, watch)
         return observe_with_records(look, self._records) if self._uses_records else look.observation()
 
-    def kept(self, workspace: str, *, auto: bool = False) -> Observation | None:
-        """The look at its handoff, if one is kept. `workspace` must be a name that `workspaces` gave."""
-        folder = self.mount.path(workspace)
-        return self._observations.kept(auto_of(folder) if auto else latest_of(folder))
+    def kept_for_a_row(self, target: Target) -> Observation | None:
+        """A look that the kernel's events have kept true. It may be older than `observe` would accept."""
+        return self._observations.kept(target)
+
+    def last_scanned_at(self, target: Target) -> float | None:
+        seen = self._observations.last_value(target)
+        return seen.scanned_at if seen else None
 
     def _scan(self, top: str, outer: Watch = NO_WATCH, patience: float | None = None) -> Scan | Trouble:
         return self._scans.get(top, partial(self._scanner.scan, top), outer=outer, patience=patience)
 
-    def state(self, workspace: str) -> State:
+    def state(self, workspace: str, *, fresh: bool = False) -> State:
         top = find_top(workspace, NO_WATCH)
+        if top and fresh:
+            self._scans.distrust(top)
         scan = self._scan(top) if top else None
         if isinstance(scan, Trouble):
             cause = ": ".join(filter(None, [scan.cause, scan.detail]))
             raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).")
-        return State(self.mount.name(workspace), scan.state(workspace) if scan else None)
+        name, git = self.mount.name(workspace), scan.state(workspace) if scan else None
+        return State(name, git, _state_id_without_handoff(workspace, name, git))
 
     def possible_workspaces(self) -> tuple[str, ...]:
         """The workspaces that `auto` lists, and the Git working trees that have no handoff yet."""
@@ -146,8 +163,8 @@ class Looks:
             return self._found_workspaces.get(self.mount).with_handoff
         return self._workspaces.get(None, partial(discover, self.mount, self._discovery_depth))
 
-    def changes(self, seen: Observation) -> Changes:
-        return read_changes(seen, self.mount, self._scanner)
+    def changes(self, workspace: str, git: GitState | None, mentions: tuple[Mention, ...] = ()) -> Changes:
+        return read_changes(self.mount.path(workspace), git, mentions, self.mount, self._scanner)
 
     def handoff(self, target: Target) -> Handoff:
         return self._document(target).handoff
@@ -163,6 +180,20 @@ class Looks:
 
     def tree_of(self, workspace: str) -> str:
         return tree_name(workspace, find_top(workspace, NO_WATCH), self.mount)
+
+
+def _state_id_without_handoff(workspace: str, name: str, git: GitState | None) -> str:
+    """It changes with `latest.md` too, so that a late claim fails once another first agent has handed off."""
+    latest = signature(latest_of(workspace).path or "")
+    changes = git.changes if git else ()
+    return digest_of(
+        [
+            name,
+            git and (git.branch, git.head, git.operations),
+            *((change.path, change.status, change.digest, change.kind) for change in changes),
+            (latest.size, latest.mtime_ns) if isinstance(latest, FileVersion) else None,
+        ]
+    )[:32]
 
 
 def _may_keep_scan(scan: Scan | Trouble) -> bool:

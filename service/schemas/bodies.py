@@ -7,7 +7,7 @@ from marshmallow import Schema
 
 from service import errors
 from service.handoff.model import Body
-from service.pickup import UncommittedWork
+from service.pickup import UncommittedWork, WorkBeforeHandoff
 from service.pickup.looks import State
 from service.redaction import printable_tree
 from service.schemas import outputs
@@ -55,6 +55,9 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
         "reasons": verdict.reasons,
         "state_id": seen.state_id,
         "claimed_by": verdict.standing.claimed_by,
+        "approved_by": verdict.standing.approved_by,
+        "approved_reasons": verdict.approved_reasons,
+        "last_claim": verdict.standing.last_claim,
     }
     return dump(schema, members | more)
 
@@ -63,9 +66,14 @@ def changes_body(work: UncommittedWork) -> dict[str, Any]:
     return verdict_body(outputs.Changes, work.verdict, **vars(work.changes))
 
 
+def changes_body_without_handoff(work: WorkBeforeHandoff) -> dict[str, Any]:
+    members = {"workspace": work.workspace, "handoff": None, "validation": None, "drift": None}
+    return dump(outputs.Changes, members | vars(work.changes))
+
+
 def state_body(state: State) -> dict[str, Any]:
     """Outside Git, each of Git's members is null."""
-    members: dict[str, object] = {"workspace": state.workspace}
+    members: dict[str, object] = {"workspace": state.workspace, "state_id": state.state_id}
     for name in ("branch", "head", "dirty", "fingerprint"):
         members[name] = getattr(state.git, name) if state.git else None
     return dump(outputs.State, members)

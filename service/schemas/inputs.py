@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Literal, TypeVar, cast, get_args
 
 from marshmallow import RAISE, Schema, ValidationError, fields, validate, validates_schema
 
+from service import limits
 from service.pickup.paging import DEFAULT_PAGE_SIZE, LARGEST_PAGE_SIZE
-from service.store.model import DEFAULT_TTL_SECONDS, LONGEST_TTL_SECONDS
-from service.verdict.model import DriftStatus, Language, Options, Tolerance
+from service.store.model import DEFAULT_TTL_SECONDS, LONGEST_TTL_SECONDS, Outcome
+from service.verdict.model import Decision, DriftStatus, Language, Options, Tolerance
 
 T = TypeVar("T")
 
@@ -116,17 +117,32 @@ class WorkspaceQuery(Input):
 class _HandoffQuery(WorkspaceQuery):
     handoff = _text(
         "A snapshot's name, a `.md` path in the workspace, or a host path. "
-        "`auto` takes `latest.md`, or else the newest handoff of another tool.",
+        "`auto` takes `latest.md`, or else the newest handoff of another tool. "
+        "On claims and changes, `none` stands for a task that has no handoff yet.",
         "latest.md",
         longest=4096,
     )
 
 
-class _Options(Input):
+class Waiting(Input):
+    wait = _number(
+        0,
+        limits.WAIT_SECONDS,
+        "With `If-None-Match`: seconds to wait for the answer to differ, before the 304.",
+    )
+
+
+class _Consent(Input):
     immediate = Flag(load_default=False, metadata=_about("The user said not to wait for confirmation."))
     tolerate = _choice(
         Tolerance, "`unrelated` lets drift outside the task's paths proceed.", load_default="none"
     )
+    max_age = _number(
+        0, _LARGEST_NUMBER, "Seconds since the handoff was written. An older one needs confirmation."
+    )
+
+
+class _Options(_Consent):
     branch = _text(
         "The branch that a detached checkout stands for. Ignored on a branch.", "main", longest=1024
     )
@@ -135,9 +151,6 @@ class _Options(Input):
         shortest=4,
         longest=64,
         pattern=_FullMatch(r"^[0-9a-fA-F]{4,64}$", error="Must be a commit hash of 4 to 64 hex digits."),
-    )
-    max_age = _number(
-        0, _LARGEST_NUMBER, "Seconds since the handoff was written. An older one needs confirmation."
     )
     claim = _text("The id of your own claim, which then does not block you.")
     lang = _choice(
@@ -170,6 +183,10 @@ class VerdictQuery(_HandoffQuery, _Options):
     pass
 
 
+class WaitingVerdictQuery(VerdictQuery, Waiting):
+    pass
+
+
 class VerdictRequest(_Sources, _Options):
     """At most one of `handoff`, `prompt` and `content`. With none, `latest.md` is read."""
 
@@ -185,6 +202,17 @@ class ClaimRequest(VerdictRequest):
         1, LONGEST_TTL_SECONDS, "How long it lasts unless renewed.", load_default=DEFAULT_TTL_SECONDS
     )
     confirmed_by = _filled_text("Who said yes. Required if the decision is `confirm`.", "on-call")
+
+
+class ApprovalRequest(VerdictRequest):
+    """The inputs of the verdict that a person read, and who says yes to it."""
+
+    state_id = _text("From the verdict that they read.", "5d41402abc4b2a76b9719d911017c592", required=True)
+    approved_by = _filled_text("Who says yes. Shown to everyone.", "on-call", required=True)
+
+
+class ReleaseQuery(Input):
+    outcome = _choice(Outcome, "How the agent's run ended. After `failed`, a person must confirm the next.")
 
 
 class RenewRequest(Input):
@@ -248,10 +276,21 @@ class PagedWorkspaceQuery(WorkspaceQuery, _Paged):
     pass
 
 
-class FleetQuery(_Paged):
+class ClaimHistoryQuery(PagedWorkspaceQuery):
+    all = Flag(load_default=False, metadata=_about("The claims on every working tree. Takes no `workspace`."))
+
+    @validates_schema
+    def _one_scope(self, values: dict[str, Any], **_: Any) -> None:
+        if values["all"] and "workspace" in values:
+            raise ValidationError("Cannot be given together with `workspace`.", "all")
+
+
+class FleetQuery(_Paged, _Consent, Waiting):
+    q = _text("Only the workspaces whose name or task holds this text, in any case.", shortest=0)
+    decision = _choice(Decision, "Only the workspaces with this decision.")
     status = _choice(DriftStatus, "Only the workspaces with this drift status.")
     handoff = _choice(Literal["auto"], "`auto` also lists the workspaces that hold another tool's handoff.")
 
 
-class BoardQuery(_HandoffQuery):
+class BoardQuery(_HandoffQuery, Waiting):
     lang = _choice(Language, "The language of the brief.", load_default="en")

@@ -10,7 +10,7 @@ from service.facts.comparison import Basis
 from service.facts.git import ChangeStatus
 from service.facts.observation import Source
 from service.handoff import model as handoff
-from service.store.model import ClaimStatus
+from service.store.model import ClaimStatus, Outcome
 from service.verdict import model as verdict
 
 
@@ -56,11 +56,9 @@ def _many(schema: type[Schema], description: str, **options: Any) -> "fields.Lis
     return fields.List(fields.Nested(schema), **_options(description, **options))
 
 
-def _reasons() -> "fields.List[str]":
+def _reasons(description: str = "Every cause of a decision other than `proceed`.") -> "fields.List[str]":
     reason = fields.String(validate=validate.OneOf(get_args(verdict.Reason)))
-    return fields.List(
-        reason, **_options("Every cause of a decision other than `proceed`.", ["workspace_drifted"])
-    )
+    return fields.List(reason, **_options(description, ["workspace_drifted"]))
 
 
 class Handoff(Schema):
@@ -194,6 +192,15 @@ class Holder(Schema):
     expires_at = _time("When the claim ends unless it is renewed.")
 
 
+class LastClaim(Schema):
+    holder = _text("Who took the working tree.", "agent-7")
+    fence = _number("That claim's fence.", 3)
+    status = _choice(ClaimStatus, "How it ended, or `active`.")
+    outcome = _choice(Outcome, "What its holder said on releasing it.", nullable=True)
+    taken_at = _time("When it was taken.")
+    ended_at = _time("When it ended.", nullable=True)
+
+
 class Validated(Schema):
     workspace = _text("Relative to the root, which is `.`.", "shop")
     handoff = _one(Handoff, "The handoff that was read.")
@@ -218,6 +225,9 @@ class Verdict(Summarized):
     reasons = _reasons()
     state_id = _text("A digest of the handoff and the workspace's state. A claim must quote it.")
     claimed_by = _one(Holder, "Somebody else's claim.", nullable=True)
+    approved_by = _text("Who said yes to this state, by an approval or in your own claim.", nullable=True)
+    approved_reasons = _reasons("The reasons that this yes has lifted. They are not in `reasons`.")
+    last_claim = _one(LastClaim, "The latest claim on the working tree since this handoff.", nullable=True)
 
 
 class ChangedFile(Schema):
@@ -230,6 +240,9 @@ class ChangedFile(Schema):
 
 
 class Changes(Compared):
+    handoff = _one(Handoff, "The handoff that was read. Null with `handoff=none`.", nullable=True)
+    validation = _one(Validation, "Whether it is well formed. Null with `handoff=none`.", nullable=True)
+    drift = _one(Drift, "Whether the workspace is as it left it. Null with `handoff=none`.", nullable=True)
     files = _many(ChangedFile, "At most 200. Empty too where Git cannot be read, which `drift` then says.")
     files_total = _number("How many there are in all.", 2)
     diff = _text("Against HEAD, new files included, `.agent/` left out, at most 256 KiB.")
@@ -250,6 +263,7 @@ class Excerpt(Schema):
 
 class State(GitFields):
     workspace = _text("Relative to the root.", "shop")
+    state_id = _text("A digest of this state. A claim with `handoff=none` must quote it.")
     fingerprint = _text(
         "For the handoff's `git.fingerprint`. Null outside Git, or if a file cannot be compared.",
         nullable=True,
@@ -281,13 +295,18 @@ class Workspace(Schema):
     task = _text("The task, or the handoff's title.", "cart-totals", nullable=True)
     path = _text("The handoff's file, relative to the workspace.", "HANDOFF.md", nullable=True)
     snapshot = _text("The snapshot that `latest.md` says it is.", nullable=True)
+    source_agent = _text("The agent that wrote the handoff.", "claude-code", nullable=True)
     written_at = _time("When the handoff's file was written.", nullable=True)
     age_seconds = _number("Since then.", 3600, nullable=True)
     status = _choice(verdict.DriftStatus, "The drift status.")
     impact = _choice(verdict.Impact, "The drift's impact.")
-    decision = _choice(verdict.Decision, "With no options set, and so never `proceed`.")
+    decision = _choice(verdict.Decision, "As `/v1/pickup` gives it with the same options.")
     reasons = _reasons()
+    state_id = _text("As in its verdict. A claim or an approval must quote it.", nullable=True)
     claimed_by = _one(Holder, "The claim on its working tree.", nullable=True)
+    approved_by = _text("Who has approved this state.", nullable=True)
+    last_claim = _one(LastClaim, "The latest claim on its working tree since this handoff.", nullable=True)
+    scanned_at = _time("When Git last scanned it. No change has been reported since.", nullable=True)
     error = _one(
         WorkspaceError, "Why it has no verdict. It is then `unverified` and `blocked`.", nullable=True
     )
@@ -295,7 +314,7 @@ class Workspace(Schema):
 
 class WorkspacePage(_Page):
     items = _many(Workspace, "By name.")
-    total = _number("How many were found, whatever their status.")
+    total = _number("How many were found, whatever the filters.")
 
 
 class ClaimRecord(Holder):
@@ -306,6 +325,7 @@ class ClaimRecord(Holder):
     confirmed_by = _text("Who said yes.", "on-call", nullable=True)
     taken_at = _time("When it was taken.")
     ended_at = _time("When it ended.", nullable=True)
+    outcome = _choice(Outcome, "What its holder said on releasing it.", nullable=True)
 
 
 class Claim(ClaimRecord):
@@ -314,6 +334,14 @@ class Claim(ClaimRecord):
 
 class ClaimPage(_Page):
     items = _many(ClaimRecord, "Newest first.")
+
+
+class Approval(Schema):
+    id = _text("Withdraws the approval.")
+    workspace = _text("Relative to the root.", "shop")
+    state_id = _text("The state that was approved.")
+    approved_by = _text("Who said yes.", "on-call")
+    approved_at = _time("When.")
 
 
 class Health(Schema):

@@ -2,47 +2,45 @@
 
 import secrets
 import time
-from datetime import UTC, datetime
-from typing import Any
-from urllib.parse import unquote
+from collections.abc import Callable
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from service.errors import Problem
+from service.store.activity import ActivityReader
+from service.store.approvals import ApprovalStore
 from service.store.database import Database
-from service.store.model import Claim, ClaimRequest, ClaimStatus, claimed
+from service.store.model import Activity, Approval, Claim, ClaimRequest, HistoryPosition, Outcome, claimed
 from service.store.records import RecordStore
+from service.store.rows import claim_of
 from service.store.tables import claims, stored_name, trees
 
 _PROBE_SECONDS = 1.0
 
 
-def _name(key: str) -> str:
-    return unquote(key, errors="surrogateescape")
+class Turn:
+    """The store as one claimant sees it, while the others that want the same tree wait."""
 
+    def __init__(self, store: "Store", connection: sa.Connection) -> None:
+        self._store = store
+        self._connection = connection
 
-def _time(milliseconds: int) -> datetime:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC)
+    def activity_on(self, tree: str) -> Activity:
+        return self._store.activity.of_tree(tree, self._connection)
 
+    def last_claim_on(self, tree: str, handoff: str) -> Claim | None:
+        return self._store.activity.last_claim_on(tree, handoff, self._connection)
 
-def _claim(row: sa.Row[Any]) -> Claim:
-    # An expired claim's row stays open until the next claim on its tree closes it.
-    has_lapsed = row.ended_at is None and row.expires_at <= row.now
-    status: ClaimStatus = row.ended_as or ("expired" if has_lapsed else "active")
-    ended_at = row.expires_at if has_lapsed else row.ended_at
-    return Claim(
-        id=row.id,
-        tree=_name(row.tree),
-        workspace=_name(row.workspace),
-        fence=row.fence,
-        holder=row.holder,
-        confirmed_by=row.confirmed_by,
-        state_id=row.state_id,
-        status=status,
-        taken_at=_time(row.taken_at),
-        expires_at=_time(row.expires_at),
-        ended_at=None if ended_at is None else _time(ended_at),
-    )
+    def use(self, approval: Approval) -> bool:
+        """False if it was withdrawn a moment ago."""
+        return self._store.approvals.use(self._connection, approval.id)
+
+    def outdate(self, approval: Approval) -> None:
+        """Nothing to do: taking the claim ends every approval on the tree."""
+
+    def check_writable(self) -> None:
+        """Nothing to do: the turn began with a write."""
 
 
 class Store:
@@ -51,25 +49,38 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.records = RecordStore(database)
+        self.approvals = ApprovalStore(database)
+        self.activity = ActivityReader(database)
         self._now = database.backend.now
         self._columns = (*claims.c, self._now.label("now"))
         self._select = sa.select(*self._columns)
         self._is_active = sa.and_(claims.c.ended_at.is_(None), claims.c.expires_at > self._now)
-        self._active_on_tree = self._select.where(self._is_active, claims.c.tree == sa.bindparam("key"))
-        database.prepare(self._active_on_tree)  # every verdict runs it
         self._probed_at = float("-inf")
 
     def close(self) -> None:
         self._database.close()
 
-    def active(self, tree: str) -> Claim | None:
-        row = self._database.look_up(self._active_on_tree, stored_name(tree))
-        return _claim(row) if row else None
+    def activity_on(self, tree: str) -> Activity:
+        return self.activity.of_tree(tree)
 
-    def all_active(self) -> dict[str, Claim]:
+    def last_claim_on(self, tree: str, handoff: str) -> Claim | None:
+        return self.activity.last_claim_on(tree, handoff)
+
+    def outdate(self, approval: Approval) -> None:
+        self.approvals.end(approval.id, "outdated")
+
+    def active(self, tree: str) -> Claim | None:
+        return self.activity_on(tree).active_claim
+
+    def history_of_all(self, limit: int, before: HistoryPosition | None) -> list[Claim]:
+        """Newest first."""
+        order = (claims.c.taken_at, claims.c.tree, claims.c.fence)
+        query = self._select.order_by(*(column.desc() for column in order)).limit(limit)
+        if before:
+            position = (before.taken_at_ms, stored_name(before.tree), before.fence)
+            query = query.where(sa.tuple_(*order) < position)
         with self._database.reading() as connection:
-            found = [_claim(row) for row in connection.execute(self._select.where(self._is_active))]
-        return {claim.tree: claim for claim in found}
+            return [claim_of(row) for row in connection.execute(query)]
 
     def history(self, tree: str, limit: int, before_fence: int | None) -> list[Claim]:
         """Newest first."""
@@ -81,14 +92,23 @@ class Store:
         if before_fence is not None:
             query = query.where(claims.c.fence < before_fence)
         with self._database.reading() as connection:
-            return [_claim(row) for row in connection.execute(query)]
+            return [claim_of(row) for row in connection.execute(query)]
 
     def retried(self, tree: str, request: ClaimRequest, digest: str) -> Claim | None:
         """The claim that an earlier request with the same `Idempotency-Key` got."""
         with self._database.reading() as connection:
             return self._retried(connection, stored_name(tree), request, digest)
 
-    def take(self, tree: str, workspace: str, request: ClaimRequest, digest: str) -> Claim:
+    def take(
+        self,
+        tree: str,
+        workspace: str,
+        request: ClaimRequest,
+        digest: str,
+        handoff: str | None = None,
+        confirm: Callable[[Turn], str | None] | None = None,
+    ) -> Claim:
+        """`confirm` runs once the tree is free and locked. It gives who said yes, or raises to refuse."""
         tree_key = stored_name(tree)
         with self._database.writing() as connection:
             fence = self._next_fence(connection, tree_key)
@@ -96,7 +116,10 @@ class Store:
                 connection.rollback()  # a retry uses up no fence
                 return claim
             self._make_way(connection, tree_key)
-            return self._insert(connection, tree_key, stored_name(workspace), request, digest, fence)
+            if confirm:
+                request = replace(request, confirmed_by=confirm(Turn(self, connection)))
+            self.approvals.outdate_all(connection, tree_key)
+            return self._insert(connection, tree_key, stored_name(workspace), request, digest, fence, handoff)
 
     def renew(self, claim_id: str, ttl_seconds: int | None) -> Claim:
         """Extends it from now, by default for as long as it was first taken."""
@@ -108,13 +131,24 @@ class Store:
             ended = self._find(connection, claim_id)
         raise Problem("claim_expired", f"The claim is {ended.status}. Stop the agent, or claim again.")
 
-    def release(self, claim_id: str) -> Claim:
-        """Releasing an ended claim changes nothing, so a retry is safe."""
+    def release(self, claim_id: str, outcome: Outcome | None = None) -> Claim:
+        """Releasing an ended claim changes nothing but a missing outcome, so a retry is safe."""
         with self._database.writing() as connection:
-            released = self._update_active(
-                connection, claims.c.id == claim_id, ended_at=self._now, ended_as="released"
-            )
-            return released or self._find(connection, claim_id)
+            tree_key = stored_name(self._find(connection, claim_id).tree)
+            latest_fence = connection.execute(
+                sa.select(trees.c.fence).where(trees.c.tree == tree_key).with_for_update()
+            ).scalar_one()
+            is_this_one = claims.c.id == claim_id
+            self._update_active(connection, is_this_one, ended_at=self._now, ended_as="released")
+            if outcome:
+                # An agent often outlives its claim. Its outcome still counts, until the next claim is taken.
+                is_open_to_it = sa.and_(claims.c.fence == latest_fence, claims.c.outcome.is_(None))
+                noted = connection.execute(
+                    claims.update().where(is_this_one, is_open_to_it).values(outcome=outcome)
+                )
+                if noted.rowcount and outcome == "failed":
+                    self.approvals.outdate_all(connection, tree_key)
+            return self._find(connection, claim_id)
 
     def free(self, tree: str) -> Claim | None:
         """An operator's release, which needs no id."""
@@ -145,7 +179,7 @@ class Store:
         row = connection.execute(self._select.where(claims.c.id == claim_id)).first()
         if not row:
             raise Problem("claim_not_found", "There is no claim with this id.")
-        return _claim(row)
+        return claim_of(row)
 
     def _retried(
         self, connection: sa.Connection, tree_key: str, request: ClaimRequest, digest: str
@@ -160,7 +194,7 @@ class Store:
             raise Problem(
                 "idempotency_key_reused", "This Idempotency-Key was used for a different claim request."
             )
-        claim = _claim(row)
+        claim = claim_of(row)
         if claim.status != "active":
             raise Problem(
                 "claim_expired", f"The claim with this Idempotency-Key is {claim.status}. Use a new key."
@@ -179,7 +213,7 @@ class Store:
         lapsed = claims.update().where(is_open, claims.c.expires_at <= self._now)
         connection.execute(lapsed.values(ended_at=claims.c.expires_at, ended_as="expired"))
         if row := connection.execute(self._select.where(is_open)).first():
-            raise claimed(_claim(row))
+            raise claimed(claim_of(row))
 
     def _insert(
         self,
@@ -189,18 +223,20 @@ class Store:
         request: ClaimRequest,
         digest: str,
         fence: int,
+        handoff: str | None = None,
     ) -> Claim:
         insert = claims.insert().values(
             id=secrets.token_hex(20),
             tree=tree_key,
             workspace=workspace_key,
             fence=fence,
+            handoff=handoff,
             request_digest=digest,
             taken_at=self._now,
             expires_at=self._now + request.ttl_seconds * 1000,
             **vars(request),
         )
-        return _claim(connection.execute(insert.returning(*self._columns)).one())
+        return claim_of(connection.execute(insert.returning(*self._columns)).one())
 
     def _update_active(
         self, connection: sa.Connection, condition: sa.ColumnElement[bool], **values: object
@@ -208,4 +244,4 @@ class Store:
         """The updated claim, or None if no active claim meets the condition."""
         update = claims.update().where(condition, self._is_active).values(**values)
         row = connection.execute(update.returning(*self._columns)).first()
-        return _claim(row) if row else None
+        return claim_of(row) if row else None

@@ -32,12 +32,36 @@ claims = Table(
     Column("expires_at", BigInteger, nullable=False),
     Column("ended_at", BigInteger),
     Column("ended_as", Text),
+    Column("handoff", Text),  # a digest of its workspace and text; null for a first agent and before 0003
+    Column("outcome", Text),
+    Index("pickup_claims_handoff", "tree", "handoff", "fence"),
+    Index("pickup_claims_age", "taken_at"),
     Index("pickup_claims_fence", "tree", "fence", unique=True),
     Index("pickup_claims_retry", "tree", "idempotency_key", unique=True),
     Index(
         "pickup_claims_one_holder",
         "tree",
         unique=True,
+        sqlite_where=text("ended_at IS NULL"),
+        postgresql_where=text("ended_at IS NULL"),
+    ),
+)
+
+approvals = Table(
+    "pickup_approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tree", Text, nullable=False),
+    Column("workspace", Text, nullable=False),
+    Column("handoff_file", Text, nullable=False),
+    Column("state_id", Text, nullable=False),
+    Column("approved_by", Text, nullable=False),
+    Column("approved_at", BigInteger, nullable=False),
+    Column("ended_at", BigInteger),
+    Column("ended_as", Text),
+    Index(
+        "pickup_approvals_open",
+        "tree",
         sqlite_where=text("ended_at IS NULL"),
         postgresql_where=text("ended_at IS NULL"),
     ),

@@ -37,7 +37,12 @@ def _state(verdict: Verdict, say: Words) -> str:
         return say("consistent", handoff=handoff, inferred=inferred, state=state)
     if drift.status == "not_applicable" and not seen.facts.anchored:
         return say("not_applicable.unanchored", handoff=handoff)
-    return say(drift.status, handoff=handoff, inferred=inferred, how=_differences(drift, say))
+    differences = _differences(drift, say)
+    last_claim = verdict.standing.last_claim
+    if drift.status == "drifted" and last_claim:
+        ending = say(f"ended.{last_claim.outcome or last_claim.status}")
+        differences += say("semicolon") + say("probably_by", holder=code(last_claim.holder), ending=ending)
+    return say(drift.status, handoff=handoff, inferred=inferred, how=differences)
 
 
 def _handoff_name(seen: Observation, say: Words) -> str:
@@ -74,6 +79,8 @@ def _clause(finding: DriftFinding, say: Words) -> str:
 
 def _decision(verdict: Verdict, say: Words) -> str:
     """A cause that has a remedy gives it. The others end in the plain request to confirm."""
+    if verdict.approved_reasons and verdict.standing.approved_by:
+        return say("approved", person=code(verdict.standing.approved_by))
     codes = _causes(verdict)
     blocking = [_cause(name, verdict, say) for name in codes if name in BLOCKING]
     plain = [say(f"cause.{name}") for name in codes if name not in BLOCKING and f"cause.{name}" in PHRASES]

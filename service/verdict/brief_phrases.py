@@ -21,6 +21,16 @@ _STATE = {
         "The workspace could not be fully checked against {handoff}{inferred}: {how}",
         "对照 {handoff}{inferred}，无法完全核实工作区状态：{how}",
     ),
+    "probably_by": (
+        "this is probably the work of {holder}, whose claim {ending}",
+        "这些改动很可能来自 {holder}，其认领{ending}",
+    ),
+    "ended.active": ("is still active", "仍然有效"),
+    "ended.expired": ("expired", "已过期"),
+    "ended.released": ("was released", "已释放"),
+    "ended.freed": ("was freed by an operator", "已被管理员解除"),
+    "ended.done": ("ended as done", "以完成结束"),
+    "ended.failed": ("ended as failed", "以失败结束"),
     "more_findings": ("and {count} more", "另有 {count} 项"),
     "not_applicable": (
         "The workspace is not under Git, and file times show no change to the task's files since {handoff}",
@@ -74,6 +84,10 @@ _TASK = {
 
 _DECISION = {
     "proceed": ("You asked not to wait, so the next agent can start now", "你已说明无需等待，可以直接开始"),
+    "approved": (
+        "{person} said yes to this state, so the next agent can start now",
+        "{person} 已确认当前状态，可以直接开始",
+    ),
     "confirm": ("Confirm to start", "确认后即可开始"),
     "confirm.because": ("{causes}, so check that before you confirm", "{causes}，请核实后再确认"),
     "blocked": ("No agent should start, because {causes}", "{causes}，暂不能派出 Agent"),
@@ -117,6 +131,10 @@ _DECISION = {
     "held.task_finished": (
         "the handoff says that the task is finished, so archive it or write a new one",
         "交接报告表明任务已完成，请将其归档或另写一份",
+    ),
+    "held.attempt_failed": (
+        "the last agent on this handoff failed, so find out why before you confirm",
+        "上一个接手的 Agent 失败了，请查明原因后再确认",
     ),
     "held.task_blocked": (
         "the task is blocked, so clear the blocker first or confirm to start despite it",

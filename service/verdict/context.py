@@ -133,9 +133,9 @@ def _rules_that_apply(verdict: Verdict) -> list[str]:
     inherited = {entry.kind for entry in seen.inherited}
     applies = {
         verdict.decision: True,
-        "task_finished": "task_finished" in verdict.reasons,
-        "task_blocked": "task_blocked" in verdict.reasons,
-        "wrong_handoff": {"superseded", "other_workspace"}.intersection(verdict.reasons),
+        "task_finished": "task_finished" in verdict.concerns,
+        "task_blocked": "task_blocked" in verdict.concerns,
+        "wrong_handoff": {"superseded", "other_workspace"}.intersection(verdict.concerns),
         "constraints": seen.handoff.body.constraints or "constraint" in inherited,
         "dead_ends": seen.handoff.body.dead_ends or "dead_end" in inherited,
         "read_first": seen.facts.existing,

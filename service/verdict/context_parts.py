@@ -43,7 +43,7 @@ def context_parts(verdict: Verdict, say: Words) -> dict[str, list[Piece]]:
     parts["faults"] = _bullets(
         f"{finding.message} {finding.fix}"
         for finding in seen.validation.findings
-        if finding.severity == "error" or finding.code in verdict.reasons
+        if finding.severity == "error" or finding.code in verdict.concerns
     )
     parts["read_first"] = _bullets(seen.facts.existing)
     if handoff.body.passages:

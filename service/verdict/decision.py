@@ -1,5 +1,7 @@
 """Whether an agent may be dispatched: only when there is no reason to hold it back."""
 
+import math
+
 from service.facts.observation import Observation
 from service.verdict.drift import judge_drift
 from service.verdict.model import Decision, Drift, Options, Reason, Standing, Tolerance, Verdict
@@ -12,7 +14,10 @@ def judge(seen: Observation, options: Options, standing: Standing) -> Verdict:
     # The key must hold every option that `judge_drift` reads.
     drift = seen.derive(("drift", options.branch, options.lang), lambda: judge_drift(seen, options))
     reasons = _reasons(seen, drift, options, standing)
-    return Verdict(seen, options, standing, drift, _decision(reasons), reasons)
+    decision = _decision(reasons)
+    if decision == "confirm" and standing.approved_by:
+        return Verdict(seen, options, standing, drift, "proceed", (), approved_reasons=reasons)
+    return Verdict(seen, options, standing, drift, decision, reasons)
 
 
 def is_tolerated(impact: str, tolerate: Tolerance) -> bool:
@@ -37,6 +42,7 @@ def _reasons(seen: Observation, drift: Drift, options: Options, standing: Standi
         "superseded": validation.has("superseded"),
         "task_finished": handoff.task_state.is_finished,
         "task_blocked": bool(handoff.task_state.open_blockers),
+        "attempt_failed": standing.attempt_failed,
         "too_old": standing.too_old,
         "other_workspace": validation.has("other_workspace"),
         "workspace_claimed": standing.claimed_by is not None,
@@ -51,6 +57,13 @@ def _decision(reasons: tuple[Reason, ...]) -> Decision:
     return "confirm" if reasons else "proceed"
 
 
+def too_old_at(seen: Observation, max_age: int | None) -> float:
+    """When a handoff's file becomes too old, in seconds since 1970."""
+    if max_age is None or seen.written_ns is None:
+        return math.inf
+    return seen.written_ns / 1e9 + max_age
+
+
 def is_too_old(seen: Observation, max_age: int | None, now: float) -> bool:
     """Goes by the file's time, or for uploaded text by `created`.
 
@@ -59,6 +72,6 @@ def is_too_old(seen: Observation, max_age: int | None, now: float) -> bool:
     if max_age is None:
         return False
     if seen.written_ns is not None:
-        return now - seen.written_ns / 1e9 > max_age
+        return now > too_old_at(seen, max_age)
     created = seen.handoff.metadata.created
     return created is None or abs(now - created.timestamp()) > max_age

@@ -34,6 +34,7 @@ RULES: dict[str, Rule] = {
     "workspace_claimed": Rule.ONLY_REPORTED,
     "task_finished": Rule.ONLY_REPORTED,
     "task_blocked": Rule.ONLY_REPORTED,
+    "attempt_failed": Rule.ONLY_REPORTED,
     "claims_unavailable": Rule.ONLY_REPORTED,
     # The comparison was made, and a person should know what it rests on before a dispatch.
     "baseline_inferred": Rule.ONLY_REPORTED,
@@ -80,12 +81,12 @@ class Gate:
 
     def judge_verdict(self, verdict: Verdict) -> GateResult:
         findings = [_Drift(finding.code, finding.impact) for finding in verdict.drift.findings]
-        return self._judge(verdict.reasons, findings)
+        return self._judge(verdict.concerns, findings)  # an approval does not make a check pass
 
     def judge_body(self, body: Mapping[str, Any]) -> GateResult:
         """The same, for the JSON that `/v1/pickup` answers with."""
         findings = [_Drift(finding["code"], finding["impact"]) for finding in body["drift"]["findings"]]
-        return self._judge(body["reasons"], findings)
+        return self._judge([*body["reasons"], *body.get("approved_reasons", ())], findings)
 
     def _judge(self, reasons: Sequence[str], findings: list[_Drift]) -> GateResult:
         failing = tuple(reason for reason in reasons if self._fails(reason, findings))

@@ -47,6 +47,7 @@ Reason = Literal[
     "superseded",
     "task_finished",
     "task_blocked",
+    "attempt_failed",
     "too_old",
     "other_workspace",
     "workspace_claimed",
@@ -79,12 +80,27 @@ class Holder:
 
 
 @dataclass(frozen=True)
+class LastClaim:
+    """The latest claim since the handoff."""
+
+    holder: str
+    fence: int
+    status: str
+    outcome: str | None
+    taken_at: datetime
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True)
 class Standing:
     """The facts that can change while the workspace does not."""
 
     too_old: bool = False
     claimed_by: Holder | None = None
     claims_unavailable: bool = False
+    approved_by: str | None = None  # who said yes to this state, by an approval or in the caller's own claim
+    last_claim: LastClaim | None = None
+    attempt_failed: bool = False
 
 
 @dataclass(frozen=True)
@@ -134,3 +150,9 @@ class Verdict:
     drift: Drift
     decision: Decision
     reasons: tuple[Reason, ...]
+    approved_reasons: tuple[Reason, ...] = ()  # the reasons that a person's yes has lifted
+
+    @property
+    def concerns(self) -> tuple[Reason, ...]:
+        """What a check or the next agent must heed, whether or not a person has said yes."""
+        return self.reasons or self.approved_reasons

@@ -13,6 +13,7 @@ from cachetools import TTLCache
 
 from service import limits
 from service.errors import Problem
+from service.watching.grounds import grounds_being_collected
 from service.watching.recorder import Recorder, Watches
 from service.watching.scope import Proof, Scope
 from service.watching.watch import NO_WATCH, Watch
@@ -24,7 +25,9 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 _MOST_SLOTS = 4096
-_MOST_WAITING = 32  # half a worker's threads, so that one hung workspace leaves the rest answered
+_MOST_WAITING = (
+    32  # half the threads that `wait` leaves free, so that one hung workspace leaves the rest answered
+)
 _KEPT_BYTES = 32 * 1024 * 1024
 
 
@@ -49,6 +52,7 @@ class Policy(Generic[Key, Value]):
     queue_of: Callable[[Key], Hashable] = lambda key: key  # the keys of one queue share a cap on waiters
     layout_only: bool = False  # the value depends only on which folders there are
     on_answer: Callable[[bool], None] = lambda was_kept: None
+    keep_seconds: float | None = None  # for `kept`, if it may give older values than `get`
 
 
 @dataclass(eq=False)
@@ -78,15 +82,24 @@ class ScanCache(Generic[Key, Value]):
         self._waiting: Counter[Hashable] = Counter()
         self._entries: TTLCache[Key, _Entry[Value]] = TTLCache(
             _KEPT_BYTES,
-            limits.KEEP_SECONDS,
+            policy.keep_seconds or limits.KEEP_SECONDS,
             getsizeof=lambda entry: min(policy.size_of(entry.value), _KEPT_BYTES),
         )
         self._lock = threading.Lock()
 
     def kept(self, key: Key) -> Value | None:
         """The value if it is still true. Never waits for a scan."""
-        entry = self._usable_entry(key)
-        return entry.value if entry else None
+        entry = self._usable_entry(key, longest_age=self._policy.keep_seconds)
+        if entry is None:
+            return None
+        _add_to_grounds(entry.proof)
+        return entry.value
+
+    def last_value(self, key: Key) -> Value | None:
+        """The value that is kept, whether or not it is still true."""
+        with self._lock:
+            entry = self._entries.get(key)
+        return entry.value if entry and entry.proof else None
 
     def get(
         self,
@@ -107,6 +120,7 @@ class ScanCache(Generic[Key, Value]):
             with self._queued(key) as slot, self._turn(slot, patience):
                 entry = self._usable_entry(key, started_after=arrived) or self._scan(key, slot, scan)
         outer.rely_on(entry.proof)
+        _add_to_grounds(entry.proof)
         return entry.value
 
     def distrust(self, key: Key) -> None:
@@ -116,19 +130,21 @@ class ScanCache(Generic[Key, Value]):
         if slot and self._inotify:
             self._inotify.outdate(slot.watches.scope)
 
-    def _usable_entry(self, key: Key, started_after: float = float("inf")) -> _Entry[Value] | None:
+    def _usable_entry(
+        self, key: Key, started_after: float = float("inf"), longest_age: float | None = None
+    ) -> _Entry[Value] | None:
         with self._lock:
             entry = self._entries.get(key)
-        if entry and (entry.started > started_after or self._holds(entry.proof)):
+        if entry and (entry.started > started_after or self._holds(entry.proof, longest_age)):
             self._policy.on_answer(True)
             return entry
         return None
 
-    def _holds(self, proof: Proof | None) -> bool:
+    def _holds(self, proof: Proof | None, longest_age: float | None) -> bool:
         if proof is None or self._inotify is None:
             return False
         self._inotify.drain()
-        return proof.holds()
+        return proof.holds(longest_age)
 
     @contextmanager
     def _queued(self, key: Key) -> Iterator[_Slot]:
@@ -183,6 +199,11 @@ class ScanCache(Generic[Key, Value]):
         with self._lock:
             self._entries[key] = entry
         return entry
+
+
+def _add_to_grounds(proof: Proof | None) -> None:
+    if grounds := grounds_being_collected():
+        grounds.rely_on(proof)
 
 
 def _watched_scan(

@@ -34,14 +34,20 @@ class Proof:
     stat_checks: dict[str, Signature]  # for what raises no event, such as the rename of a parent folder
     relies_on: tuple["Proof", ...]
 
-    def holds(self) -> bool:
+    def holds(self, longest_age: float | None = None) -> bool:
         """The caller must first have applied the kernel's pending events."""
         now = time.monotonic()
         self.scope.used_at = now
         return (
             self.scope.generation == self.generation
             # A write through `mmap` or through a hard link elsewhere raises no event.
-            and now - self.started < limits.KEEP_SECONDS
+            and now - self.started < (longest_age or limits.KEEP_SECONDS)
             and all(signature(path) == seen for path, seen in self.stat_checks.items())
-            and all(other.holds() for other in self.relies_on)
+            and all(other.holds(longest_age) for other in self.relies_on)
+        )
+
+    def has_had_an_event(self) -> bool:
+        """The part of `holds` that needs no system call."""
+        return self.scope.generation != self.generation or any(
+            other.has_had_an_event() for other in self.relies_on
         )

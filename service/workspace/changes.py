@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from service import limits
-from service.facts.git import Change, ChangeStatus
-from service.facts.observation import Observation
+from service.facts.git import Change, ChangeStatus, GitState
 from service.git.diff import diff_pieces
 from service.git.runner import GitFailure
 from service.git.scan import Scanner
@@ -41,12 +40,13 @@ class _Diff(NamedTuple):
     is_cut: bool
 
 
-def read_changes(seen: Observation, mount: Mount, scanner: Scanner) -> Changes:
-    git, workspace = seen.facts.git, mount.path(seen.workspace)
+def read_changes(
+    workspace: str, git: GitState | None, mentions: tuple[Mention, ...], mount: Mount, scanner: Scanner
+) -> Changes:
     if git is None:
         return Changes([], 0, "", diff_truncated=False)
     changes = [change for change in git.changes if change.kind != "doubtful"]
-    roles = _roles(changes, seen.handoff.body.mentions, workspace, mount)
+    roles = _roles(changes, mentions, workspace, mount)
     # The half-done work comes first, so that it is what a cut leaves.
     changes.sort(key=lambda change: _ROLES.index(roles[change.path]))
     old_names = {change.renamed_from for change in changes}

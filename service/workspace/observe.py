@@ -1,6 +1,7 @@
 """One look at a workspace: gathers every fact that a verdict needs, so that judging it needs no disk."""
 
 import os
+import time
 from dataclasses import replace
 
 from service.facts.observation import Facts, Observation
@@ -26,6 +27,7 @@ class Look:
     """Reads the handoff and gets Git's scan. `observation` compares the two, with or without a record."""
 
     def __init__(self, target: Target, mount: Mount, parse: Parser, scan_of: ScanOf, watch: Watch) -> None:
+        self._looked_at = time.time()
         self._choice = choose(target, mount, scan_of, watch)
         target, workspace = self._choice.target, target.workspace
         reader = DocumentReader(workspace, mount, parse, scan_of, watch)
@@ -77,6 +79,8 @@ class Look:
             alternatives=self._choice.alternatives,
             is_guess=self._choice.is_guess,
             inherited=self._inherited,
+            looked_at=self._looked_at,
+            scanned_at=self._scan.made_at if isinstance(self._scan, Scan) else self._looked_at,
         )
 
     def record_of(self, seen: Observation, written_ns: int | None = None) -> Record | None:

@@ -14,6 +14,7 @@ from service.workspace.place_table import place_table
 from service.workspace.places import may_be_read
 
 AUTO = "auto"  # as `handoff`, it leaves the choice of the file to Pickup
+NO_HANDOFF = "none"  # as `handoff`, for a task's first agent
 
 
 @dataclass(frozen=True)

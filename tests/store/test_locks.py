@@ -85,7 +85,7 @@ def test_a_write_that_timed_out_leaves_reads_as_they_were(new_store, sql, withou
     with locked(sql, "writes"):
         time_out_once(store)
         assert without_waiting(store.active, "shop") == claim
-        assert without_waiting(store.all_active) == {"shop": claim}
+        assert without_waiting(store.activity.of_all_trees)["shop"].active_claim == claim
 
 
 def test_a_worker_that_starts_while_the_lock_is_held_reads_at_once(new_store, sql, without_waiting):

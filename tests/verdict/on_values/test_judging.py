@@ -2,16 +2,28 @@
 
 import time
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 
 from service.errors import Problem
 from service.pickup.judging import judge_now
+from service.store.model import Activity, Claim
 from service.verdict.model import Holder, Options
 from tests.verdict.on_values.builder import HEAD, checkout, observation
 
-CLAIM = SimpleNamespace(id="secret", holder="other", fence=7, expires_at=datetime(2030, 1, 1, tzinfo=UTC))
+CLAIM = Claim(
+    id="secret",
+    tree="shop",
+    workspace="shop",
+    fence=7,
+    holder="other",
+    confirmed_by=None,
+    state_id="",
+    status="active",
+    taken_at=datetime(2029, 12, 31, tzinfo=UTC),
+    expires_at=datetime(2030, 1, 1, tzinfo=UTC),
+    ended_at=None,
+)
 
 
 class Claims:
@@ -20,10 +32,13 @@ class Claims:
     def __init__(self, claim=None, *, is_readable=True, is_writable=True):
         self.claim, self.is_readable, self.is_writable = claim, is_readable, is_writable
 
-    def active(self, tree):
+    def activity_on(self, tree):
         if not self.is_readable:
             raise Problem("store_unavailable", "The store is down.")
-        return self.claim if tree == observation().tree else None
+        return Activity(self.claim if tree == observation().tree else None)
+
+    def last_claim_on(self, tree, handoff):
+        return None
 
     def check_writable(self):
         if not self.is_writable:

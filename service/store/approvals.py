@@ -1,0 +1,55 @@
+"""Keeps a person's yes to one state of a workspace, until it is used or no longer holds."""
+
+import secrets
+from typing import Literal
+
+import sqlalchemy as sa
+
+from service.errors import Problem
+from service.store.database import Database
+from service.store.model import Approval, ApprovalRequest
+from service.store.rows import approval_of
+from service.store.tables import approvals, stored_name
+
+Ending = Literal["used", "withdrawn", "outdated", "replaced"]
+
+
+class ApprovalStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._now = database.backend.now
+
+    def add(self, tree: str, workspace: str, handoff_file: str, request: ApprovalRequest) -> Approval:
+        """Takes the place of any earlier approval of this handoff."""
+        subject = {
+            "tree": stored_name(tree),
+            "workspace": stored_name(workspace),
+            "handoff_file": stored_name(handoff_file),
+        }
+        is_same_subject = sa.and_(*(approvals.c[column] == value for column, value in subject.items()))
+        insert = approvals.insert().values(
+            id=secrets.token_hex(20), approved_at=self._now, **subject, **vars(request)
+        )
+        with self._database.writing() as connection:
+            self._end(connection, is_same_subject, "replaced")
+            return approval_of(connection.execute(insert.returning(*approvals.c)).one())
+
+    def end(self, approval_id: str, ending: Ending) -> None:
+        """Ending one that has ended changes nothing, so a retry is safe."""
+        has_this_id = approvals.c.id == approval_id
+        with self._database.writing(fail_fast=ending == "outdated") as connection:
+            self._end(connection, has_this_id, ending)
+            if not connection.execute(sa.select(approvals.c.id).where(has_this_id)).first():
+                raise Problem("approval_not_found", "There is no approval with this id.")
+
+    def use(self, connection: sa.Connection, approval_id: str) -> bool:
+        """Within a claim's transaction. False if the approval has ended since it was read."""
+        return self._end(connection, approvals.c.id == approval_id, "used") == 1
+
+    def outdate_all(self, connection: sa.Connection, tree_key: str) -> None:
+        """For when an agent starts or fails on the tree, which whoever approved did not know."""
+        self._end(connection, approvals.c.tree == tree_key, "outdated")
+
+    def _end(self, connection: sa.Connection, condition: sa.ColumnElement[bool], ending: Ending) -> int:
+        update = approvals.update().where(condition, approvals.c.ended_at.is_(None))
+        return connection.execute(update.values(ended_at=self._now, ended_as=ending)).rowcount
