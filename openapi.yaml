@@ -37,12 +37,28 @@ paths:
         it says.'
       parameters:
       - in: query
-        name: wait
-        description: 'With `If-None-Match`: seconds to wait for the answer to differ, before the 304.'
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
         schema:
-          type: integer
-          minimum: 0
-          maximum: 60
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
+        name: handoff
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          examples:
+          - latest.md
         required: false
       - in: query
         name: immediate
@@ -50,6 +66,14 @@ paths:
         schema:
           type: boolean
           default: false
+        required: false
+      - in: query
+        name: wait
+        description: 'With `If-None-Match`: seconds to wait for the answer to differ, before the 304.'
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 60
         required: false
       - in: query
         name: tolerate
@@ -116,30 +140,6 @@ paths:
           default: 2000
           minimum: 1
           maximum: 2147483647
-        required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
-      - in: query
-        name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
-        schema:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          examples:
-          - latest.md
         required: false
       - name: If-None-Match
         in: header
@@ -288,6 +288,30 @@ paths:
       description: Its text and metadata, never without the version and Git checks.
       parameters:
       - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
+        name: handoff
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          examples:
+          - latest.md
+        required: false
+      - in: query
         name: immediate
         description: The user said not to wait for confirmation.
         schema:
@@ -359,30 +383,6 @@ paths:
           default: 2000
           minimum: 1
           maximum: 2147483647
-        required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
-      - in: query
-        name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
-        schema:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          examples:
-          - latest.md
         required: false
       - name: If-None-Match
         in: header
@@ -530,6 +530,30 @@ paths:
       description: Each finding has a line where one applies, and a fix.
       parameters:
       - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
+        name: handoff
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          examples:
+          - latest.md
+        required: false
+      - in: query
         name: immediate
         description: The user said not to wait for confirmation.
         schema:
@@ -601,30 +625,6 @@ paths:
           default: 2000
           minimum: 1
           maximum: 2147483647
-        required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
-      - in: query
-        name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
-        schema:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          examples:
-          - latest.md
         required: false
       - name: If-None-Match
         in: header
@@ -772,6 +772,30 @@ paths:
       description: Names each difference and whether it bears on the task, and whatever could not be compared.
       parameters:
       - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
+        name: handoff
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          examples:
+          - latest.md
+        required: false
+      - in: query
         name: immediate
         description: The user said not to wait for confirmation.
         schema:
@@ -843,30 +867,6 @@ paths:
           default: 2000
           minimum: 1
           maximum: 2147483647
-        required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
-      - in: query
-        name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
-        schema:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          examples:
-          - latest.md
         required: false
       - name: If-None-Match
         in: header
@@ -1014,6 +1014,30 @@ paths:
       description: 'With `Accept: text/markdown`, the next agent''s context within `max_tokens`.'
       parameters:
       - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
+        name: handoff
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          examples:
+          - latest.md
+        required: false
+      - in: query
         name: immediate
         description: The user said not to wait for confirmation.
         schema:
@@ -1085,30 +1109,6 @@ paths:
           default: 2000
           minimum: 1
           maximum: 2147483647
-        required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
-      - in: query
-        name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
-        schema:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          examples:
-          - latest.md
         required: false
       - name: If-None-Match
         in: header
@@ -1262,12 +1262,12 @@ paths:
       description: A broken or slow workspace spoils only its own row. The `ETag` leaves out `age_seconds` and `scanned_at`.
       parameters:
       - in: query
-        name: wait
-        description: 'With `If-None-Match`: seconds to wait for the answer to differ, before the 304.'
+        name: handoff
+        description: '`auto` also lists the workspaces that hold another tool''s handoff.'
         schema:
-          type: integer
-          minimum: 0
-          maximum: 60
+          type: string
+          enum:
+          - auto
         required: false
       - in: query
         name: immediate
@@ -1275,6 +1275,14 @@ paths:
         schema:
           type: boolean
           default: false
+        required: false
+      - in: query
+        name: wait
+        description: 'With `If-None-Match`: seconds to wait for the answer to differ, before the 304.'
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 60
         required: false
       - in: query
         name: tolerate
@@ -1342,14 +1350,6 @@ paths:
           - unverified
           - not_applicable
         required: false
-      - in: query
-        name: handoff
-        description: '`auto` also lists the workspaces that hold another tool''s handoff.'
-        schema:
-          type: string
-          enum:
-          - auto
-        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1407,6 +1407,30 @@ paths:
       description: Each file with its part in the handoff, which tells finished work from half-done work, and the
         diff.
       parameters:
+      - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
+        name: handoff
+        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
+          handoff yet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          examples:
+          - latest.md
+        required: false
       - in: query
         name: immediate
         description: The user said not to wait for confirmation.
@@ -1479,30 +1503,6 @@ paths:
           default: 2000
           minimum: 1
           maximum: 2147483647
-        required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
-      - in: query
-        name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
-        schema:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          examples:
-          - latest.md
         required: false
       - name: If-None-Match
         in: header
@@ -1581,6 +1581,17 @@ paths:
       description: Newest first, by the time in their names.
       parameters:
       - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
         name: limit
         description: The most items on a page.
         schema:
@@ -1598,17 +1609,6 @@ paths:
           maxLength: 4096
           pattern: ^([0-9a-f]{2})+$
         required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1886,6 +1886,17 @@ paths:
       description: Who took it, when, who confirmed, and how it ended. No id is shown.
       parameters:
       - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
+          else the root.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+        example: consistent
+      - in: query
         name: limit
         description: The most items on a page.
         schema:
@@ -1903,17 +1914,6 @@ paths:
           maxLength: 4096
           pattern: ^([0-9a-f]{2})+$
         required: false
-      - in: query
-        name: workspace
-        description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies in,
-          else the root.
-        schema:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-        required: false
-        example: consistent
       - in: query
         name: all
         description: The claims on every working tree. Takes no `workspace`.
@@ -3207,6 +3207,25 @@ components:
     VerdictRequest:
       type: object
       properties:
+        workspace:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
+            in, else the root.
+          examples:
+          - consistent
+        handoff:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
+            no handoff yet.
+          examples:
+          - latest.md
         immediate:
           type: boolean
           default: false
@@ -3256,25 +3275,6 @@ components:
           minimum: 1
           maximum: 2147483647
           description: The budget of the Markdown context.
-        workspace:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
-            in, else the root.
-          examples:
-          - consistent
-        handoff:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
-            no handoff yet.
-          examples:
-          - latest.md
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -3967,6 +3967,41 @@ components:
     ClaimRequest:
       type: object
       properties:
+        workspace:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
+            in, else the root.
+          examples:
+          - consistent
+        handoff:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
+            no handoff yet.
+          examples:
+          - latest.md
+        state_id:
+          type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^[^\x00]*$
+          description: From the verdict that was confirmed.
+          examples:
+          - 5d41402abc4b2a76b9719d911017c592
+        holder:
+          type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^ *[^\x00-\x20][^\x00]*$
+          description: Who takes the workspace. Shown to everyone.
+          examples:
+          - agent-7
         immediate:
           type: boolean
           default: false
@@ -4016,47 +4051,12 @@ components:
           minimum: 1
           maximum: 2147483647
           description: The budget of the Markdown context.
-        workspace:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
-            in, else the root.
-          examples:
-          - consistent
-        handoff:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
-            no handoff yet.
-          examples:
-          - latest.md
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
         content:
           type: string
           description: The report's text, where its file is not in the workspace.
-        holder:
-          type: string
-          minLength: 1
-          maxLength: 200
-          pattern: ^ *[^\x00-\x20][^\x00]*$
-          description: Who takes the workspace. Shown to everyone.
-          examples:
-          - agent-7
-        state_id:
-          type: string
-          minLength: 1
-          maxLength: 200
-          pattern: ^[^\x00]*$
-          description: From the verdict that was confirmed.
-          examples:
-          - 5d41402abc4b2a76b9719d911017c592
         ttl_seconds:
           type: integer
           default: 900
@@ -4286,6 +4286,33 @@ components:
     ApprovalRequest:
       type: object
       properties:
+        workspace:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
+            in, else the root.
+          examples:
+          - consistent
+        handoff:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
+            no handoff yet.
+          examples:
+          - latest.md
+        state_id:
+          type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^[^\x00]*$
+          description: From the verdict that they read.
+          examples:
+          - 5d41402abc4b2a76b9719d911017c592
         immediate:
           type: boolean
           default: false
@@ -4335,39 +4362,12 @@ components:
           minimum: 1
           maximum: 2147483647
           description: The budget of the Markdown context.
-        workspace:
-          type: string
-          minLength: 0
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
-            in, else the root.
-          examples:
-          - consistent
-        handoff:
-          type: string
-          minLength: 1
-          maxLength: 4096
-          pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
-            no handoff yet.
-          examples:
-          - latest.md
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
         content:
           type: string
           description: The report's text, where its file is not in the workspace.
-        state_id:
-          type: string
-          minLength: 1
-          maxLength: 200
-          pattern: ^[^\x00]*$
-          description: From the verdict that they read.
-          examples:
-          - 5d41402abc4b2a76b9719d911017c592
         approved_by:
           type: string
           minLength: 1

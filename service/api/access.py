@@ -21,10 +21,30 @@ def check_access(request: Request, settings: Settings, *, public: bool) -> None:
         _check_host(request, settings.allowed_hosts)
 
 
+def challenges(request: Request) -> list[str]:
+    """The `WWW-Authenticate` values of a 401.
+
+    `Basic` makes a browser ask for a password. That cannot help a request that carries a bearer token,
+    as the browser would send the same token again. A page that shows the refusal itself sends
+    `X-Requested-With`.
+    """
+    has_bearer = request.headers.get("Authorization", "").lower().startswith("bearer")
+    if has_bearer or "X-Requested-With" in request.headers:
+        return ['Bearer realm="Pickup"']
+    return ['Bearer realm="Pickup"', 'Basic realm="Pickup"']
+
+
 def _check_token(request: Request, token: str) -> None:
-    if not secrets.compare_digest(_given_token(request), token.encode()):
-        detail = "Send `Authorization: Bearer <token>`. In a browser, it is the password."
-        raise Problem("unauthorized", detail)
+    given = _given_token(request)
+    if secrets.compare_digest(given, token.encode()):
+        return
+    if given:
+        raise Problem("unauthorized", "The token is wrong. It must be the server's PICKUP_TOKEN.")
+    raise Problem(
+        "unauthorized",
+        "Send `Authorization: Bearer <token>`. On the board, the token is the password. "
+        "In the explorer, enter it under Authorize.",
+    )
 
 
 def _check_host(request: Request, allowed_hosts: frozenset[str]) -> None:

@@ -72,7 +72,7 @@ def _add_headers(response: Response, exchange: Exchange) -> None:
     if exchange.route.startswith("/docs"):
         headers["Content-Security-Policy"] = _EXPLORER_POLICY
     elif not exchange.route.startswith("/v1/"):
-        headers["Content-Security-Policy"] = _BOARD_POLICY
+        headers.setdefault("Content-Security-Policy", _BOARD_POLICY)
 
 
 def _write_log(exchange: Exchange, status: int, seconds: float) -> None:

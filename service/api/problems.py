@@ -4,19 +4,17 @@ import structlog
 from flask import Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
+from service.api.access import challenges
 from service.api.board import error_page
 from service.api.exchange import current_exchange
 from service.api.operation import Reply, encode
 from service.api.reading import too_large
+from service.api.refusal_page import REFUSALS, refusal_page
 from service.errors import Problem
 from service.redaction import printable
 from service.schemas.bodies import problem_body
 
 _BOARD_PATHS = ("/", "/workspace")
-_HEADERS_BY_STATUS = {
-    401: [("WWW-Authenticate", 'Bearer realm="Pickup"'), ("WWW-Authenticate", 'Basic realm="Pickup"')],
-    503: [("Retry-After", "2")],
-}
 
 
 def problem_response(error: Exception) -> Response:
@@ -27,7 +25,10 @@ def problem_response(error: Exception) -> Response:
 
     response = _render(problem, exchange.id).response()
     response.status_code = problem.status
-    response.headers.extend(_HEADERS_BY_STATUS.get(problem.status, []))
+    if problem.status == 401:
+        response.headers.setlist("WWW-Authenticate", challenges(request))
+    if problem.status == 503:
+        response.headers["Retry-After"] = "2"
     if isinstance(error, MethodNotAllowed):
         response.headers["Allow"] = ", ".join(sorted(error.valid_methods or ()))
     return response
@@ -36,6 +37,8 @@ def problem_response(error: Exception) -> Response:
 def _render(problem: Problem, request_id: str) -> Reply:
     body = problem_body(problem, request_id)
     if request.path in _BOARD_PATHS and "text/html" in request.headers.get("Accept", ""):
+        if problem.code in REFUSALS:
+            return refusal_page(body)
         return error_page(body, printable(request.args.get("workspace", "")))
     return Reply(encode(body) + b"\n", "application/problem+json")
 

@@ -50,6 +50,7 @@ _IF_NONE_MATCH = {
     "schema": _STRING,
 }
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds.", "schema": {"type": "integer"}}}
+_MAIN_INPUTS = ("id", "workspace", "handoff", "state_id", "holder", "immediate")
 _SECTION_ORDER = ("openapi", "info", "servers", "tags", "security", "paths", "components")
 _CLAIM_ID = {
     "name": "id",
@@ -84,6 +85,7 @@ def spec_yaml() -> str:
         spec.path(operation.path, operations={operation.method.lower(): _describe(operation)})
     document = _plain_copy(spec.to_dict())
     _prefill_workspace(document)
+    _put_main_inputs_first(document)
     _add_body_rules(document)
     _mark_growing_lists(document)
     ordered = {section: document[section] for section in _SECTION_ORDER}
@@ -195,6 +197,22 @@ def _prefill_workspace(document: dict[str, Any]) -> None:
         for parameter in methods.get("get", {}).get("parameters", ()):
             if parameter["name"] == "workspace":
                 parameter["example"] = parameter["schema"].pop("examples")[0]
+
+
+def _put_main_inputs_first(document: dict[str, Any]) -> None:
+    """The explorer shows inputs in the spec's order. Left alone, that is the order of inheritance."""
+
+    def rank(name: str) -> int:
+        return _MAIN_INPUTS.index(name) if name in _MAIN_INPUTS else len(_MAIN_INPUTS)
+
+    for operation in _documented_operations():
+        described = document["paths"][operation.path][operation.method.lower()]
+        described.get("parameters", []).sort(key=lambda parameter: rank(parameter["name"]))
+        if operation.method == "POST":
+            body = document["components"]["schemas"][operation.inputs.__name__]
+            body["properties"] = {
+                name: body["properties"][name] for name in sorted(body["properties"], key=rank)
+            }
 
 
 def _add_body_rules(document: dict[str, Any]) -> None:

@@ -1,0 +1,102 @@
+"""The explorer at /docs, and signing in, in a real Chromium."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.api.test_board import browser, visit  # noqa: F401
+from tests.server import Server
+
+PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True}
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server("--demo", token="sesame", workers=1) as server:
+        yield server
+
+
+def open_operation(page, name):
+    block = page.locator(f".opblock[id$='-{name}']")
+    block.locator(".opblock-summary-control").click()
+    block.get_by_role("button", name="Try it out").click()
+    return block
+
+
+def execute(block):
+    """The last response, which the explorer shows."""
+    block.get_by_role("button", name="Execute").click()
+    expect(block.locator(".loading-container")).to_have_count(0)
+    return block.locator(".live-responses-table .highlight-code")
+
+
+def authorize(page, token):
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.locator(".modal-ux input").fill(token)
+    page.locator(".modal-ux button.authorize").click()
+    page.locator(".modal-ux .btn-done").click()
+
+
+def password_prompts(page):
+    """The requests for which Chromium asks for a password from now on. Each prompt is cancelled."""
+    prompts = []
+    session = page.context.new_cdp_session(page)
+
+    def cancel(event):
+        prompts.append(event["request"]["url"])
+        answer = {"requestId": event["requestId"], "authChallengeResponse": {"response": "CancelAuth"}}
+        session.send("Fetch.continueWithAuth", answer)
+
+    session.on("Fetch.authRequired", cancel)
+    session.on(
+        "Fetch.requestPaused",
+        lambda event: session.send("Fetch.continueRequest", {"requestId": event["requestId"]}),
+    )
+    session.send("Fetch.enable", {"handleAuthRequests": True})
+    return prompts
+
+
+def test_on_a_phone_a_missing_or_wrong_token_is_refused_without_a_prompt(visit, server):  # noqa: F811
+    page = visit(server, "/docs", **PHONE)
+    prompts = password_prompts(page)
+    block = open_operation(page, "getPickup")
+    expect(block.locator(".parameter__name").first).to_have_text("workspace")
+    expect(execute(block)).to_contain_text("enter it under Authorize")
+    authorize(page, "wrong")
+    expect(execute(block)).to_contain_text("The token is wrong")
+    assert prompts == []
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.get_by_role("link", name="Back to the board").click()
+    expect(page.locator("main")).to_contain_text("The password is the server's PICKUP_TOKEN")
+    assert prompts == [f"{server.url}/"]
+    assert page.evaluate("getComputedStyle(document.body).margin") == "0px", "the page has no style"
+
+
+def test_a_claim_executed_twice_is_one_claim_until_it_ends(visit, server):  # noqa: F811
+    token = {"Authorization": "Bearer sesame"}
+    state_id = server.call("GET", "/v1/pickup", None, token, workspace="consistent")[1]["state_id"]
+    page = visit(server, "/docs")
+    authorize(page, "sesame")
+    block = open_operation(page, "takeClaim")
+    body = json.loads(block.locator("textarea").input_value()) | {"state_id": state_id}
+    block.locator("textarea").fill(json.dumps(body))
+
+    def claim():
+        with page.expect_response(lambda response: response.status == 201) as taken:
+            shown = execute(block)
+        expect(shown).to_contain_text(taken.value.json()["id"])
+        return taken.value.json()
+
+    first = claim()
+    assert claim() == first
+    server.call("DELETE", f"/v1/claims/{first['id']}", None, token)
+    assert claim()["fence"] == first["fence"] + 1
+
+
+def test_a_browser_with_an_unknown_host_name_is_told_so_on_a_page_that_loads_nothing(client):
+    response = client.get("/", headers={"Host": "pickup.example", "Accept": "text/html"})
+    assert response.status_code == 403
+    assert "PICKUP_ALLOWED_HOSTS" in response.text
+    assert "/static/" not in response.text
