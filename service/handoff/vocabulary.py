@@ -75,7 +75,8 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
         r"|ruled out|rejected|gotchas?|pitfalls?|traps?|landmines?|footguns?|not to (do|repeat|try)"
         r"|(do not|dont) (do|repeat|retry|redo|try)|to avoid|attempted approaches|tried"
         r"|anti patterns?"
-        r"|踩坑|踩过|避坑|坑点|的坑|已排除|已否决|陷阱|不要做|失败的?(尝试|方案|做法)|死胡同|走不通|不要重复|弯路",
+        r"|踩坑|踩过|避坑|坑点|的坑|已排除|已否决|陷阱|不要做|死胡同|走不通|不要重复|弯路"
+        r"|失败的?(尝试|方案|做法|方法)",
     ),
     (
         "next_steps",

@@ -24,7 +24,7 @@ from service.workspace.next_snapshot import NextSnapshot, next_snapshot
 from service.workspace.observe import Look
 from service.workspace.parsed import remembering_parser
 from service.workspace.paths import Mount
-from service.workspace.record_file import MOST_BYTES, RecordFile, record_bytes, record_name
+from service.workspace.record_file import RecordFile, record_bytes, record_name
 from service.workspace.resolve import Target
 from service.workspace.saving import linked_folder, one_writer_at_a_time, save
 
@@ -125,8 +125,8 @@ class _Writer:
             return data
         self._warnings.append(
             "The handoff has no record, so later changes are found less exactly. A record needs at most "
-            f"{limits.RECORDED_PATHS} uncommitted paths and {MOST_BYTES // 2**20} MiB, and files that are "
-            "in the working tree, can be read, and are not changing."
+            f"{limits.RECORDED_PATHS} uncommitted paths and {limits.RECORD_FILE_BYTES // 2**20} MiB, "
+            "and files that are in the working tree, can be read, and are not changing."
         )
         return None
 

@@ -16,7 +16,6 @@ from service.watching.watch import Watch
 from service.workspace.paths import Mount
 
 FORMAT = 1
-MOST_BYTES = 8 * 1024 * 1024
 
 _HASH = r"[0-9a-f]{40}|[0-9a-f]{64}"
 # What `content_digest` gives, or a word such as "deleted".
@@ -67,13 +66,13 @@ class RecordFile:
     def read(self, path: str) -> Record | None:
         try:
             with open_regular(path) as file:
-                return self.parse(file.read(MOST_BYTES + 1))
+                return self.parse(file.read(limits.RECORD_FILE_BYTES + 1))
         except OSError:
             return None
 
     def parse(self, data: bytes) -> Record | None:
         """None unless it is a sound record of this very handoff."""
-        if len(data) > MOST_BYTES:
+        if len(data) > limits.RECORD_FILE_BYTES:
             return None
         try:
             values = json.loads(data)
