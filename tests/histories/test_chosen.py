@@ -70,3 +70,9 @@ def test_a_commit_that_passes_over_a_staged_version_is_drift(player):
     after = ["git commit -am two"]
     counted = play(player, STAGE_ONE_WRITE_ANOTHER, "plain", "committed", after, seen="when_written")
     assert counted == {"with a record: changed"}
+
+
+def test_a_record_sees_an_ignored_task_file_that_came_with_its_folder(player):
+    swap = "rm -rf config && mv ../old/config config && echo >config/run.log"
+    counted = play(player, "rm config/local.env", "dbk", "ignored", [swap], seen="when_written")
+    assert "with a record: changed" in counted

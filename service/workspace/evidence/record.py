@@ -1,5 +1,6 @@
 """By Pickup's own record of each uncommitted path. It is exact, names the paths, and ignores file times."""
 
+import os
 from dataclasses import replace
 from typing import Literal
 
@@ -7,6 +8,7 @@ from service.facts.comparison import Comparison
 from service.facts.git import GitState, Trouble
 from service.facts.record import FileState, Record
 from service.files import is_unhashed, size_of_unhashed
+from service.pathnames import ancestors
 from service.workspace.edit_times import EditTimes
 from service.workspace.evidence.scene import Scene
 from service.workspace.file_states import DELETED, read_file_states
@@ -68,7 +70,14 @@ def _new_paths(record: Record, now: dict[str, FileState], workspace: str) -> fro
     new = now.keys() - record.files.keys()
     # A later Pickup may find more paths in the same handoff. An old file among them is no change.
     ignored = {path for path in new if now[path].is_ignored}
-    return frozenset(new - ignored) | EditTimes(workspace, record.written_ns).edited(ignored)
+    times = EditTimes(workspace, record.written_ns)
+    # A file keeps its times when it comes with a folder, so it is old only if its folders are unchanged.
+    in_changed_folder = {
+        path
+        for path in ignored
+        if any(times.folder_changed(folder) for folder in ancestors(os.path.dirname(path)) if folder)
+    }
+    return frozenset(new - ignored) | times.edited(ignored) | in_changed_folder
 
 
 def _unlike_the_fingerprint(record: Record, git: GitState) -> frozenset[str]:
