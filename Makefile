@@ -48,6 +48,7 @@ histories: $(DEV_READY)
 	$(BIN)/python -m bench.histories $(HISTORIES) --jobs $(JOBS)
 
 openapi: $(READY)
+	$(BIN)/python -m service.api.recording
 	$(BIN)/python -m service.api.spec > openapi.yaml
 
 # Needs uv.

@@ -11,6 +11,8 @@ from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
 
 from service import __version__
+from service.api.example_requests import EXAMPLES
+from service.api.example_responses import add_response_examples
 from service.api.operation import JSON, Operation
 from service.api.routes import OPERATIONS
 from service.errors import PROBLEMS
@@ -20,7 +22,8 @@ from service.schemas.inputs import Input
 _DESCRIPTION = (
     "May an agent take over this workspace from this handoff, and what must it know? "
     "Start with `GET /v1/pickup`. Pickup never writes to a workspace, and reports whatever it "
-    "could not check as unchecked. The examples name workspaces of `pickup serve --demo`. "
+    "could not check as unchecked. The examples name workspaces of `pickup serve --demo`, "
+    "and the example responses are its answers, with fixed times, hashes and ids. "
     "The lists of reasons, finding codes and error codes may grow: do not reject an answer for a new one, "
     "and never take it for an all-clear."
 )
@@ -50,7 +53,7 @@ _IF_NONE_MATCH = {
     "schema": _STRING,
 }
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds.", "schema": {"type": "integer"}}}
-_MAIN_INPUTS = ("id", "workspace", "handoff", "state_id", "holder", "immediate")
+_MAIN_INPUTS = ("id", "workspace", "handoff", "state_id", "holder", "approved_by", "immediate")
 _SECTION_ORDER = ("openapi", "info", "servers", "tags", "security", "paths", "components")
 _CLAIM_ID = {
     "name": "id",
@@ -59,32 +62,16 @@ _CLAIM_ID = {
     "description": "The `id` from the answer that made it.",
     "schema": _STRING,
 }
-_EXAMPLES = {
-    "ApprovalRequest": {"workspace": "drifted", "approved_by": "on-call", "state_id": "from GET /v1/pickup"},
-    "VerdictRequest": {"workspace": "consistent", "immediate": True},
-    "TranscriptRequest": {
-        "workspace": "half-done",
-        "authorized": True,
-        "reason": "the error text",
-        "query": "cent",
-    },
-    "ClaimRequest": {
-        "workspace": "consistent",
-        "holder": "agent-7",
-        "state_id": "from /v1/pickup",
-        "confirmed_by": "on-call",
-    },
-    "RenewRequest": {"ttl_seconds": 900},
-}
 
 
 @cache
 def spec_yaml() -> str:
     spec = _empty_spec()
-    for operation in _documented_operations():
+    for operation in documented_operations():
         spec.path(operation.path, operations={operation.method.lower(): _describe(operation)})
     document = _plain_copy(spec.to_dict())
-    _prefill_workspace(document)
+    _prefill_queries(document)
+    add_response_examples(document)
     _put_main_inputs_first(document)
     _add_body_rules(document)
     _mark_growing_lists(document)
@@ -110,7 +97,7 @@ def _empty_spec() -> APISpec:
     return spec
 
 
-def _documented_operations() -> list[Operation]:
+def documented_operations() -> list[Operation]:
     """Sorted by tag and module, since the order of registration depends on what was imported first."""
     tag_order: list[str | None] = list(_TAGS)
     documented = [operation for operation in OPERATIONS if operation.tag]
@@ -126,7 +113,7 @@ def _describe(operation: Operation) -> dict[str, Any]:
         "description": " ".join(description.split()),
     }
     if operation.method == "POST":
-        described["requestBody"] = _request_body(operation.inputs)
+        described["requestBody"] = _request_body(operation)
     if parameters := _parameters(operation):
         described["parameters"] = parameters
     if operation.public:
@@ -135,10 +122,14 @@ def _describe(operation: Operation) -> dict[str, Any]:
     return described
 
 
-def _request_body(inputs: type[Input]) -> dict[str, Any]:
+def _request_body(operation: Operation) -> dict[str, Any]:
+    inputs = operation.inputs
+    examples = {
+        each.name: {"summary": each.summary, "value": each.inputs} for each in EXAMPLES[operation.name]
+    }
     return {
         "required": any(field.required for field in inputs().fields.values()),
-        "content": {JSON: {"schema": inputs, "example": _EXAMPLES[inputs.__name__]}},
+        "content": {JSON: {"schema": inputs, "examples": examples}},
     }
 
 
@@ -167,7 +158,7 @@ def _success_responses(operation: Operation) -> dict[int, Any]:
     }
 
 
-def _error_codes(operation: Operation) -> list[str]:
+def error_codes(operation: Operation) -> list[str]:
     codes = ["invalid_request", *operation.errors]
     if not operation.public:
         codes += ["unauthorized", "host_not_allowed"]
@@ -178,7 +169,7 @@ def _error_codes(operation: Operation) -> list[str]:
 
 def _error_responses(operation: Operation) -> dict[int, Any]:
     """One response for each status, which lists the codes that come with it."""
-    codes = _error_codes(operation)
+    codes = error_codes(operation)
     responses: dict[int, Any] = {}
     for status in sorted({PROBLEMS[code].status for code in codes}):
         meanings = [f"`{code}`: {PROBLEMS[code].title}." for code in codes if PROBLEMS[code].status == status]
@@ -191,12 +182,14 @@ def _error_responses(operation: Operation) -> dict[int, Any]:
     return responses
 
 
-def _prefill_workspace(document: dict[str, Any]) -> None:
+def _prefill_queries(document: dict[str, Any]) -> None:
     """The explorer fills a field in from the parameter's `example`, and not from its schema's `examples`."""
-    for methods in document["paths"].values():
-        for parameter in methods.get("get", {}).get("parameters", ()):
-            if parameter["name"] == "workspace":
-                parameter["example"] = parameter["schema"].pop("examples")[0]
+    for operation in documented_operations():
+        inputs = EXAMPLES[operation.name][0].inputs
+        for parameter in document["paths"][operation.path][operation.method.lower()].get("parameters", ()):
+            if parameter["in"] == "query" and parameter["name"] in inputs:
+                parameter["schema"].pop("examples", None)
+                parameter["example"] = inputs[parameter["name"]]
 
 
 def _put_main_inputs_first(document: dict[str, Any]) -> None:
@@ -205,7 +198,7 @@ def _put_main_inputs_first(document: dict[str, Any]) -> None:
     def rank(name: str) -> int:
         return _MAIN_INPUTS.index(name) if name in _MAIN_INPUTS else len(_MAIN_INPUTS)
 
-    for operation in _documented_operations():
+    for operation in documented_operations():
         described = document["paths"][operation.path][operation.method.lower()]
         described.get("parameters", []).sort(key=lambda parameter: rank(parameter["name"]))
         if operation.method == "POST":
