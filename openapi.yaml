@@ -4468,6 +4468,10 @@ components:
         diff_truncated:
           type: boolean
           description: The diff is not complete.
+        hint:
+          type: string
+          description: 'Only if no `workspace` was given, and the root merely holds workspaces: where their names
+            are.'
       required:
       - diff
       - diff_truncated
@@ -4494,6 +4498,10 @@ components:
         total:
           type: integer
           description: On all pages.
+        hint:
+          type: string
+          description: 'Only if no `workspace` was given, and the root merely holds workspaces: where their names
+            are.'
       required:
       - items
       - next_cursor
@@ -4534,6 +4542,10 @@ components:
           - string
           - 'null'
           description: For the handoff's `git.fingerprint`. Null outside Git, or if a file cannot be compared.
+        hint:
+          type: string
+          description: 'Only if no `workspace` was given, and the root merely holds workspaces: where their names
+            are.'
       required:
       - branch
       - dirty
@@ -4980,6 +4992,10 @@ components:
           description: Newest first.
           items:
             $ref: '#/components/schemas/ClaimRecord'
+        hint:
+          type: string
+          description: 'Only if no `workspace` was given, and the root merely holds workspaces: where their names
+            are.'
       required:
       - items
       - next_cursor

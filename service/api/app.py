@@ -7,11 +7,13 @@ from flask_swagger_ui import get_swaggerui_blueprint
 from service import limits
 from service.api import metrics
 from service.api.access import check_access
+from service.api.default_workspace import explained
 from service.api.exchange import begin_exchange, current_exchange, finish_exchange
 from service.api.operation import Call, Operation, Reply
 from service.api.problems import problem_response
 from service.api.routes import OPERATIONS
 from service.api.spec import spec_yaml
+from service.errors import Problem
 from service.pickup import Pickup
 from service.settings import Settings
 from service.store.claims import Store
@@ -61,7 +63,10 @@ class App(Flask):
     def _view_of(self, operation: Operation) -> RouteCallable:
         def view(**_path_values: str) -> Response:  # a handler finds these in `request.view_args`
             call = Call(self.pickup, request, operation.read(request), current_exchange().log)
-            reply = operation.answer(call)
+            try:
+                reply = operation.answer(call)
+            except Problem as problem:
+                raise explained(problem, call) from None
             return reply.conditional_response(request) if operation.method == "GET" else reply.response()
 
         return view

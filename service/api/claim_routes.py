@@ -1,5 +1,6 @@
 """The routes that take, renew, release and list claims."""
 
+from service.api.default_workspace import root_hint
 from service.api.operation import Call, Reply, json_reply, operation
 from service.api.verdict_routes import VERDICT_ERRORS
 from service.pickup import PageRequest
@@ -66,12 +67,10 @@ def history(call: Call) -> Reply:
     Who took it, when, who confirmed, and how it ended. No id is shown.
     """
     claims, wanted = call.pickup.claims, build(PageRequest, call.inputs)
-    page = (
-        claims.history_of_all(wanted)
-        if call.inputs["all"]
-        else claims.history(call.inputs.get("workspace"), wanted)
-    )
-    return json_reply(dump(outputs.ClaimPage, page))
+    if call.inputs["all"]:
+        return json_reply(dump(outputs.ClaimPage, claims.history_of_all(wanted)))
+    page = claims.history(call.inputs.get("workspace"), wanted)
+    return json_reply(dump(outputs.ClaimPage, page) | root_hint(call))
 
 
 @operation(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from marshmallow import Schema
 
+from service.api.default_workspace import root_hint
 from service.api.operation import JSON, Call, Handler, Reply, json_reply, operation
 from service.pickup import PageRequest, UncommittedWork
 from service.schemas import inputs, outputs
@@ -139,7 +140,7 @@ def changes(call: Call) -> Reply:
     """
     if call.inputs.get("handoff") == NO_HANDOFF:
         work = call.pickup.changes_without_handoff(call.inputs.get("workspace"), build(Options, call.inputs))
-        return json_reply(changes_body_without_handoff(work))
+        return json_reply(changes_body_without_handoff(work) | root_hint(call))
     return json_reply(changes_body(uncommitted_work(call)))
 
 
@@ -158,7 +159,7 @@ def handoffs(call: Call) -> Reply:
     Newest first, by the time in their names.
     """
     page = call.pickup.snapshots(call.inputs.get("workspace"), build(PageRequest, call.inputs))
-    return json_reply(dump(outputs.SnapshotPage, page))
+    return json_reply(dump(outputs.SnapshotPage, page) | root_hint(call))
 
 
 @operation(
@@ -175,7 +176,7 @@ def state(call: Call) -> Reply:
 
     A writer that records `fingerprint` in its `git` block gets an exact comparison of uncommitted work.
     """
-    return json_reply(state_body(call.pickup.state(call.inputs.get("workspace"))))
+    return json_reply(state_body(call.pickup.state(call.inputs.get("workspace"))) | root_hint(call))
 
 
 @operation(

@@ -17,7 +17,7 @@ from service.verdict import model as verdict
 def _options(
     description: str, example: object = None, nullable: bool = False, **options: Any
 ) -> dict[str, Any]:
-    """A field's arguments. Every member of a response is present, though some may be null."""
+    """A field's arguments. A member is always present, if only as null, unless `required` is False."""
     metadata = {"description": description} | ({} if example is None else {"examples": [example]})
     return {"required": True, "allow_none": nullable, "metadata": metadata} | options
 
@@ -59,6 +59,13 @@ def _many(schema: type[Schema], description: str, **options: Any) -> "fields.Lis
 def _reasons(description: str = "Every cause of a decision other than `proceed`.") -> "fields.List[str]":
     reason = fields.String(validate=validate.OneOf(get_args(verdict.Reason)))
     return fields.List(reason, **_options(description, ["workspace_drifted"]))
+
+
+def _root_hint() -> fields.String:
+    return _text(
+        "Only if no `workspace` was given, and the root merely holds workspaces: where their names are.",
+        required=False,
+    )
 
 
 class Handoff(Schema):
@@ -247,6 +254,7 @@ class Changes(Compared):
     files_total = _number("How many there are in all.", 2)
     diff = _text("Against HEAD, new files included, `.agent/` left out, at most 256 KiB.")
     diff_truncated = _flag("The diff is not complete.")
+    hint = _root_hint()
 
 
 class TranscriptLine(Schema):
@@ -268,6 +276,7 @@ class State(GitFields):
         "For the handoff's `git.fingerprint`. Null outside Git, or if a file cannot be compared.",
         nullable=True,
     )
+    hint = _root_hint()
 
 
 class _Page(Schema):
@@ -283,6 +292,7 @@ class Snapshot(Schema):
 class SnapshotPage(_Page):
     items = _many(Snapshot, "Newest first.")
     total = _number("On all pages.")
+    hint = _root_hint()
 
 
 class WorkspaceError(Schema):
@@ -334,6 +344,7 @@ class Claim(ClaimRecord):
 
 class ClaimPage(_Page):
     items = _many(ClaimRecord, "Newest first.")
+    hint = _root_hint()
 
 
 class Approval(Schema):
