@@ -51,9 +51,7 @@ class Scope:
 
         Git's own folders may lie outside it, as those of a linked worktree do.
         """
-        with closing(Pickup(self.settings, confined=False)) as pickup:
-            # Git's scanner keeps the mount that it was made with. All else reads through this confined one.
-            pickup.mount = pickup.looks.mount = self.mount
+        with closing(Pickup(self.settings, git_may_leave_root=True)) as pickup:
             yield pickup
 
     def holds_whole_tree(self, workspace: str) -> bool:

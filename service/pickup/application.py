@@ -50,6 +50,7 @@ class Pickup:
     """Its methods are the use cases about one workspace. See also `claims`, `approvals` and `fleet`.
 
     With `confined` False, paths may lead outside the root, as they may on the command line.
+    With `git_may_leave_root`, only Git's own folders may, as those of a linked worktree do.
     """
 
     def __init__(
@@ -59,10 +60,17 @@ class Pickup:
         meters: Meters | None = None,
         *,
         confined: bool = True,
+        git_may_leave_root: bool = False,
     ) -> None:
         self.settings = settings
         self.store = store
-        self.looks = Looks(settings, meters or Meters(), store.records if store else None, confined=confined)
+        self.looks = Looks(
+            settings,
+            meters or Meters(),
+            store.records if store else None,
+            confined=confined,
+            git_may_leave_root=git_may_leave_root,
+        )
         self.mount = self.looks.mount
         self.claims = Claims(self.looks, store)
         self.approvals = Approvals(self.looks, store)

@@ -5,7 +5,7 @@ scan of a working tree, and the observation that joins the two.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -57,14 +57,23 @@ class State:
 
 class Looks:
     def __init__(
-        self, settings: Settings, meters: Meters, records: "RecordStore | None", *, confined: bool
+        self,
+        settings: Settings,
+        meters: Meters,
+        records: "RecordStore | None",
+        *,
+        confined: bool,
+        git_may_leave_root: bool = False,
     ) -> None:
         self._records = records
         self._uses_records = settings.records
         self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
         self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
         self._scanner = Scanner(
-            self.runner, self.mount, IndexCopies(settings.state_dir), settings.git_excludes
+            self.runner,
+            replace(self.mount, confined=False) if git_may_leave_root else self.mount,
+            IndexCopies(settings.state_dir),
+            settings.git_excludes,
         )
         self._parse = remembering_parser()
         self._discovery_depth = settings.discovery_depth
