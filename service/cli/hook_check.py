@@ -17,6 +17,7 @@ from service.schemas import outputs
 from service.schemas.bodies import verdict_body
 from service.settings import Settings, SettingsError, load_settings
 from service.verdict.context import write_context
+from service.verdict.gate import concerns_in
 from service.verdict.model import Options
 from service.verdict.session_start import (
     CONTINUING_SOURCES,
@@ -139,7 +140,7 @@ def _checked(place: _Place, body: Body, created: datetime | None, context: Calla
     return Checked(
         file=place.relative(body["handoff"]["path"]),
         workspace=place.relative("."),
-        reasons=tuple(body["reasons"]),
+        reasons=concerns_in(body),
         stated_date=created,
         commits_behind=max(later_commits, default=0),
         git_failure=failures[0] if failures and body["drift"]["current"] is None else None,

@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from service.verdict.gate import GateResult, Level
+from service.verdict.gate import GateResult, Level, concerns_in
 
 # Exit codes.
 PASSED = 0
@@ -77,7 +77,7 @@ def check_report(body: Body, result: GateResult, folder: str) -> Report:
     for finding in body["validation"]["findings"]:
         level = result.validation_level(finding["code"], finding["severity"])
         entries.append(_validation_entry(finding, level, handoff_file))
-    entries += [replace(notice, file=handoff_file) for notice in _NOTICES if notice.code in body["reasons"]]
+    entries += [replace(notice, file=handoff_file) for notice in _NOTICES if notice.code in concerns_in(body)]
     for reason in _reasons_without_an_entry(result, entries):
         message = f"The verdict holds this handoff back, with the reason `{reason}`."
         entries.append(Entry("error", reason, message, file=handoff_file))
@@ -134,7 +134,7 @@ def _choice_entries(body: Body, file: str | None) -> list[Entry]:
     if len(others) > _NAMES_LISTED:
         details.append("and more")
     advice = "To check another, name it with --handoff."
-    if "handoff_guessed" in body["reasons"]:
+    if "handoff_guessed" in concerns_in(body):
         message = "This handoff seems to be the newest, but it may not be the one that you mean."
         return [Entry("warning", "handoff_guessed", message, advice, details, file)]
     if others:

@@ -45,6 +45,11 @@ RULES: dict[str, Rule] = {
 }
 
 
+def concerns_in(body: Mapping[str, Any]) -> tuple[str, ...]:
+    """`Verdict.concerns`, for the JSON that `/v1/pickup` answers with. An older server lifts no reason."""
+    return (*body["reasons"], *body.get("approved_reasons", ()))
+
+
 @dataclass(frozen=True)
 class _Drift:
     """What the gate needs of a drift finding. Both are plain text, since a newer server may know more."""
@@ -86,7 +91,7 @@ class Gate:
     def judge_body(self, body: Mapping[str, Any]) -> GateResult:
         """The same, for the JSON that `/v1/pickup` answers with."""
         findings = [_Drift(finding["code"], finding["impact"]) for finding in body["drift"]["findings"]]
-        return self._judge([*body["reasons"], *body.get("approved_reasons", ())], findings)
+        return self._judge(concerns_in(body), findings)
 
     def _judge(self, reasons: Sequence[str], findings: list[_Drift]) -> GateResult:
         failing = tuple(reason for reason in reasons if self._fails(reason, findings))
