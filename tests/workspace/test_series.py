@@ -1,7 +1,6 @@
 """A handoff among others: their order, which retires which, and what is inherited."""
 
 import os
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -52,7 +51,7 @@ def test_paging_goes_on_after_the_cursors_file_is_gone(shop, client):
     assert names(page(client, cursor=cursor)["items"]) == [EAST]
 
 
-@pytest.mark.parametrize("created", ["2025-03-01T23:00:00", f"{datetime.now(UTC) + timedelta(days=1)}"])
+@pytest.mark.parametrize("created", ["2025-03-01T23:00:00", "2999-01-01T12:00:00+00:00"])
 def test_without_a_usable_date_the_name_is_read_in_a_neighbours_offset(shop, client, created):
     snapshot(shop, EAST, "2025-03-01T18:10:00+08:00")
     snapshot(shop, "250301-1700-cart-totals.md", created)
