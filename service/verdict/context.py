@@ -119,6 +119,8 @@ def _rules(verdict: Verdict, say: Words) -> list[str]:
     handoff, drift = verdict.seen.handoff, verdict.drift
     reasons = say("aside", text=", ".join(verdict.reasons)) if verdict.reasons else ""
     opening = [say("status", status=drift.status, decision=verdict.decision, reasons=reasons)]
+    if lifted := [reason for reason in verdict.approved_reasons if reason != "confirmation_required"]:
+        opening.append(say("context.approved_despite", reasons=", ".join(lifted)))
     if drift.status in ("drifted", "unverified"):
         opening.append(say(f"context.{drift.status}"))
     rules = "\n".join(f"- {say(f'rule.{name}')}" for name in _rules_that_apply(verdict))
@@ -132,10 +134,10 @@ def _rules_that_apply(verdict: Verdict) -> list[str]:
     seen, drift = verdict.seen, verdict.drift
     inherited = {entry.kind for entry in seen.inherited}
     applies = {
-        verdict.decision: True,
-        "task_finished": "task_finished" in verdict.concerns,
-        "task_blocked": "task_blocked" in verdict.concerns,
-        "wrong_handoff": {"superseded", "other_workspace"}.intersection(verdict.concerns),
+        "approved" if verdict.approved_reasons else verdict.decision: True,
+        "task_finished": "task_finished" in verdict.reasons,
+        "task_blocked": "task_blocked" in verdict.reasons,
+        "wrong_handoff": {"superseded", "other_workspace"}.intersection(verdict.reasons),
         "constraints": seen.handoff.body.constraints or "constraint" in inherited,
         "dead_ends": seen.handoff.body.dead_ends or "dead_end" in inherited,
         "read_first": seen.facts.existing,

@@ -18,6 +18,14 @@ CONTEXT_PHRASES = {
         "The user asked you not to wait: report briefly, then take the first open step.",
         "用户已说明无需等待：简短汇报后即可执行第一项待办。",
     ),
+    "rule.approved": (
+        "A person has confirmed this state, so do not wait: report briefly, then take the first open step.",
+        "已有人确认当前状态，无需等待：简要汇报后，直接执行第一个未完成的步骤。",
+    ),
+    "context.approved_despite": (
+        "It was confirmed despite: {reasons}.",
+        "确认时已知：{reasons}。",
+    ),
     "rule.confirm": (
         "Report in three or four sentences, then stop and wait. Run only read-only checks until "
         "the user confirms.",
