@@ -20,7 +20,7 @@ _DONE_MARK = re.compile(
     | ^\W{0,3} (?:done|completed|finished|已完成) (?: \ ?[\])）】:：] | \ [—–-]\  )   # "[DONE] x", "DONE: x"
     | (?: [(\[（【] | [—–] | \ --?\  | [✅✔✓] ) \W{0,3} (?:already\ )?                # "x (DONE)", "x — done"
       (?:done|completed?|finished|已?完成)
-      (?: ,?\ (?:(?:in|on|see)\ )? (?:commit\ |pr\ )? \(? [\#\w]*\d [\w\ :/.-]{0,20}   # when, or where
+      (?: ,?\ (?:(?:in|on|see|[—–-])\ )? (?:commit\ |pr\ )? \(? [\#\w]*\d [\w\ :/.-]{0,20}   # when, or where
         | \ (?:today|yesterday|earlier|already) )?
       (?: \W{0,4}$ | [)\]）】]\ ?[:：—–-] )
     | [✅✔] \W{0,3}$

@@ -109,6 +109,7 @@ def test_what_is_no_open_blocker(text):
     [
         *((step, True) for step in ("Fill (DONE)", "[DONE] Fill", "DONE: Fill", "Fill — done", "Fill ✅")),
         *((step, True) for step in ("Fill (completed)", "Fill (done in 1a2b3c4)", "回填（已完成）")),
+        ("Fill ✅ DONE — 1a2b3c4", True),
         *((step, False) for step in ("Mark the ticket as done", "Fill (not done)", "Fill (partly done)")),
         *((step, False) for step in ("Fill (done when CI passes)", "Check that the badge shows ✅")),
     ],
