@@ -3837,6 +3837,7 @@ components:
           enum:
           - unauthorized
           - host_not_allowed
+          - cross_site
           - outside_root
           - unreadable
           - transcript_not_authorized
@@ -4186,6 +4187,7 @@ components:
           enum:
           - unauthorized
           - host_not_allowed
+          - cross_site
           - outside_root
           - unreadable
           - transcript_not_authorized

@@ -11,6 +11,7 @@ class ProblemKind(NamedTuple):
 PROBLEMS: dict[str, ProblemKind] = {
     "unauthorized": ProblemKind(401, "A token is required"),
     "host_not_allowed": ProblemKind(403, "This host name is not allowed"),
+    "cross_site": ProblemKind(403, "The request comes from another site"),
     "outside_root": ProblemKind(403, "The path is outside the root"),
     "unreadable": ProblemKind(403, "Pickup may not read this"),
     "transcript_not_authorized": ProblemKind(403, "The user has not agreed to a transcript look-up"),

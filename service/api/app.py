@@ -7,6 +7,7 @@ from flask_swagger_ui import get_swaggerui_blueprint
 from service import limits
 from service.api import metrics
 from service.api.access import check_access
+from service.api.cross_site import check_same_origin
 from service.api.default_workspace import explained
 from service.api.exchange import begin_exchange, current_exchange, finish_exchange
 from service.api.operation import Call, Operation, Reply
@@ -49,6 +50,7 @@ class App(Flask):
 
         self.before_request(begin_exchange)
         self.before_request(self._check_access)
+        self.before_request(lambda: check_same_origin(request, settings))
         self.after_request(finish_exchange)
         self.register_error_handler(Exception, problem_response)
 
