@@ -46,10 +46,17 @@ def auto_of(workspace: str) -> Target:
 
 
 def find_workspace(name: str | None, mount: Mount) -> str:
-    workspace = mount.locate(name.replace("\\", "/")) if name else mount.root
+    workspace = _folder_named(name, mount) if name else mount.root
     if not os.path.isdir(workspace):
         raise Problem("workspace_not_found", f"There is no folder `{(name or '.')[:300]}` under the root.")
     return workspace
+
+
+def _folder_named(name: str, mount: Mount) -> str:
+    """A backslash separates folders, as on Windows, unless a folder really has one in its name."""
+    if "\\" in name and (as_spelt := mount.find(name)) and os.path.isdir(as_spelt):
+        return as_spelt
+    return mount.locate(name.replace("\\", "/"))
 
 
 def resolve(selection: Selection, mount: Mount) -> Target:
