@@ -10,11 +10,14 @@ from flask import Response, g, request
 
 from service.api import metrics
 
-_BASE_POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-_BOARD_POLICY = f"{_BASE_POLICY}; img-src 'self'; style-src 'self'; script-src 'self'"
+_BASE_POLICY = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+_BOARD_POLICY = (
+    f"{_BASE_POLICY}; form-action 'self'; img-src 'self'; connect-src 'self'; "
+    "style-src 'self'; script-src 'self'"
+)
 # The API explorer does not start without its inline script.
 _EXPLORER_POLICY = (
-    f"{_BASE_POLICY}; img-src 'self' data:; connect-src 'self'; "
+    f"{_BASE_POLICY}; form-action 'none'; img-src 'self' data:; connect-src 'self'; "
     "style-src 'self' 'unsafe-inline'; script-src 'self' 'unsafe-inline'"
 )
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)

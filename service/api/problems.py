@@ -5,16 +5,13 @@ from flask import Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
 from service.api.access import challenges
-from service.api.board import error_page
+from service.api.board import error_page, wants_a_page
 from service.api.exchange import current_exchange
 from service.api.operation import Reply, encode
 from service.api.reading import too_large
 from service.api.refusal_page import REFUSALS, refusal_page
 from service.errors import Problem
-from service.redaction import printable
 from service.schemas.bodies import problem_body
-
-_BOARD_PATHS = ("/", "/workspace")
 
 
 def problem_response(error: Exception) -> Response:
@@ -36,10 +33,8 @@ def problem_response(error: Exception) -> Response:
 
 def _render(problem: Problem, request_id: str) -> Reply:
     body = problem_body(problem, request_id)
-    if request.path in _BOARD_PATHS and "text/html" in request.headers.get("Accept", ""):
-        if problem.code in REFUSALS:
-            return refusal_page(body)
-        return error_page(body, printable(request.args.get("workspace", "")))
+    if wants_a_page(request):
+        return refusal_page(body) if problem.code in REFUSALS else error_page(body, request)
     return Reply(encode(body) + b"\n", "application/problem+json")
 
 

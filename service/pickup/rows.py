@@ -27,6 +27,7 @@ class Row:
     snapshot: str | None = None
     source_agent: str | None = None
     written_at: datetime | None = None
+    created: datetime | None = None  # the handoff's own date, which only the board uses
     scanned_at: datetime | None = None
     state_id: str | None = None
     claimed_by: Holder | None = None
@@ -55,6 +56,7 @@ def row_of(name: str, verdict: Verdict) -> Row:
         snapshot=metadata.snapshot,
         source_agent=metadata.source_agent,
         written_at=datetime.fromtimestamp(max(seen.written_ns or 0, 0) // 10**9, UTC),
+        created=metadata.created,
         scanned_at=datetime.fromtimestamp(int(seen.scanned_at), UTC),
         state_id=seen.state_id,
         claimed_by=standing.claimed_by,

@@ -114,6 +114,7 @@ class DriftFinding:
     paths_total: int = 0
     commits: tuple[Commit, ...] = ()
     commits_total: int = 0
+    unlisted_paths: tuple[str, ...] = ()  # those past the limit of `paths`, which only the board shows
 
     @property
     def is_unverified(self) -> bool:

@@ -56,7 +56,7 @@ def test_from_the_list_to_the_copied_context(visit):
         page.get_by_role("link", name="half-done").click()
         for text in ("left it: main at", "1 of 3 done", "rounding only the sum", "+Money = Decimal"):
             expect(page.locator("main")).to_contain_text(text)
-        page.get_by_role("button").click()
+        page.get_by_role("button", name="Copy").click()
         expect(page.get_by_role("status")).to_have_text("Copied.")
         headers = {"Accept": "text/markdown", "Authorization": "Bearer sesame"}
         assert (

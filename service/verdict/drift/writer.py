@@ -34,8 +34,11 @@ class FindingWriter:
     ) -> DriftFinding:
         """`remedy` names a phrase, where the finding's own does not fit."""
         advice = self.say(f"remedy.{remedy or name}")
-        listed = tuple(paths[: limits.LISTED_PATHS])
-        return DriftFinding(name, impact, clause, self.say.sentence(clause), advice, listed, len(paths))
+        listed, unlisted = tuple(paths[: limits.LISTED_PATHS]), tuple(paths[limits.LISTED_PATHS :])
+        message = self.say.sentence(clause)
+        return DriftFinding(
+            name, impact, clause, message, advice, listed, len(paths), unlisted_paths=unlisted
+        )
 
     def by_paths(self, name: DriftCode, changed: Iterable[str]) -> DriftFinding:
         """A finding whose impact is that of its paths."""
