@@ -46,7 +46,8 @@ def test_links_lead_somewhere():
             assert target.exists(), (page, file)
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+                anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+                assert anchor in anchors, (page, anchor)
 
 
 def test_the_example_handoff_has_no_finding():
