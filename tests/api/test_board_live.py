@@ -95,7 +95,7 @@ def test_only_the_state_that_was_seen_is_approved(open_page, server, shop):
     expect(page.locator("#decision")).to_contain_text("Approved by Prof. Lee")
     assert approver(server) == "Prof. Lee"
     page.get_by_role("button", name="Withdraw").click()
-    expect(approve).to_be_visible()
+    expect(page.get_by_label("Your name")).to_have_value("Prof. Lee")
     assert approver(server) is None
 
 

@@ -16,6 +16,16 @@ let lastShownStateId = seenStateId;
 let lastWithdrawButton = document.getElementById("withdraw");
 let warnedAt = -Infinity;
 let isSending = false;
+let typedName = "";
+
+// The form goes away while the workspace is blocked or its handoff is being rewritten. The name stays.
+document.addEventListener("input", ({ target }) => {
+  if (target.id === "approver") typedName = target.value;
+});
+document.addEventListener("board:updated", () => {
+  const field = document.getElementById("approver");
+  if (field && !field.value) field.value = typedName;
+});
 
 document.addEventListener("board:updated", () => {
   const withdrawButton = document.getElementById("withdraw");
