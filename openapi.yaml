@@ -306,7 +306,7 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed.'
+            This host name is not allowed. `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -318,6 +318,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
           content:
@@ -614,7 +616,7 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed.'
+            This host name is not allowed. `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -626,6 +628,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
           content:
@@ -930,7 +934,7 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed.'
+            This host name is not allowed. `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -942,6 +946,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
           content:
@@ -1238,7 +1244,7 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed.'
+            This host name is not allowed. `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -1250,6 +1256,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
           content:
@@ -1558,7 +1566,7 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed.'
+            This host name is not allowed. `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -1570,6 +1578,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
           content:
@@ -2245,7 +2255,8 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `transcript_not_authorized`:
-            The user has not agreed to a transcript look-up. `host_not_allowed`: This host name is not allowed.'
+            The user has not agreed to a transcript look-up. `host_not_allowed`: This host name is not allowed.
+            `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -2257,6 +2268,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
                 transcript_not_authorized:
                   $ref: '#/components/examples/transcript_not_authorized'
         '404':
@@ -2354,7 +2367,7 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed.'
+            This host name is not allowed. `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -2366,6 +2379,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
           content:
@@ -2602,7 +2617,8 @@ paths:
                 unauthorized:
                   $ref: '#/components/examples/unauthorized'
         '403':
-          description: '`host_not_allowed`: This host name is not allowed.'
+          description: '`host_not_allowed`: This host name is not allowed. `cross_site`: The request comes from
+            another site.'
           content:
             application/problem+json:
               schema:
@@ -2610,6 +2626,8 @@ paths:
               examples:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`claim_not_found`: No such claim. `not_found`: No such route.'
           content:
@@ -2699,7 +2717,8 @@ paths:
                 unauthorized:
                   $ref: '#/components/examples/unauthorized'
         '403':
-          description: '`host_not_allowed`: This host name is not allowed.'
+          description: '`host_not_allowed`: This host name is not allowed. `cross_site`: The request comes from
+            another site.'
           content:
             application/problem+json:
               schema:
@@ -2707,6 +2726,8 @@ paths:
               examples:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`claim_not_found`: No such claim. `not_found`: No such route.'
           content:
@@ -2783,7 +2804,7 @@ paths:
                   $ref: '#/components/examples/unauthorized'
         '403':
           description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed.'
+            This host name is not allowed. `cross_site`: The request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -2795,6 +2816,8 @@ paths:
                   $ref: '#/components/examples/unreadable'
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
           content:
@@ -2878,7 +2901,8 @@ paths:
                 unauthorized:
                   $ref: '#/components/examples/unauthorized'
         '403':
-          description: '`host_not_allowed`: This host name is not allowed.'
+          description: '`host_not_allowed`: This host name is not allowed. `cross_site`: The request comes from
+            another site.'
           content:
             application/problem+json:
               schema:
@@ -2886,6 +2910,8 @@ paths:
               examples:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
         '404':
           description: '`approval_not_found`: No such approval. `not_found`: No such route.'
           content:
@@ -6492,6 +6518,15 @@ components:
         status: 403
         code: host_not_allowed
         detail: '`pickup.example` is not a known host name. Set PICKUP_TOKEN, or add it to PICKUP_ALLOWED_HOSTS.'
+        request_id: job-7
+    cross_site:
+      summary: cross_site
+      value:
+        type: urn:pickup:problem:cross_site
+        title: The request comes from another site
+        status: 403
+        code: cross_site
+        detail: A page of another site sent this request. Use Pickup's own pages.
         request_id: job-7
     git_unreadable:
       summary: git_unreadable

@@ -162,6 +162,8 @@ def error_codes(operation: Operation) -> list[str]:
     codes = ["invalid_request", *operation.errors]
     if not operation.public:
         codes += ["unauthorized", "host_not_allowed"]
+    if operation.method != "GET":
+        codes.append("cross_site")
     if "{id}" in operation.path:
         codes.append("not_found")
     return codes

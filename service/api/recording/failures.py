@@ -39,6 +39,10 @@ def _unknown_host(stage: Stage, operation: Operation) -> TestResponse:
     return stage.send(operation.name, {"Host": "pickup.example"})
 
 
+def _from_another_site(stage: Stage, operation: Operation) -> TestResponse:
+    return stage.send(operation.name, {"Sec-Fetch-Site": "cross-site"})
+
+
 def _root_is_gone(stage: Stage, operation: Operation) -> TestResponse:
     return _with_settings(root=os.path.join(stage.folder, "gone"))(stage, operation)
 
@@ -98,6 +102,7 @@ def _overloaded(stage: Stage, _operation: Operation) -> TestResponse:
 FAILURES: dict[str, Failure] = {
     "unauthorized": _with_settings(token="sesame"),
     "host_not_allowed": _unknown_host,
+    "cross_site": _from_another_site,
     "outside_root": _with_inputs(workspace="../elsewhere"),
     "unreadable": _unreadable,
     "transcript_not_authorized": _with_inputs(authorized=False),
