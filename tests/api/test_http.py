@@ -149,9 +149,11 @@ def test_no_route_writes_to_the_workspace(shop, root, serve):
     bodies = {
         "searchTranscript": inputs | {"authorized": True, "reason": "x", "query": "line"},
         "renewClaim": {},
+        "giveApproval": inputs | {"approved_by": "b", "state_id": state_id},
     }
+    approval = client.post("/v1/approvals", json=bodies["giveApproval"])
     for operation in OPERATIONS:
-        path = operation.path.format(id=claim.json["id"])
+        path = operation.path.format(id=(approval if operation.tag == "approvals" else claim).json["id"])
         if operation.method == "POST":
             response = (
                 claim
