@@ -113,7 +113,7 @@ def _is_held(passage: Passage, held: dict[PassagePart, set[str]], table_header: 
 
 
 def _says_only_none(text: str) -> bool:
-    """A remark after the dash of "None — ask Kim" is text like any other."""
+    """A remark after the dash of "None — ask the owner" is text like any other."""
     entry = _MARKUP.sub("", text).strip()
     return says_none(entry) and not re.search("[—–-] ", entry)
 

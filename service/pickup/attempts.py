@@ -15,6 +15,7 @@ def last_claim_since(seen: Observation, latest: Claim) -> LastClaim | None:
         latest.handoff == seen.handoff_key
         or _was_written_before(seen, latest.taken_at.timestamp())
         or _left_it_and_failed(seen, latest)
+        or _was_cut_off_after_it(seen, latest)
     )
     if not is_since:
         return None
@@ -47,6 +48,13 @@ def _left_it_and_failed(seen: Observation, claim: Claim) -> bool:
         return False
     if claim.handoff and _was_written_before(seen, claim.taken_at.timestamp()):
         return False  # the claim names the handoff that it took over, so the times need not tell
+    return _was_written_before(seen, claim.ended_at.timestamp())
+
+
+def _was_cut_off_after_it(seen: Observation, claim: Claim) -> bool:
+    """An agent that never released its claim may have gone on working after it wrote the handoff."""
+    if claim.status not in ("expired", "freed") or claim.outcome or claim.ended_at is None:
+        return False
     return _was_written_before(seen, claim.ended_at.timestamp())
 
 

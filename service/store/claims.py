@@ -146,7 +146,7 @@ class Store:
                 noted = connection.execute(
                     claims.update().where(is_this_one, is_open_to_it).values(outcome=outcome)
                 )
-                if noted.rowcount and outcome == "failed":
+                if noted.rowcount:
                     self.approvals.outdate_all(connection, tree_key)
             return self._find(connection, claim_id)
 

@@ -85,12 +85,13 @@ def test_a_withdrawn_approval_is_gone_even_if_it_was_given_twice(client):
     assert client.delete("/v1/approvals/abc").json["code"] == "approval_not_found"
 
 
-def test_an_approval_never_lifts_a_block_and_ends_when_the_running_agent_fails(client):
+@pytest.mark.parametrize("outcome", ["done", "failed"])
+def test_an_approval_never_lifts_a_block_and_ends_with_the_running_agents_outcome(client, outcome):
     claim = take(client, confirmed_by="lead").json
     assert approve(client).status_code == 201
     assert (verdict(client)["decision"], take(client).json["code"]) == ("blocked", "workspace_claimed")
-    client.delete(f"/v1/claims/{claim['id']}?outcome=failed")
-    assert "attempt_failed" in verdict(client)["reasons"]
+    client.delete(f"/v1/claims/{claim['id']}?outcome={outcome}")
+    assert verdict(client)["decision"] == "confirm"
 
 
 def test_the_holder_of_a_confirmed_claim_is_told_to_start_only_in_the_confirmed_state(client, shop):

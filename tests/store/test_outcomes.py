@@ -63,6 +63,15 @@ def test_a_handoff_that_the_failing_agent_wrote_is_held_too(client, shop, ask, t
     assert "attempt_failed" in ask(handoff="HANDOFF.md")["reasons"]
 
 
+def test_a_claim_that_expired_after_its_agent_wrote_a_handoff_is_the_last_claim(shop, ask, take, sql):
+    shop.hand_off()
+    take()
+    shop.write("HANDOFF.md", "# Cart\n\n## Next steps\n- Try decimals in `src/cart.py`\n")
+    time.sleep(0.05)
+    sql.exec_driver_sql(f"UPDATE pickup_claims SET expires_at = {int(time.time() * 1000) - 1}")
+    assert ask(handoff="HANDOFF.md")["last_claim"]["status"] == "expired"
+
+
 def test_a_claim_on_another_handoff_in_the_tree_does_not_clear_a_failure(client, shop, ask, take):
     shop.write("web/HANDOFF.md", "# Web\n\n## Next steps\n- Draw the cart\n")
     shop.hand_off()
