@@ -47,7 +47,7 @@ class ApprovalStore:
         return self._end(connection, approvals.c.id == approval_id, "used") == 1
 
     def outdate_all(self, connection: sa.Connection, tree_key: str) -> None:
-        """For when an agent starts or reports its outcome on the tree, which whoever approved did not know."""
+        """For when an agent starts or reports its outcome, which whoever approved did not know."""
         self._end(connection, approvals.c.tree == tree_key, "outdated")
 
     def _end(self, connection: sa.Connection, condition: sa.ColumnElement[bool], ending: Ending) -> int:

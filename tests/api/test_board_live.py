@@ -41,12 +41,12 @@ def test_a_page_follows_changes_in_place_and_says_when_it_is_cut_off(open_page, 
     page = open_page(PAGE, viewport={"width": 390, "height": 500})
     page.get_by_text("Show the context").click()
     name = page.get_by_label("Your name")
-    name.fill("Ad")
+    name.fill("lea")
     position = name.bounding_box()["y"]
     shop.write("src/cart.py")
     expect(page.locator("h1")).to_contain_text("drifted")
-    page.keyboard.type("a")
-    expect(name).to_have_value("Ada")
+    page.keyboard.type("d")
+    expect(name).to_have_value("lead")
     expect(page.locator("#context")).to_be_visible()
     assert name.bounding_box()["y"] == pytest.approx(position, abs=2)
 
