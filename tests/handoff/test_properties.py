@@ -112,12 +112,14 @@ def test_a_change_that_matters_is_never_consistent_and_no_change_always_is(shop,
 
 @pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux only")
 @pytest.mark.parametrize("seed", range(4))
-def test_the_next_answer_always_equals_a_fresh_scan(shop, serve, seed):
+def test_the_next_answer_always_equals_a_fresh_scan(shop, serve, tmp_path, seed):
     chance = random.Random(seed)
     shop.commit("second", "README.md")
     shop.write("src/cart.py")
     shop.hand_off()
-    watching, scanning = serve(), serve(watch=False, state_dir=str(shop.path.parent.parent / "other-state"))
+    database_url = f"sqlite:///{tmp_path}/claims.sqlite"  # shared, since an answer has the record's time
+    watching = serve(database_url=database_url)
+    scanning = serve(database_url=database_url, watch=False, state_dir=str(tmp_path / "other-state"))
     stop = threading.Event()
 
     def poll():

@@ -14,6 +14,7 @@ ONLY_REPORTED = {
     "baseline_inferred",
     "task_finished",
     "task_blocked",
+    "attempt_failed",
     "handoff_guessed",
     "workspace_claimed",
     "claims_unavailable",
