@@ -24,6 +24,7 @@ class ActivityReader:
         self._now = database.backend.now
         self._claims = sa.select(*claims.c, self._now.label("now"))
         self._of_tree = self._one_row_about_a_tree()
+        self._version = self._sums_of_all_activity()
         database.prepare(self._of_tree)  # every verdict runs it
 
     def _one_row_about_a_tree(self) -> sa.Select[Any]:
@@ -63,15 +64,17 @@ class ActivityReader:
 
     def version(self) -> Hashable:
         """Changes whenever `of_all_trees` would, also when a claim expires, and costs far less."""
+        return tuple(self._rows(self._version)[0])
+
+    def _sums_of_all_activity(self) -> sa.Select[Any]:
         is_active = sa.and_(claims.c.ended_at.is_(None), claims.c.expires_at > self._now)
         of_claims = sa.select(
-            sa.func.sum(claims.c.fence),
-            sa.func.count(claims.c.outcome),
-            sa.func.sum(sa.case((is_active, claims.c.expires_at))),
+            sa.func.sum(claims.c.fence).label("fences"),
+            sa.func.count(claims.c.outcome).label("outcomes"),
+            sa.func.sum(sa.case((is_active, claims.c.expires_at))).label("expiries"),
         ).select_from(_LATEST_CLAIMS)
-        of_approvals = sa.select(sa.func.count(), sa.func.sum(approvals.c.approved_at)).where(_IS_OPEN)
-        with self._database.reading() as connection:
-            return (*connection.execute(of_claims).one(), *connection.execute(of_approvals).one())
+        of_approvals = sa.select(sa.func.sum(approvals.c.approved_at)).where(_IS_OPEN)
+        return of_claims.add_columns(of_approvals.scalar_subquery())
 
     def _rows(self, query: sa.Select[Any], connection: sa.Connection | None = None) -> list[sa.Row[Any]]:
         if connection is not None:
