@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from service.facts.observation import Observation
-from service.store.model import Claim
+from service.store.model import AttemptedHandoff, Claim
 from service.verdict.model import LastClaim
 
 _FILE_CLOCK_LAG_SECONDS = 0.01  # a file's time can be this much earlier than the moment it was written
@@ -25,7 +25,7 @@ def last_claim_since(seen: Observation, latest: Claim) -> LastClaim | None:
 
 
 def has_failed_attempt(
-    seen: Observation, latest: Claim, last_claim_on: Callable[[str, str], Claim | None]
+    seen: Observation, latest: Claim, last_claim_on: Callable[[str, AttemptedHandoff], Claim | None]
 ) -> bool:
     """A later claim on another handoff in the same tree does not clear a failure."""
     if _left_it_and_failed(seen, latest):
@@ -36,10 +36,16 @@ def has_failed_attempt(
         return False
 
     def failed_earlier() -> bool:
-        earlier = last_claim_on(seen.tree, seen.handoff_key)
+        earlier = last_claim_on(seen.tree, _as_attempted(seen))
         return earlier is not None and earlier.outcome == "failed"
 
     return seen.derive(("failed before", latest.id), failed_earlier)  # earlier claims never change
+
+
+def _as_attempted(seen: Observation) -> AttemptedHandoff:
+    lag_ms = round(_FILE_CLOCK_LAG_SECONDS * 1000)
+    written_ms = None if seen.written_ns is None else seen.written_ns // 10**6 + lag_ms
+    return AttemptedHandoff(seen.handoff_key, seen.workspace, written_ms)
 
 
 def _left_it_and_failed(seen: Observation, claim: Claim) -> bool:

@@ -17,7 +17,7 @@ from service.pickup.looks import Looks
 from service.pickup.paging import Page, PageRequest, to_cursor
 from service.pickup.renewal import Renewal
 from service.pickup.rows import Row, RowError, row_of
-from service.store.model import NO_ACTIVITY, Activity, Approval, Claim
+from service.store.model import NO_ACTIVITY, Activity, Approval, AttemptedHandoff, Claim
 from service.verdict.model import Decision, DriftStatus, Holder, Options
 from service.watching.grounds import grounds_being_collected
 from service.workspace.resolve import Target, auto_of, latest_of
@@ -66,7 +66,7 @@ class _AllActivity:
             raise Problem("store_unavailable", "The claims could not be read.")
         return self._by_tree.get(tree, NO_ACTIVITY)
 
-    def last_claim_on(self, tree: str, handoff: str) -> Claim | None:
+    def last_claim_on(self, tree: str, handoff: AttemptedHandoff) -> Claim | None:
         return self._store.last_claim_on(tree, handoff)
 
     def outdate(self, approval: Approval) -> None:

@@ -11,7 +11,7 @@ from service.errors import Problem
 from service.facts.git import GitState
 from service.facts.observation import Observation
 from service.pickup.attempts import has_failed_attempt, last_claim_since
-from service.store.model import Activity, Approval, Claim
+from service.store.model import Activity, Approval, AttemptedHandoff, Claim
 from service.verdict.decision import is_too_old, judge, too_old_at
 from service.verdict.model import Holder, Options, Standing, Verdict
 from service.watching.grounds import Grounds, grounds_being_collected
@@ -22,7 +22,7 @@ class ClaimSource(Protocol):
 
     def activity_on(self, tree: str) -> Activity: ...
 
-    def last_claim_on(self, tree: str, handoff: str) -> Claim | None: ...
+    def last_claim_on(self, tree: str, handoff: AttemptedHandoff) -> Claim | None: ...
 
     def outdate(self, approval: Approval) -> None: ...
 

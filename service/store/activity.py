@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from service.store.database import Database
-from service.store.model import NO_ACTIVITY, Activity, Approval, Claim
+from service.store.model import NO_ACTIVITY, Activity, Approval, AttemptedHandoff, Claim
 from service.store.rows import approval_of, claim_of
 from service.store.tables import approvals, claims, stored_name, trees
 
@@ -57,8 +57,19 @@ class ActivityReader:
             approved[approval.tree].append(approval)
         return {tree: Activity(latest.get(tree), tuple(approved[tree])) for tree in {*latest, *approved}}
 
-    def last_claim_on(self, tree: str, handoff: str, connection: sa.Connection | None = None) -> Claim | None:
-        query = self._claims.where(claims.c.tree == stored_name(tree), claims.c.handoff == handoff)
+    def last_claim_on(
+        self, tree: str, handoff: AttemptedHandoff, connection: sa.Connection | None = None
+    ) -> Claim | None:
+        """The last claim that took it over, or that failed after its agent wrote it."""
+        bears_on_it = claims.c.handoff == handoff.key
+        if handoff.written_ms is not None:
+            bears_on_it |= sa.and_(
+                claims.c.workspace == stored_name(handoff.workspace),
+                claims.c.outcome == "failed",
+                claims.c.taken_at <= handoff.written_ms,
+                claims.c.ended_at > handoff.written_ms,
+            )
+        query = self._claims.where(claims.c.tree == stored_name(tree), bears_on_it)
         rows = self._rows(query.order_by(claims.c.fence.desc()).limit(1), connection)
         return claim_of(rows[0]) if rows else None
 

@@ -11,7 +11,16 @@ from service.errors import Problem
 from service.store.activity import ActivityReader
 from service.store.approvals import ApprovalStore
 from service.store.database import Database
-from service.store.model import Activity, Approval, Claim, ClaimRequest, HistoryPosition, Outcome, claimed
+from service.store.model import (
+    Activity,
+    Approval,
+    AttemptedHandoff,
+    Claim,
+    ClaimRequest,
+    HistoryPosition,
+    Outcome,
+    claimed,
+)
 from service.store.records import RecordStore
 from service.store.rows import claim_of
 from service.store.tables import claims, stored_name, trees
@@ -29,7 +38,7 @@ class Turn:
     def activity_on(self, tree: str) -> Activity:
         return self._store.activity.of_tree(tree, self._connection)
 
-    def last_claim_on(self, tree: str, handoff: str) -> Claim | None:
+    def last_claim_on(self, tree: str, handoff: AttemptedHandoff) -> Claim | None:
         return self._store.activity.last_claim_on(tree, handoff, self._connection)
 
     def use(self, approval: Approval) -> bool:
@@ -63,7 +72,7 @@ class Store:
     def activity_on(self, tree: str) -> Activity:
         return self.activity.of_tree(tree)
 
-    def last_claim_on(self, tree: str, handoff: str) -> Claim | None:
+    def last_claim_on(self, tree: str, handoff: AttemptedHandoff) -> Claim | None:
         return self.activity.last_claim_on(tree, handoff)
 
     def outdate(self, approval: Approval) -> None:

@@ -72,6 +72,15 @@ NO_ACTIVITY = Activity()
 
 
 @dataclass(frozen=True)
+class AttemptedHandoff:
+    """What finds the claims that bear on one handoff."""
+
+    key: str
+    workspace: str
+    written_ms: int | None  # None for uploaded text
+
+
+@dataclass(frozen=True)
 class HistoryPosition:
     """A claim's place in the whole fleet's history."""
 

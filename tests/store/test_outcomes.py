@@ -81,6 +81,19 @@ def test_a_claim_on_another_handoff_in_the_tree_does_not_clear_a_failure(client,
     assert "attempt_failed" not in ask(workspace="shop/web", handoff="HANDOFF.md")["reasons"]
 
 
+def test_nor_does_it_clear_a_handoff_that_the_failing_agent_wrote(client, shop, ask, take):
+    shop.write("web/HANDOFF.md", "# Web\n\n## Next steps\n- Draw the cart\n")
+    shop.hand_off()
+    claim = take()
+    shop.hand_off(step="Try decimals")
+    time.sleep(0.05)
+    release(client, claim, "failed")
+    release(client, take("shop/web", handoff="HANDOFF.md", confirmed_by="on-call"), "done")
+    assert ask()["reasons"] == ["attempt_failed"]
+    release(client, take(confirmed_by="on-call"), "done")
+    assert ask()["decision"] == "proceed"
+
+
 def test_an_expired_claim_takes_an_outcome_until_the_next_is_taken(client, shop, ask, take, sql):
     shop.hand_off()
     first = take()
