@@ -130,6 +130,8 @@ def _troubles(unreadable: set[str], filtered: set[str]) -> list[Trouble]:
 def _operations(checkout: Checkout, changes: Iterable[Change]) -> list[str]:
     git_dir = checkout.folders.git_dir
     found = [name for file, name in _OPERATIONS.items() if os.path.lexists(f"{git_dir}/{file}")]
+    if os.path.lexists(f"{git_dir}/rebase-apply/applying"):  # `git am` uses the folder of a rebase
+        found = ["git am" if name == "rebase" else name for name in found]
     if checkout.config.get("extensions.refstorage") == "reftable":  # there, these two are not files
         for ref in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
             if checkout.git("rev-parse", "-q", "--verify", ref, may_fail=True).stdout:

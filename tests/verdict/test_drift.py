@@ -229,6 +229,17 @@ def test_scenario(shop, ask, name):
 
 
 @pytest.mark.parametrize(
+    ("command", "name"),
+    [("git format-patch -1 --stdout side | git am", "git am"), ("git rebase --apply side", "rebase")],
+)
+def test_git_am_is_told_from_a_rebase_that_uses_the_same_folder(shop, ask, command, name):
+    shop.sh(TWO_SIDES)
+    shop.hand_off()
+    shop.sh(f"{command} || :")
+    assert f"a {name} is in progress" in ask()["drift"]["findings"][0]["message"].lower()
+
+
+@pytest.mark.parametrize(
     ("after", "word"),
     [
         ("git commit -qam a", "seems to have been committed"),
