@@ -26,7 +26,7 @@ from service.cli.report import (
     with_passed_over,
 )
 from service.errors import Problem
-from service.pickup import Check
+from service.pickup.reader import Check
 from service.pickup.since import Since, check_since
 from service.redaction import printable
 from service.schemas import outputs

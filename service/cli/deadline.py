@@ -40,7 +40,7 @@ def run_within(seconds: float, work: Callable[[], bytes]) -> bytes:
 
 def _be_the_child(work: Callable[[], bytes], writer: int) -> NoReturn:
     try:
-        os.setsid()  # what it starts then ends with it, such as the `git version` that GitPython runs
+        os.setsid()  # what it starts then ends with it
         # Our caller reads standard output and error until every process has closed them.
         nowhere = os.open(os.devnull, os.O_WRONLY)
         os.dup2(nowhere, 1)

@@ -9,7 +9,7 @@ from service.errors import Problem
 from service.handoff.parse import decode
 from service.handoff.validation import LATEST
 from service.pathnames import HANDOFF_FOLDER, is_within
-from service.pickup import Pickup
+from service.pickup.reader import Reader
 from service.settings import Settings
 from service.workspace.resolve import AUTO, Selection, find_workspace
 
@@ -20,7 +20,7 @@ STANDARD_INPUT = "-"
 class Local:
     """The use cases, and the handoff to call them with."""
 
-    pickup: Pickup
+    pickup: Reader
     selection: Selection
 
 
@@ -77,9 +77,9 @@ def read_text(file: str) -> str:
         raise Problem(code, f"`{file}` cannot be read: {error.strerror}.") from None
 
 
-def _pickup(settings: Settings) -> Pickup:
+def _pickup(settings: Settings) -> Reader:
     """It writes nothing, needs no store, and follows Git wherever the checkout leads."""
-    return Pickup(replace(settings, state_dir=None, watch=False), confined=False)
+    return Reader(replace(settings, state_dir=None, watch=False), confined=False)
 
 
 def _default_workspace(settings: Settings) -> str:

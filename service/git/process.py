@@ -1,11 +1,12 @@
-"""Talks to a child process within a deadline and a bound on its output."""
+"""Starts a child process, and talks to it within a deadline and a bound on its output."""
 
 import os
 import selectors
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
 _STDERR_BYTES = 64 * 1024
@@ -26,6 +27,26 @@ class Output:
     def fields(self) -> list[str]:
         """The output of a `-z` command."""
         return os.fsdecode(self.stdout).split("\0")[:-1]
+
+
+# Starts a command in a folder, with variables added to the environment, or raises an OSError.
+# The process has three pipes, and leads a process group of its own.
+Start = Callable[[list[str], str, Mapping[str, str]], AbstractContextManager["subprocess.Popen[bytes]"]]
+
+
+def start_directly(
+    command: list[str], folder: str, variables: Mapping[str, str]
+) -> "subprocess.Popen[bytes]":
+    """For the command line, where importing GitPython would take longer than all the calls to Git."""
+    return subprocess.Popen(
+        command,
+        cwd=folder,
+        env={**os.environ, **variables},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
 
 
 def communicate(process: "subprocess.Popen[bytes]", stdin: bytes, limit: int, deadline: float) -> Output:

@@ -7,21 +7,18 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from service import limits
 from service.errors import Problem
 from service.facts.git import Cause, Trouble
-from service.git.process import Output, communicate, kill_group
-
-# Unless told to be quiet, GitPython fails at import when Git is missing. We report that ourselves.
-os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
-from git.cmd import Git
-from git.exc import GitCommandNotFound
+from service.git.process import Output, Start, communicate, kill_group, start_directly
 
 T = TypeVar("T")
 
 _ENVIRONMENT = {
+    "LANGUAGE": "C",  # Git's messages are parsed
+    "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": "none",  # stops a lazy fetch where Git is too old for the line above
@@ -60,6 +57,7 @@ class GitRunner:
     timeout_seconds: float
     on_finished: Callable[[float], None] = lambda seconds: None
     slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(limits.GIT_PROCESSES))
+    start: Start = start_directly
     _running: set[int] = field(default_factory=set)
 
     def stop(self) -> None:
@@ -99,22 +97,14 @@ class GitRunner:
             raise Problem("overloaded", "Too many Git processes are running. Try again shortly.")
         started, pid = time.monotonic(), 0
         try:
-            # GitPython kills the process when this handle is dropped.
-            handle = Git(folder).execute(
-                _command(arguments, environment),
-                as_process=True,
-                istream=subprocess.PIPE,
-                env=environment,
-                start_new_session=True,
-            )
-            process = cast("subprocess.Popen[bytes]", handle.proc)
-            pid = process.pid
-            self._running.add(pid)
-            yield process
+            with self.start(_command(arguments, environment), folder, environment) as process:
+                pid = process.pid
+                self._running.add(pid)
+                yield process
         except TimeoutError:
             raise GitFailure("timeout", str(self.timeout_seconds)) from None
-        except (GitCommandNotFound, OSError) as error:
-            raise GitFailure("broken", f"Git could not be started: {error.__cause__ or error}") from None
+        except OSError as error:
+            raise GitFailure("broken", f"Git could not be started: {error}") from None
         finally:
             self._running.discard(pid)
             self.slots.release()

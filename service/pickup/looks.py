@@ -17,6 +17,7 @@ from service.facts.observation import Observation
 from service.files import FileVersion, signature
 from service.git.folders import find_top
 from service.git.index import IndexCopies
+from service.git.process import Start, start_directly
 from service.git.runner import GitRunner
 from service.git.scan import Scan, Scanner
 from service.handoff.model import Handoff, Mention, Validation
@@ -64,11 +65,12 @@ class Looks:
         *,
         confined: bool,
         git_may_leave_root: bool = False,
+        start_git: Start = start_directly,
     ) -> None:
         self._records = records
         self._uses_records = settings.records
         self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
-        self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
+        self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished, start=start_git)
         self._scanner = Scanner(
             self.runner,
             replace(self.mount, confined=False) if git_may_leave_root else self.mount,

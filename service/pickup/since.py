@@ -13,8 +13,8 @@ from service.git.runner import GitFailure
 from service.handoff.model import Finding, means_detached
 from service.handoff.validation import LATEST, SNAPSHOT_NAME, Surroundings, validate
 from service.pathnames import HANDOFF_FOLDER
-from service.pickup.application import Check, Pickup
 from service.pickup.judging import judge_now
+from service.pickup.reader import Check, Reader
 from service.verdict.gate import Gate
 from service.verdict.model import Options
 from service.watching.watch import NO_WATCH
@@ -45,7 +45,7 @@ class BaseUnusable(Problem):
 
 
 def check_since(
-    pickup: Pickup, workspace: str | None, since: Since, options: Options, gate: Gate
+    pickup: Reader, workspace: str | None, since: Since, options: Options, gate: Gate
 ) -> BranchCheck:
     folder = find_workspace(workspace, pickup.mount)
     try:
@@ -92,7 +92,7 @@ class _Commits:
         return sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
 
 
-def _commits_since(pickup: Pickup, workspace: str, ref: str) -> _Commits:
+def _commits_since(pickup: Reader, workspace: str, ref: str) -> _Commits:
     top = find_top(workspace, NO_WATCH)
     if top is None:
         raise Problem("git_unreadable", "The workspace is not in a Git repository, so it has no commits.")
@@ -122,7 +122,7 @@ def _required_commit(checkout: Checkout, ref: str) -> str:
     )
 
 
-def _is_handoff(path: str, pickup: Pickup) -> bool:
+def _is_handoff(path: str, pickup: Reader) -> bool:
     table = place_table(pickup.mount.handoff_globs)
     if not path.startswith(f"{HANDOFF_FOLDER}/"):
         return table.holds(path)
@@ -134,7 +134,7 @@ def _target(workspace: str, path: str) -> Target:
     return Target(workspace, "explicit", os.path.join(workspace, path))
 
 
-def _of_other_branches(pickup: Pickup, workspace: str, paths: list[str], options: Options) -> list[str]:
+def _of_other_branches(pickup: Reader, workspace: str, paths: list[str], options: Options) -> list[str]:
     """A handoff that names no branch is not among them, and none is if the present branch is not known."""
     state = pickup.state(workspace).git
     present = (state.branch if state else None) or options.branch
@@ -148,7 +148,7 @@ def _of_other_branches(pickup: Pickup, workspace: str, paths: list[str], options
     return list(filter(is_of_another, paths))
 
 
-def _newest(paths: list[str], commits: _Commits, pickup: Pickup) -> str:
+def _newest(paths: list[str], commits: _Commits, pickup: Reader) -> str:
     """Snapshots go by their own dates. The newest of them and all other files go by their last commit."""
     in_order = [f"{HANDOFF_FOLDER}/{each.name}" for each in list_snapshots(commits.workspace, pickup.mount)]
     snapshots = [path for path in in_order if path in paths]

@@ -7,8 +7,8 @@ from marshmallow import Schema
 
 from service import errors
 from service.handoff.model import Body
-from service.pickup import UncommittedWork, WorkBeforeHandoff
 from service.pickup.looks import State
+from service.pickup.reader import UncommittedWork, WorkBeforeHandoff
 from service.redaction import printable_tree
 from service.schemas import outputs
 from service.verdict.brief import write_brief
