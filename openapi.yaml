@@ -4627,7 +4627,7 @@ components:
           minLength: 1
           maxLength: 500
           pattern: ^[^\x00\n]*$
-          description: Literal, case-sensitive text on one line.
+          description: Literal, case-sensitive text on one line. It is also found where JSON escapes spell it.
           examples:
           - rounding
         start:

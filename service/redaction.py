@@ -5,9 +5,10 @@ hostile text costs linear time.
 """
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from service.escapes import Span, readings
 
 MARK = "[REDACTED]"
 
@@ -28,12 +29,17 @@ _TOKENS = {
     "package registry token": r"npm_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|dckr_pat_[\w-]{20,}",
     "Vault token": r"hv[sb]\.[\w-]{24,}",
 }
-# In a JSON log a line break is the two characters `\n`, which must count as a boundary. So must `%3D`.
-_AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[0-9A-F]{2})"
-_TOKEN_START = rf"(?:(?<![A-Za-z0-9])|{_AFTER_ESCAPE})"
+_TOKEN_START = r"(?<![A-Za-z0-9])"
 # What follows "-----BEGIN" or "-----END". Example: " RSA PRIVATE KEY-----".
 _KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----"
-_SECRET_NAME = r"(?:secret|passw(?:or)?d|token|(?:api|access|account|secret|private)[_-]?key)"
+# How the name of a key that holds a secret ends.
+SECRET_NAME = r"""(?i:
+    (?: secret | passw(?:or)?d | passphrase | token | credentials?
+      | (?<![a-z])pass | [_.-]pwd?                # DB_PASS and MYSQL_PWD, but not BYPASS or PWD
+      | (?:api|access|account|secret|private|encryption|signing|master)[_-]?key
+    )
+    (?: [_.-]? (?: \d{1,2} | base | prod(?:uction)? | staging | dev | test | old | new ) )?
+)"""
 
 
 class _Rule(NamedTuple):
@@ -62,7 +68,7 @@ _RULES = [
         rf"""
         (?P<secret> -----BEGIN{_KEY_LABEL}
           (?: (?:(?!-----[BE])[\s\S]){{0,16384}} -----END{_KEY_LABEL}   # up to the END line
-            | (?: (?:[\s>+-]|\\[nr]){{1,20}} [A-Za-z0-9+/=]{{16,}} )*  # or, without one, all lines of base64
+            | (?: [\s>+-]{{1,20}} [A-Za-z0-9+/=]{{16,}} )*            # or, without one, all lines of base64
           )
         )
         """,
@@ -77,7 +83,7 @@ _RULES = [
             (?=\S{0,75}\d) [A-Za-z0-9+/]{64} (?:[A-Za-z0-9+/]{6}){0,2}  # a full line: 64, 70 or 76 long
           | [A-Za-z0-9+/]{14,75} ={1,2}                                 # the padded last line
         )
-        (?:\\n)? ["']? [\ +,]{0,3} \r?$                                 # the end of a string in source code
+        ["']? [\ +,]{0,3} \r?$                                          # the end of a string in source code
         """,
     ),
     _rule(
@@ -87,7 +93,7 @@ _RULES = [
         [\ \t+-]{{0,20}} -----END{_KEY_LABEL}
         """,
     ),
-    _rule("JWT", rf"(?:(?<![\w-])|{_AFTER_ESCAPE}) (?P<secret>eyJ[\w-]{{8,}} \.[\w-]{{8,}} \.[\w-]*)"),
+    _rule("JWT", r"(?<![\w-]) (?P<secret>eyJ[\w-]{8,} \.[\w-]{8,} \.[\w-]*)"),
     _rule(
         "password in a URL",
         r"""
@@ -107,11 +113,20 @@ _RULES = [
     _rule(
         "credential",
         rf"""(?i)
-        {_SECRET_NAME} \\?["'`]? \ {{0,3}} [:=] \ {{0,3}} \\?["'`]?  # api_key = ", or "token": "
+        {SECRET_NAME} ["'`]? \ {{0,3}} [:=] \ {{0,3}} ["'`]?         # api_key = ", or "token": "
         (?P<secret>
           (?=[\w+/=-]{{0,60}}\d) (?=[\w+/=-]{{0,60}}[a-z])           # with a digit and a letter
           [\w+/=-]{{20,}}
         )
+        """,
+    ),
+    # An environment variable, such as DB_PASSWORD=hunter22. Code seldom has that case and no spaces.
+    _rule(
+        "credential",
+        rf"""
+        (?=[A-Z_]{{3}}) {SECRET_NAME} (?<![a-z]) = ["']?
+        (?! [A-Za-z_]{{1,40}} [.(\[] [A-Za-z_"'] | \$[({{] )  # not settings.token, get("x") or $(command)
+        (?P<secret> [^\s"'`\\]{{7,255}} [^\s"'`\\,;).] )
         """,
     ),
 ]
@@ -122,14 +137,12 @@ _PLACEHOLDER = re.compile(
     r"""
       \$\{.* | \$[A-Z_]+ | [A-Z]+(?:_[A-Z]+)+                 # ${TOKEN}, $TOKEN, DB_PASSWORD
     | [<{\[].*[>}\]] | %\S*[s%]                               # <token>, {token}, %s, %TOKEN%
-    | [*.]+ | AKIAX{16}                                       # already masked
+    | [*.]+ | AKIAX{16} | [\w-]{1,12}\.{3}[\w-]*              # already masked or shortened
     | (?i: pass(?:word|wd)? | pwd | token )
     | (?i: (?:[a-z0-9]{1,10}[_-]){0,3} (?:x{4,}|your[_-].*) ) # ghp_xxxx, sk-your-key
     """,
     re.VERBOSE,
 )
-# JSON and YAML may spell any character as an escape: "\u0067", "\x67", "\/".
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|/)")
 _REST_OF_PATH = re.compile(r"[\w./-]{0,300}", re.ASCII)
 _LONGEST_PATH = 500
 # A word of a file's name, which random text seldom is.
@@ -162,6 +175,10 @@ def _is_path(text: str, start: int, end: int) -> bool:
     return all(_NAME_WORD.fullmatch(word) for word in re.split(r"[/._~-]", value))
 
 
+def is_placeholder_or_path(text: str, start: int, end: int) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(text, start, end)) or _is_path(text, start, end)
+
+
 def _matches(text: str) -> Iterator[_Secret]:
     """What the patterns find, but for placeholders and paths."""
     for match in _TOKEN.finditer(text):
@@ -170,35 +187,19 @@ def _matches(text: str) -> Iterator[_Secret]:
     for rule in _RULES:
         for match in rule.pattern.finditer(text):
             start, end = match.span("secret")
-            if not _PLACEHOLDER.fullmatch(match["secret"]) and not _is_path(text, start, end):
+            if not is_placeholder_or_path(text, start, end):
                 yield _Secret(start, end, rule.kind)
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    digits = escape[1] or escape[2]
-    return chr(int(digits, 16)) if digits else "/"
-
-
-def _escaped_matches(text: str) -> Iterator[_Secret]:
-    """The matches in the text with its escapes decoded, at their places in the text as it is."""
-    decoded_at: list[int] = []  # where each escape's character stands in the decoded text
-    shortened_by = [0]  # how much shorter the first 0, 1, 2... escapes made the text
-    for escape in _ESCAPE.finditer(text):
-        decoded_at.append(escape.start() - shortened_by[-1])
-        shortened_by.append(shortened_by[-1] + len(escape[0]) - 1)
-
-    def as_written(index: int) -> int:
-        return index + shortened_by[bisect_left(decoded_at, index)]
-
-    if decoded_at:
-        for start, end, kind in _matches(_ESCAPE.sub(_unescaped, text)):
-            yield _Secret(as_written(start), as_written(end), kind)
-
-
 def _secrets(text: str) -> list[_Secret]:
-    """The matches in order. Those that overlap are merged into one."""
+    """The matches in every reading of the text, in order. Those that overlap are merged into one."""
+    found = [
+        _Secret(*reading.as_written(Span(start, end)), kind)
+        for reading in readings(text)
+        for start, end, kind in _matches(reading.text)
+    ]
     merged: list[_Secret] = []
-    for secret in sorted([*_matches(text), *_escaped_matches(text)]):
+    for secret in sorted(found):
         if merged and secret.start < merged[-1].end:
             previous = merged.pop()
             merged.append(previous._replace(end=max(secret.end, previous.end)))

@@ -138,3 +138,52 @@ def test_a_secret_that_may_be_a_path_reaches_no_output(shop, ask, client):
     changes = client.get("/v1/changes?workspace=shop")
     assert changes.status_code == 200
     assert RANDOM[:12] not in json.dumps(ask()) + changes.text
+
+
+@pytest.mark.parametrize("depth", range(5))
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ("curl -H\nBearer {}\nnext", RANDOM[:30]),
+        ("\x1b[32m{}\x1b[0m", GITHUB_TOKEN),
+        ("token\x1b(B\x1b[1;32m{}\x1b[0mend", GITHUB_TOKEN),
+        ("\x1b[1mapi_key\x1b[0m: \x1b[32m{}\x1b[0m", RANDOM[:30]),
+        ('{{"api_key": "{}"}}', RANDOM[:30]),
+        ("a\f{}\bb", SECRETS[-1]),
+        ("$ cat .env\nDB_PASSWORD={}\nPORT=80", "Tr0ub4dor&3xy"),
+    ],
+)
+def test_a_secret_is_found_at_any_depth_of_json(around, secret, depth):
+    text, expected = around.format(secret), around.format(MARK)
+    for _ in range(depth):
+        text, expected = json.dumps(text), json.dumps(expected)
+    assert redact(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ("{}", f"{GITHUB_TOKEN[:9]}\x1b[m{GITHUB_TOKEN[9:]}"),  # as grep marks a match
+        (r"printf '\033[32m{}\e[0m'", GITHUB_TOKEN),
+        ("?db=postgres%3a%2f%2fapp%3a{}%40db", "s3cret"),
+        (r"C:\token={}", RANDOM[:30]),
+        ("export PGPASSWORD='{}' && psql", "correcthorse"),
+        ("Run it with `SMTP_PASS={}`.", "hunter22"),
+    ],
+)
+def test_other_spellings_hide_no_secret(around, secret):
+    assert redact(around.format(secret)) == around.format(MARK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "connect(password=new_password, token=session_token)",
+        "dict(API_KEY=settings.api_key, TOKEN=getenv('TOKEN'))",
+        "TOKEN=$(cat ~/.token) PASSWORD=$DB_PASSWORD SECRET=${SECRET}/x",
+        "PWD=/home/someone BYPASS=everything MAX_TOKENS=10000000 PASSWORD_FILE=passwords",
+        "The password: whatever you chose. Set DB_PASSWORD= in the file.",
+    ],
+)
+def test_code_and_prose_about_secrets_stay(text):
+    assert redact(text) == text

@@ -245,7 +245,7 @@ class TranscriptRequest(_Sources):
         "Which detail the handoff lacks. It is logged.", "the exact error text", 1000, required=True
     )
     query = _text(
-        "Literal, case-sensitive text on one line.",
+        "Literal, case-sensitive text on one line. It is also found where JSON escapes spell it.",
         "rounding",
         longest=500,
         pattern=_FullMatch(r"^[^\x00\n]*$", error="Must be one line."),

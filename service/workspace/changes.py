@@ -12,6 +12,7 @@ from service.git.scan import Scanner
 from service.handoff.model import Mention, Role
 from service.redaction import printable
 from service.watching.watch import NO_WATCH
+from service.workspace.config_secrets import redact_settings
 from service.workspace.locate import locate
 from service.workspace.paths import Mount
 
@@ -88,6 +89,6 @@ def _shown(pieces: Iterator[bytes]) -> _Diff:
                 break
     except (GitFailure, OSError):
         has_failed = True
-    redacted = printable(data[:_READ_BYTES].decode("utf-8", "replace")).encode()
+    redacted = printable(redact_settings(data[:_READ_BYTES].decode("utf-8", "replace"))).encode()
     is_cut = has_failed or len(data) >= _READ_BYTES or len(redacted) > limits.DIFF_BYTES
     return _Diff(redacted[: limits.DIFF_BYTES].decode("utf-8", "ignore"), is_cut)

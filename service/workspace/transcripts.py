@@ -3,12 +3,13 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from service import limits
 from service.errors import Problem
+from service.escapes import json_spellings
 from service.files import open_regular
 from service.redaction import printable
 from service.workspace.paths import Mount
@@ -74,6 +75,26 @@ def _bounded(found: Iterator[Line]) -> Excerpt:
     return Excerpt(lines, None)
 
 
+def _first_of(needles: Collection[bytes], data: bytes) -> int | None:
+    first = None
+    for needle in needles:
+        found = data.find(needle, 0, None if first is None else first + len(needle))
+        if found >= 0:
+            first = found
+    return first
+
+
+def _around_first(spellings: Collection[str], text: str) -> str | None:
+    """The part of the text that is shown, with the first match in its middle."""
+    matches = [(text.find(each), len(each)) for each in spellings if each in text]
+    if not matches:
+        return None
+    found, length = min(matches)
+    margin = max(_SHOWN_CHARACTERS - length, 0) // 2
+    start = max(min(found - margin, len(text) - _SHOWN_CHARACTERS), 0)
+    return text[start : start + _SHOWN_CHARACTERS]
+
+
 class _Reader:
     """A position in the file and its line number, moving forward only."""
 
@@ -88,20 +109,21 @@ class _Reader:
             raise TimeoutError
         return os.pread(self._descriptor, size, position)
 
-    def _advance_to(self, needle: bytes) -> bool:
+    def _advance_to(self, needles: Collection[bytes]) -> bool:
+        overlap = max(map(len, needles)) - 1
         while chunk := self._read(_CHUNK_BYTES, self._position):
-            found = chunk.find(needle)
-            if found < 0 and len(chunk) < _CHUNK_BYTES:
+            found = _first_of(needles, chunk)
+            if found is None and len(chunk) < _CHUNK_BYTES:
                 break
-            passed = found if found >= 0 else len(chunk) - len(needle) + 1
+            passed = len(chunk) - overlap if found is None else found
             self._number += chunk.count(b"\n", 0, passed)
             self._position += passed
-            if found >= 0:
+            if found is not None:
                 return True
         return False
 
     def _next_line(self) -> bool:
-        if not self._advance_to(b"\n"):
+        if not self._advance_to([b"\n"]):
             return False
         self._position += 1
         self._number += 1
@@ -117,15 +139,12 @@ class _Reader:
         return printable((before + after).decode("utf-8-sig", "replace").rstrip("\r")), is_cut
 
     def search(self, query: str) -> Iterator[Line]:
-        shown_query = printable(query)
-        while self._advance_to(query.encode()):
+        spellings = json_spellings(query)
+        needles = sorted((spelling.encode() for spelling in spellings), key=len)
+        while self._advance_to(needles):
             text, is_cut = self._window()
-            # A match inside a secret is no match, or queries could spell the secret out.
-            if shown_query == query and (found := text.find(query)) >= 0:
-                start = max(
-                    min(found - (_SHOWN_CHARACTERS - len(query)) // 2, len(text) - _SHOWN_CHARACTERS), 0
-                )
-                shown = text[start : start + _SHOWN_CHARACTERS]
+            # Only a match in the redacted text counts, or queries could spell a secret out.
+            if shown := _around_first(spellings, text):
                 yield Line(self._number, shown, is_cut or shown != text)
             if not self._next_line():
                 break

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from service.errors import Problem
 from service.workspace.paths import Mount
 from service.workspace.transcripts import Lookup, look_up
+from tests.test_redaction import GITHUB_TOKEN
 
 
 @pytest.fixture
@@ -63,3 +65,41 @@ def test_only_a_regular_file_under_the_root_is_opened(root, recorded, code):
     with pytest.raises(Problem) as caught:
         look_up(recorded, Lookup("a"), Mount(str(root)))
     assert caught.value.code == code
+
+
+@pytest.mark.parametrize("query", ['say "hi"', r"C:\users\me", "金额 é", "done 🎉", "a\tb", '"\\'])
+def test_a_query_is_found_as_json_spells_it(find, query):
+    said = f"before {query} after"
+    once = [json.dumps(said), json.dumps(said, ensure_ascii=False)]
+    lines = [said, *once, *map(json.dumps, once)]
+    found = find("\n".join(["other", *lines]), query=query)
+    assert pairs(found) == list(enumerate(lines, 2))
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [("é金", r'"\u00E9\u91D1"'), ("a && <b>", r'"a \u0026\u0026 \u003cb\u003e"'), ("a/b", r'"a\/b"')],
+)
+def test_json_writers_differ(find, query, line):
+    assert pairs(find(line, query=query)) == [(1, line)]
+
+
+@pytest.mark.parametrize("shift", range(-14, 2))
+def test_a_chunks_edge_loses_no_escaped_match(find, shift):
+    (line,) = find("x" * (2**20 + shift) + r"\u91d1\u989d" + "z" * 2000, query="金额").lines
+    assert line.text.index(r"\u91d1") == 494
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize(
+    ("before", "secret"),
+    [('say "', GITHUB_TOKEN), ("\x1b[32m", GITHUB_TOKEN), ('DB_PASSWORD="', "pässwörd/金额1")],
+)
+def test_no_query_spells_out_a_secret(find, before, secret, depth):
+    line = f'{before}{secret}" end'
+    for _ in range(depth):
+        line = json.dumps(line)
+    assert len(find(line, query=before).lines) == 1
+    for length in range(1, len(secret) + 1):
+        assert find(line, query=before + secret[:length]).lines == []
+        assert find(line, query=f'{secret[-length:]}" end').lines == []
