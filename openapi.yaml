@@ -2337,7 +2337,9 @@ paths:
       parameters:
       - in: header
         name: Idempotency-Key
-        description: Any unique text. A retry with the same key gets the same claim.
+        description: 'Any unique text. A retry with the same key, `workspace`, `holder` and `state_id` gets the
+          same claim, unchanged. Its other inputs, such as `confirmed_by` and `ttl_seconds`, are ignored: renew
+          the claim to change its expiry.'
         schema:
           type: string
           minLength: 1

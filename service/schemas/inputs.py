@@ -223,7 +223,9 @@ class RenewRequest(Input):
 
 class ClaimHeaders(Input):
     idempotency_key = _text(
-        "Any unique text. A retry with the same key gets the same claim.",
+        "Any unique text. A retry with the same key, `workspace`, `holder` and `state_id` gets the same "
+        "claim, unchanged. Its other inputs, such as `confirmed_by` and `ttl_seconds`, are ignored: "
+        "renew the claim to change its expiry.",
         longest=255,
         data_key="Idempotency-Key",
     )
