@@ -8,6 +8,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from service.interruption import checkpoint
+
 # Starts the text of a heading that was made from a tag. The closing tag gives a heading of only this.
 TAG_MARK = "\x01"
 
@@ -45,6 +47,7 @@ class SourceLine(NamedTuple):
 def to_commonmark(text: str) -> Iterator[SourceLine]:
     rewriter = _Rewriter(section_tags=set(_CLOSING_TAG.findall(text)) - _HTML_TAGS)
     for offset, line in enumerate(textwrap.dedent(text).split("\n")):
+        checkpoint()
         for rewritten in rewriter.rewrite(line.rstrip()):
             yield SourceLine(offset, rewritten)
 

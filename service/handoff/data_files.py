@@ -13,6 +13,7 @@ from service.handoff import vocabulary
 from service.handoff.frontmatter import Frontmatter
 from service.handoff.model import Finding
 from service.handoff.yaml_values import Entry, Refused, Value, YamlReader, is_too_deep, too_deep
+from service.interruption import checkpoint
 from service.redaction import redact
 
 Entries = list[tuple[str, Entry]]  # in the file's order. Two YAML documents may have the same key.
@@ -150,6 +151,7 @@ def redacted_entries(entries: Entries) -> Entries:
 
 
 def _redacted(key: str, value: Value) -> Value:
+    checkpoint()
     if isinstance(value, list):
         return [_redacted(key, each) for each in value]
     if isinstance(value, dict):

@@ -8,6 +8,7 @@ from itertools import pairwise
 from service.handoff import vocabulary
 from service.handoff.outline import Block, Heading, Item, paragraph
 from service.handoff.vocabulary import STEP_KINDS, kind_label
+from service.interruption import checkpoint
 
 BOLD_LEVEL = 7  # an implied heading ranks below Markdown's six levels
 
@@ -19,6 +20,7 @@ _BOLD_LINE = re.compile(r"\*\*[^*]{1,50}\*\*")
 
 def with_implied_headings(blocks: list[Block]) -> Iterator[Block]:
     for block in blocks:
+        checkpoint()
         if isinstance(block, Heading) and block.underlined and not _is_meant_as_heading(block):
             block = paragraph(block.text, block.line)
         if isinstance(block, Item) and not block.listed:
@@ -40,6 +42,9 @@ def _split_at_labels(item: Item) -> Iterator[Item]:
     """Splits labelled lines typed one below the other, which Markdown reads as one paragraph."""
     lines = item.lines
     starts = [index for index in range(1, len(lines)) if _starts_paragraph(lines[index], lines[index - 1])]
+    if not starts:
+        yield item
+        return
     for start, end in pairwise([0, *starts, len(lines)]):
         yield replace(item, lines=lines[start:end], line=item.line + start)
 

@@ -108,20 +108,20 @@ class Metadata:
     git: RecordedGit | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class WorkingFile:
     path: str
     note: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Step:
     text: str
     done: bool = False
     line: int = field(default=0, compare=False)  # where its block starts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Requirement:
     text: str
     status: Progress
@@ -129,7 +129,7 @@ class Requirement:
     status_text: str = field(default="", compare=False)  # its cell, if that only spells the status
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Mention:
     """A path that the handoff names. One that is not `certain` may be just a word in backticks."""
 
@@ -146,7 +146,7 @@ class SourceHeading(NamedTuple):
     line: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Passage:
     """Some lines of the handoff, as they were written. Every line is in one passage or in its headings."""
 
@@ -156,7 +156,7 @@ class Passage:
     headings: tuple[SourceHeading, ...] = ()  # those that it stands under, the outermost first
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class OtherText:
     heading: str | None
     text: str

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from service.handoff.commonmark import TAG_MARK, to_commonmark
+from service.handoff.tokens import read_tokens
+from service.interruption import checkpoint
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Heading:
     level: int
     text: str
@@ -18,7 +19,7 @@ class Heading:
     underlined: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     """A list item, or a paragraph (`listed` false). `lines` keeps the line breaks as typed."""
 
@@ -30,17 +31,17 @@ class Item:
 
     @property
     def text(self) -> str:
-        return join_lines(self.lines)
+        return self.lines[0] if len(self.lines) == 1 else join_lines(self.lines)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Table:
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     line: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Code:
     text: str
     line: int
@@ -52,7 +53,6 @@ Block = Heading | Item | Table | Code
 
 TAG_LEVEL = 0  # `<next_action>` outranks any Markdown heading inside it
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference", "code"])
 # "[x]" or "[ ]", but not the link "[x](url)".
 _CHECKBOX = re.compile(r"\[([ xX✓✔~/-]?)\](?!\()\s*")
 _CHINESE_CHARACTER = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
@@ -71,62 +71,71 @@ def join_lines(lines: tuple[str, ...]) -> str:
 def outline(text: str, first_line: int) -> list[Block]:
     """The blocks of a text that starts on line `first_line` of its file."""
     lines = list(to_commonmark(text))
-    line_numbers = [first_line + line.offset for line in lines]
-    tokens = _PARSER.parse("\n".join(line.text for line in lines))
-    return _BlockReader(tokens, line_numbers).blocks()
+    builder = _BlockBuilder([first_line + line.offset for line in lines])
+    read_tokens("\n".join(line.text for line in lines), builder.add)
+    return builder.blocks
 
 
-class _BlockReader:
-    """Builds nested blocks from the parser's flat list of tokens."""
+class _BlockBuilder:
+    """Builds nested blocks from the parser's flat stream of tokens."""
 
-    def __init__(self, tokens: list[Token], line_numbers: list[int]) -> None:
-        self._tokens = iter(tokens)
+    def __init__(self, line_numbers: list[int]) -> None:
+        self.blocks: list[Block] = []  # of the innermost open list item, or else of the document
         self._line_numbers = line_numbers
+        self._open_items: list[tuple[int, list[Block]]] = []  # each one's line, and the blocks it will join
+        self._opening = Token("", "", 0)  # of the latest heading, paragraph or table
+        self._rows: list[list[str]] = []
 
-    def blocks(self, until: str = "") -> list[Block]:
-        found: list[Block] = []
-        for token in self._tokens:
-            if token.type == until:
-                break
-            line = self._line_numbers[token.map[0]] if token.map else 0
-            match token.type:
-                case "heading_open":
-                    found.append(self._heading(token, line))
-                case "paragraph_open":
-                    found.append(paragraph(next(self._tokens).content, line))
-                case "list_item_open":
-                    found += self._list_item(line)
-                case "table_open":
-                    found.append(self._table(line))
-                case "fence":
-                    found.append(_code(token, line))
-        return found
+    def add(self, token: Token) -> None:
+        match token.type:
+            case "inline":
+                self._add_text(token.content)
+            case "heading_open" | "paragraph_open" | "table_open":
+                self._opening = token
+            case "list_item_open":
+                self._open_items.append((self._line_of(token), self.blocks))
+                self.blocks = []
+            case "list_item_close":
+                children = self.blocks
+                line, self.blocks = self._open_items.pop()
+                self.blocks += _list_item(children, line)
+            case "tr_open":
+                self._rows.append([])
+            case "table_close":
+                header, *rows = map(tuple, self._rows)
+                self.blocks.append(Table(header, tuple(rows), self._line_of(self._opening)))
+                self._rows = []
+            case "fence":
+                self.blocks.append(_code(token, self._line_of(token)))
 
-    def _heading(self, opening: Token, line: int) -> Heading:
-        text = next(self._tokens).content
-        level = TAG_LEVEL if text.startswith(TAG_MARK) else int(opening.tag.removeprefix("h"))
-        return Heading(level, text.lstrip(TAG_MARK), line, underlined=opening.markup in ("-", "="))
+    def _add_text(self, text: str) -> None:
+        opening = self._opening
+        if opening.type == "table_open":
+            self._rows[-1].append(text)
+        elif opening.type == "heading_open":
+            self.blocks.append(_heading(opening, text, self._line_of(opening)))
+        else:
+            self.blocks.append(paragraph(text, self._line_of(opening)))
 
-    def _list_item(self, line: int) -> list[Block]:
-        children = self.blocks("list_item_close")
-        if children and isinstance(children[0], Heading) and children[0].underlined:
-            children[0] = paragraph(children[0].text, line)
-        if not children or not isinstance(children[0], Item) or children[0].listed:
-            return children
-        first, *rest = children[0].lines
-        box = _CHECKBOX.match(first)
-        checked = box[1] in ("x", "X", "✓", "✔") if box else None
-        lines = (first[box.end() :] if box else first, *rest)
-        return [Item(lines, line, listed=True, checked=checked, children=tuple(children[1:]))]
+    def _line_of(self, token: Token) -> int:
+        return self._line_numbers[token.map[0]] if token.map else 0
 
-    def _table(self, line: int) -> Table:
-        rows: list[list[str]] = []
-        while (token := next(self._tokens)).type != "table_close":
-            if token.type == "tr_open":
-                rows.append([])
-            elif token.type == "inline":
-                rows[-1].append(token.content)
-        return Table(tuple(rows[0]), tuple(tuple(row) for row in rows[1:]), line)
+
+def _heading(opening: Token, text: str, line: int) -> Heading:
+    level = TAG_LEVEL if text.startswith(TAG_MARK) else int(opening.tag.removeprefix("h"))
+    return Heading(level, text.lstrip(TAG_MARK), line, underlined=opening.markup in ("-", "="))
+
+
+def _list_item(children: list[Block], line: int) -> list[Block]:
+    if children and isinstance(children[0], Heading) and children[0].underlined:
+        children[0] = paragraph(children[0].text, line)
+    if not children or not isinstance(children[0], Item) or children[0].listed:
+        return children
+    first, *rest = children[0].lines
+    box = _CHECKBOX.match(first)
+    checked = box[1] in ("x", "X", "✓", "✔") if box else None
+    lines = (first[box.end() :] if box else first, *rest)
+    return [Item(lines, line, listed=True, checked=checked, children=tuple(children[1:]))]
 
 
 def _code(fence: Token, line: int) -> Code:
@@ -155,6 +164,7 @@ def paragraph(text: str, line: int) -> Item:
 def walk(blocks: tuple[Block, ...] | list[Block]) -> Iterator[Block]:
     """Every block, each followed by those nested in it."""
     for block in blocks:
+        checkpoint()
         yield block
-        if isinstance(block, Item):
+        if isinstance(block, Item) and block.children:
             yield from walk(block.children)

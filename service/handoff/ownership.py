@@ -8,7 +8,7 @@ from itertools import groupby
 from service.handoff import vocabulary
 from service.handoff.block_text import says_none
 from service.handoff.implied_headings import with_implied_headings
-from service.handoff.model import Body, OtherText, Passage, PassagePart
+from service.handoff.model import Body, OtherText, Passage, PassagePart, SourceHeading
 from service.handoff.outline import Block, Heading, Table, walk
 from service.handoff.passages import Owner, Source, cut_into_passages
 from service.handoff.sections import Sections
@@ -40,6 +40,7 @@ _MARKUP = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_HEADING_CHARACTERS_REPEATED = 256 * 1024
 _STEP_NUMBER = re.compile(r"(?i)(?:step|to-?do|待办|待辦) ?\d+")
 
 
@@ -128,9 +129,18 @@ def _labels(text: str) -> Iterator[str]:
 
 
 def _by_heading(passages: Iterable[Passage], title_line: int | None) -> Iterator[OtherText]:
+    """A text is named by all the headings above it, until repeating them would swell the answer."""
+    characters_left = _HEADING_CHARACTERS_REPEATED
+    last_named: tuple[SourceHeading, ...] = ()
     for headings, group in groupby(passages, key=lambda passage: passage.headings):
         below_title = [heading for heading in headings if heading.line != title_line]
         text = "\n".join(passage.text for passage in group).strip("\n")
         # An empty section that the reader knows says nothing. Any other heading may be a remark in itself.
         if text or (below_title and not vocabulary.heading_kind(below_title[-1].name)):
-            yield OtherText(" > ".join(heading.name for heading in below_title or headings) or None, text)
+            named = (
+                each for each in below_title or headings if characters_left > 0 or each not in last_named
+            )
+            name = " > ".join(heading.name for heading in named)
+            characters_left -= len(name)
+            last_named = headings
+            yield OtherText(name or None, text)

@@ -5,6 +5,8 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
+from service.interruption import checkpoint
+
 Kind = Literal[
     "goal",
     "requirements",
@@ -279,6 +281,7 @@ def _words(text: str) -> str:
 
 def words(text: str) -> str:
     """A heading or label without its case, emoji, numbering and punctuation."""
+    checkpoint()
     return _words(text[:200])
 
 
@@ -288,6 +291,11 @@ def _leading_words(heading: str) -> str:
 
 
 def heading_kind(heading: str) -> Kind | None:
+    return _heading_kind(heading[:200])
+
+
+@lru_cache(maxsize=1024)  # asked again for each block below the heading
+def _heading_kind(heading: str) -> Kind | None:
     for candidate in (_leading_words(heading), words(heading)):
         for kind, pattern in _HEADINGS:
             if pattern.search(candidate):
@@ -324,6 +332,11 @@ def _label_words(label: str) -> str:
 
 
 def label_kind(label: str) -> Kind | None:
+    return _label_kind(label[:200])
+
+
+@lru_cache(maxsize=1024)
+def _label_kind(label: str) -> Kind | None:
     text = re.sub(r" ?\d+$", "", _label_words(label))  # a repeated label is numbered
     return next((kind for kind, pattern in _LABELS if pattern.fullmatch(text)), None)
 

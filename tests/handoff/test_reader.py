@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from service.errors import Problem
+from service.handoff.block_text import all_texts
 from service.handoff.model import RecordedGit, Step, WorkingFile
+from service.handoff.outline import Table, outline
 from service.handoff.parse import decode, parse
 from service.handoff.prompt import Prompt, read_prompt
 from service.handoff.validation import Surroundings, validate
@@ -337,3 +339,17 @@ def test_prompts(text, expected):
 def test_a_prompt_that_names_no_single_report_is_refused(text):
     with pytest.raises(Problem, match="`prompt` names"):
         read_prompt(text)
+
+
+def test_tables_of_short_rows_cannot_swell_a_small_text():
+    table = "|a" * 50 + "\n" + "|-" * 50 + "\n" + "short\n" * 50 + "\n"
+    blocks = outline(table * 20, first_line=1)
+    assert sum(len(row) for block in blocks if isinstance(block, Table) for row in block.rows) < 20_000
+    assert " ".join(all_texts(blocks)).count("short") == 20 * 50
+
+
+def test_long_headings_are_not_repeated_without_end():
+    above = "".join(f"{'#' * level} {'q' * 190}\n" for level in range(2, 6))
+    other = parse(above + "###### b\n" * 1000 + "## Late\n### Remark\nkept\n").body.other
+    assert (other[0].heading.count(" > "), other[-2].heading) == (4, "b")
+    assert (other[-1].heading, other[-1].text) == ("Late > Remark", "kept")
