@@ -78,6 +78,14 @@ def status_of(path: str) -> os.stat_result | None:
         return None
 
 
+def has_one_name(path: str) -> bool:
+    """False for a file with a hard link, and for one that is gone."""
+    try:
+        return os.lstat(path).st_nlink == 1
+    except OSError:
+        return False
+
+
 def subfolders(path: str) -> list[str]:
     """The names of the folders in `path`, without links to folders. Empty if it cannot be listed."""
     try:

@@ -31,6 +31,9 @@ class Checkout:
         """Those outside the working tree."""
         return self.overrides[ATTRIBUTES_FILE], os.path.join(self.folders.common_dir, "info/attributes")
 
+    def is_on(self, setting: str) -> bool:
+        return self.config.get(setting, "false").lower() not in ("false", "no", "off", "0")
+
     def git(self, *arguments: str, index: str | None = None, **options: Any) -> Output:
         """`index` is a file to use instead of the real index. The options are those of `GitRunner.run`."""
         environment = _location(self.top, self.folders) | ({"GIT_INDEX_FILE": index} if index else {})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from service.facts.git import Change
 from service.files import is_behind_link, open_regular
 from service.git.folders import find_top
-from service.git.scan import Scanner
+from service.git.scanner import Scanner
 from service.pathnames import is_within
 from service.watching.watch import NO_WATCH
 

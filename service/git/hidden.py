@@ -54,8 +54,7 @@ def _status_unless_behind_link(path: str, is_real_folder: Callable[[str], bool])
 
 def _is_left_out(checkout: Checkout, entry: Flagged) -> bool:
     """True for a file that a sparse checkout does not put on the disk."""
-    setting = checkout.config.get("core.sparsecheckout", "false")
-    return entry.skip_worktree and setting.lower() not in ("false", "no", "off", "0")
+    return entry.skip_worktree and checkout.is_on("core.sparsecheckout")
 
 
 def _is_same_link(checkout: Checkout, entry: Flagged, status: os.stat_result) -> bool:

@@ -40,12 +40,15 @@ class Porcelain:
     head: str  # or "(initial)"
     changes: dict[str, Change]
     changed_content_only: frozenset[str]  # Git's only evidence for these is the content on the disk
+    halves_of_renames: frozenset[str]  # the staged additions and deletions, if there are both
+    ignored_files: tuple[str, ...]  # with `--ignored=matching`; none that lie in an ignored folder
 
 
 def parse_porcelain(lines: list[str]) -> Porcelain:
     headers: dict[str, str] = {}
     changes: dict[str, Change] = {}
     entries: list[_Entry] = []
+    ignored_files = []
     for line in lines:
         line_type, _, rest = line.partition(" ")
         if line_type == "#":
@@ -54,6 +57,9 @@ def parse_porcelain(lines: list[str]) -> Porcelain:
         elif line_type == "?":
             # After `git rm --cached`, a path is listed twice: as deleted, and then as untracked.
             changes[rest] = Change(rest, "modified" if rest in changes else "untracked")
+        elif line_type == "!":
+            if not rest.endswith("/"):
+                ignored_files.append(rest)
         elif line_type == "u":
             path = line.split(" ", 10)[10]
             changes[path] = Change(path, "conflicted")
@@ -64,7 +70,8 @@ def parse_porcelain(lines: list[str]) -> Porcelain:
     for new, old in _renames(entries).items():
         changes[new] = replace(changes[new], status="renamed", renamed_from=old)
     content_only = frozenset(entry.path for entry in entries if _changed_content_only(entry))
-    return Porcelain(headers["branch.head"], headers["branch.oid"], changes, content_only)
+    branch, head = headers["branch.head"], headers["branch.oid"]
+    return Porcelain(branch, head, changes, content_only, _halves_of_renames(entries), tuple(ignored_files))
 
 
 def _change(entry: _Entry) -> Change:
@@ -89,6 +96,12 @@ def _renames(entries: list[_Entry]) -> dict[str, str]:
         if entry.code in ("A.", "AM", "AT") and entry.index_blob in deleted:
             renames[entry.path] = deleted.pop(entry.index_blob)
     return renames
+
+
+def _halves_of_renames(entries: list[_Entry]) -> frozenset[str]:
+    added = {entry.path for entry in entries if entry.code[0] == "A"}
+    deleted = {entry.path for entry in entries if entry.code[0] == "D"}
+    return frozenset(added | deleted if added and deleted else ())
 
 
 def unreadable_paths(stderr: str) -> list[str]:

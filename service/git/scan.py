@@ -1,37 +1,61 @@
-"""Scans a working tree: its own checkout, its submodules and any repository nested in it."""
+"""What a scan found in a working tree: its own checkout, its submodules and any repository nested in it."""
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from service.digests import digest_of
 from service.facts.git import Change, GitState, Trouble
-from service.files import is_behind_link
-from service.git.checkout import Checkout, open_checkout
-from service.git.folders import Boundary, watch_commit
-from service.git.index import IndexCopies
-from service.git.listing import Listing, Listings
-from service.git.refs import head_moved_ns
-from service.git.runner import GitFailure, GitRunner
-from service.git.status import Status, read_status
-from service.git.tree_folders import watch_working_tree
-from service.pathnames import Rebase, is_agent_path, is_within
-from service.watching.watch import Watch
+from service.git.checkout import Checkout
+from service.git.listing import Listing
+from service.git.status import Status
+from service.pathnames import Rebase, is_within
 
-_DEEPEST_NESTING = 8
+
+@dataclass(frozen=True)
+class Part:
+    """One checkout as Git sees it, and the parts for the checkouts inside it. Paths are relative to it."""
+
+    checkout: Checkout
+    index_copy: str | None
+    listing: Listing
+    status: Status
+    inner: dict[str, "Part | Trouble"] = field(default_factory=dict)
+    head_moved_ns: int = 0  # only for an inner checkout
+
+    def with_all_inner(self) -> Iterator["Part"]:
+        yield self
+        for each in self.inner.values():
+            if isinstance(each, Part):
+                yield from each.with_all_inner()
 
 
 @dataclass(frozen=True)
 class Scan:
     """All that Git says about a working tree, whatever the handoff. Paths are relative to its top."""
 
-    checkout: Checkout
-    status: Status
+    outer: Part
+    status: Status  # with the changes of the inner checkouts
     listings: dict[str, Listing]  # by the folder of each checkout, inner ones included
     checkouts: dict[str, Checkout]  # likewise
-    head_moved_ns: dict[str, int] = field(default_factory=dict)  # by the folder of each inner checkout
-    made_at: float = field(default_factory=time.time, compare=False)
+    head_moved_ns: dict[str, int]  # by the folder of each inner checkout
+    made_at: float = field(compare=False)  # when Git last looked at every file
+
+    @classmethod
+    def of(cls, outer: Part, made_at: float) -> "Scan":
+        parts = {part.checkout.top: part for part in outer.with_all_inner()}
+        return cls(
+            outer,
+            _status_with_inner(outer),
+            listings={top: part.listing for top, part in parts.items()},
+            checkouts={top: part.checkout for top, part in parts.items()},
+            head_moved_ns={top: part.head_moved_ns for top, part in parts.items() if part is not outer},
+            made_at=made_at,
+        )
+
+    @property
+    def checkout(self) -> Checkout:
+        return self.outer.checkout
 
     @property
     def top(self) -> str:
@@ -88,85 +112,38 @@ def _fingerprint(changes: list[Change]) -> str:
 ScanOf = Callable[[str], Scan | Trouble]
 
 
-@dataclass(frozen=True)
-class Scanner:
-    runner: GitRunner
-    boundary: Boundary
-    index_copies: IndexCopies
-    excludes: str | None = None
-    listings: Listings = field(default_factory=Listings)
-
-    def open(self, top: str, watch: Watch) -> Checkout:
-        return open_checkout(top, self.runner, self.boundary, self.excludes, watch)
-
-    def scan(self, top: str, watch: Watch) -> Scan | Trouble:
-        try:
-            return self._with_inner_checkouts(top, watch, depth=0)
-        except GitFailure as failure:
-            return failure.trouble
-
-    def _with_inner_checkouts(self, top: str, watch: Watch, depth: int) -> Scan:
-        scan = self._one_checkout(self.open(top, watch), watch)
-        # Git lists a nested repository as one untracked folder.
-        nested = {path.rstrip("/"): None for path in scan.status.changes if path.endswith("/")}
-        for path, indexed_commit in (nested | scan.listings[top].submodules).items():
-            try:
-                if inner := self._inner(top, path, watch, depth + 1):
-                    _absorb(scan, inner, path, indexed_commit)
-            except GitFailure as failure:
-                if failure.trouble.cause == "timeout":
-                    raise
-                scan.status.troubles.append(replace(failure.trouble, paths=(path,)))
-        return scan
-
-    def _inner(self, top: str, path: str, watch: Watch, depth: int) -> Scan | None:
-        folder = os.path.join(top, path)
-        dot_git = os.path.join(folder, ".git")
-        if is_agent_path(f"{path}/") or is_behind_link(dot_git):
-            return None
-        if depth > _DEEPEST_NESTING:
-            raise GitFailure("too_many_files")
-        if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
-            raise GitFailure("unreadable_files")
-        return self._with_inner_checkouts(folder, watch, depth) if os.path.lexists(dot_git) else None
-
-    def _one_checkout(self, checkout: Checkout, watch: Watch) -> Scan:
-        index_copy = self.index_copies.copy_for(checkout)
-        scan = self._with_index(checkout, index_copy, watch)
-        if index_copy and not os.path.exists(index_copy):  # it was evicted, and Git took it for empty
-            scan = self._with_index(checkout, None, watch)
-        if scan.status.head:
-            watch_commit(checkout.folders, scan.status.head, watch)
-        return scan
-
-    def _with_index(self, checkout: Checkout, index_copy: str | None, watch: Watch) -> Scan:
-        listing = self.listings.of(checkout, index_copy)
-        watch_working_tree(checkout, listing, watch)
-        return Scan(
-            checkout,
-            read_status(checkout, index_copy, listing),
-            {checkout.top: listing},
-            {checkout.top: checkout},
-        )
+def _status_with_inner(part: Part) -> Status:
+    if not part.inner:
+        return part.status
+    own = part.status
+    status = replace(
+        own,
+        changes=dict(own.changes),
+        operations=list(own.operations),
+        troubles=list(own.troubles),
+        seemingly_staged=dict(own.seemingly_staged),
+    )
+    for path, inner in part.inner.items():
+        if isinstance(inner, Trouble):
+            status.troubles.append(replace(inner, paths=(path,)))
+        else:
+            rebase = Rebase(inner.checkout.top, part.checkout.top)
+            _absorb(status, _status_with_inner(inner), rebase, path, part.listing.submodules.get(path))
+    return status
 
 
-def _absorb(outer: Scan, inner: Scan, path: str, indexed_commit: str | None) -> None:
+def _absorb(outer: Status, inner: Status, rebase: Rebase, path: str, indexed_commit: str | None) -> None:
     """Adds an inner checkout's changes to the outer's. Its HEAD counts as the content of its folder."""
-    changes, rebase = outer.status.changes, Rebase(inner.top, outer.top)
-    own = changes.pop(f"{path}/", None) or changes.get(path)
-    if own or inner.status.head != indexed_commit:
+    own = outer.changes.pop(f"{path}/", None) or outer.changes.get(path)
+    if own or inner.head != indexed_commit:
         own = own or Change(path, "modified", content="folder")
-        changes[path] = replace(own, path=path, content=f"{own.content}@{inner.status.head}")
-    for change in inner.status.changes.values():
-        changes[rebase(change.path)] = _rebased(change, rebase)
-    outer.status.operations.extend(inner.status.operations)
-    outer.status.troubles.extend(_rebased_troubles(inner.status.troubles, rebase))
-    outer.listings.update(inner.listings)
-    outer.head_moved_ns.update(inner.head_moved_ns)
-    outer.head_moved_ns[inner.top] = head_moved_ns(inner.checkout.folders)
-    outer.checkouts.update(inner.checkouts)
-    for inner_path, blob in inner.status.seemingly_staged.items():
-        outer.status.seemingly_staged[rebase(inner_path)] = blob
+        outer.changes[path] = replace(own, path=path, content=f"{own.content}@{inner.head}")
+    for change in inner.changes.values():
+        outer.changes[rebase(change.path)] = _rebased(change, rebase)
+    outer.operations.extend(inner.operations)
+    outer.troubles.extend(_rebased_troubles(inner.troubles, rebase))
+    for inner_path, blob in inner.seemingly_staged.items():
+        outer.seemingly_staged[rebase(inner_path)] = blob
 
 
 def _rebased(change: Change, rebase: Rebase) -> Change:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from service.facts.git import Change, Trouble
@@ -10,16 +10,20 @@ from service.files import content_digest, is_behind_link, status_of
 from service.git.checkout import Checkout
 from service.git.filters import filtered_among, untouched_among
 from service.git.hidden import read_hidden
-from service.git.listing import Listing
+from service.git.listing import Flagged
 from service.git.porcelain import Porcelain, parse_porcelain, unreadable_paths
 from service.git.runner import GitFailure
 from service.pathnames import is_agent_path
 
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--untracked-files=all"),
+    "--ignored=matching",  # so that a later write to an ignored file is known to be no change
     "--no-renames",  # both names count, and finding renames needs blobs that a partial clone lacks
     "--ignore-submodules=dirty",  # Git would enter them with their filters on, so Pickup enters them itself
 )
+# The threads that preload the index cost more than they save for a few paths.
+_FOR_A_FEW_PATHS = ("--literal-pathspecs", "-c", "core.preloadIndex=false")
+_MOST_IGNORED_FILES = 1000  # any other is learnt when it is first written
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -38,13 +42,21 @@ class Status:
     operations: list[str]
     troubles: list[Trouble]
     seemingly_staged: dict[str, str]  # the blobs of filtered files that only seem to be staged apart
+    halves_of_renames: frozenset[str]
+    ignored_files: frozenset[str]  # some of them
 
 
-def read_status(checkout: Checkout, index: str | None, listing: Listing) -> Status:
-    output = checkout.git(*_STATUS, index=index)
+def read_status(
+    checkout: Checkout, index: str | None, flagged: tuple[Flagged, ...], only: Sequence[str] = ()
+) -> Status:
+    """Of the whole checkout, or of `only` these paths."""
+    if only:
+        output = checkout.git(*_FOR_A_FEW_PATHS, *_STATUS, "--", *only, index=index)
+    else:
+        output = checkout.git(*_STATUS, index=index)
     porcelain = parse_porcelain(output.fields)
     _check_head(porcelain)
-    hidden = read_hidden(checkout, listing.flagged)
+    hidden = read_hidden(checkout, flagged)
     changes = {
         path: change
         for path, change in (hidden.changes | porcelain.changes).items()
@@ -64,6 +76,8 @@ def read_status(checkout: Checkout, index: str | None, listing: Listing) -> Stat
         operations=_operations(checkout, changes.values()),
         troubles=_troubles(unreadable, filtered),
         seemingly_staged=seemingly_staged,
+        halves_of_renames=porcelain.halves_of_renames,
+        ignored_files=frozenset(porcelain.ignored_files[:_MOST_IGNORED_FILES]),
     )
 
 

@@ -29,9 +29,10 @@ def _tracked_or_unignored(checkout: Checkout, listing: Listing) -> Iterator[str]
         for folder in level:
             path = os.path.join(checkout.top, folder)
             yield path
-            children += [
-                os.path.join(folder, name) for name in subfolders(path) if name not in (".git", ".agent")
-            ]
+            names = subfolders(path)
+            if folder and ".git" in names:  # it may not be a repository yet, as while `git init` runs
+                yield os.path.join(path, ".git")
+            children += [os.path.join(folder, name) for name in names if name not in (".git", ".agent")]
         unknown = [child for child in children if child not in tracked and child.count("/") < _DEEPEST_ASKED]
         ignored = _ignored_among(checkout, unknown)
         level = [child for child in children if child not in ignored]

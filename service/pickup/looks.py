@@ -19,7 +19,9 @@ from service.git.folders import find_top
 from service.git.index import IndexCopies
 from service.git.process import Start, start_directly
 from service.git.runner import GitRunner
-from service.git.scan import Scan, Scanner
+from service.git.scan import Scan
+from service.git.scan_update import ignored_files, updated_scan
+from service.git.scanner import Scanner
 from service.handoff.model import Handoff, Mention, Validation
 from service.handoff.validation import validate
 from service.pickup.found_workspaces import FoundWorkspaces
@@ -82,7 +84,9 @@ class Looks:
         self.inotify = open_inotify() if settings.watch else None
         wait_seconds = 2 * settings.git_timeout_seconds + 5
         self._scans: ScanCache[str, Scan | Trouble] = ScanCache(
-            self.inotify, wait_seconds, Policy(_size_of_scan, _may_keep_scan)
+            self.inotify,
+            wait_seconds,
+            Policy(_size_of_scan, _may_keep_scan, update=updated_scan, ignored_files=ignored_files),
         )
         self._observations: ScanCache[Target, Observation] = ScanCache(
             self.inotify,

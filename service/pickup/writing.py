@@ -12,7 +12,7 @@ from service.facts.git import Trouble
 from service.git.folders import find_top
 from service.git.index import IndexCopies
 from service.git.runner import GitFailure, GitRunner
-from service.git.scan import Scanner
+from service.git.scanner import Scanner
 from service.handoff.draft import Draft, NotWritten, read_draft, task_name
 from service.handoff.model import Finding, Metadata, RecordedGit
 from service.handoff.parse import parse

@@ -6,13 +6,14 @@ import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from cachetools import TTLCache
 
 from service import limits
 from service.errors import Problem
+from service.watching.changed_files import ChangedFiles
 from service.watching.grounds import grounds_being_collected
 from service.watching.recorder import Recorder, Watches
 from service.watching.scope import Proof, Scope
@@ -53,6 +54,11 @@ class Policy(Generic[Key, Value]):
     layout_only: bool = False  # the value depends only on which folders there are
     on_answer: Callable[[bool], None] = lambda was_kept: None
     keep_seconds: float | None = None  # for `kept`, if it may give older values than `get`
+    # Brings a value up to date after these files changed. It gives None if only a full scan can.
+    update: Callable[[Value, frozenset[str]], Value | None] | None = None
+    # A write to one of these files is no change.
+    ignored_files: Callable[[Value], frozenset[str]] = lambda value: frozenset()
+    kept_bytes: int = _KEPT_BYTES
 
 
 @dataclass(eq=False)
@@ -81,9 +87,9 @@ class ScanCache(Generic[Key, Value]):
         self._slots: OrderedDict[Key, _Slot] = OrderedDict()
         self._waiting: Counter[Hashable] = Counter()
         self._entries: TTLCache[Key, _Entry[Value]] = TTLCache(
-            _KEPT_BYTES,
+            policy.kept_bytes,
             policy.keep_seconds or limits.KEEP_SECONDS,
-            getsizeof=lambda entry: min(policy.size_of(entry.value), _KEPT_BYTES),
+            getsizeof=lambda entry: min(policy.size_of(entry.value), policy.kept_bytes),
         )
         self._lock = threading.Lock()
 
@@ -192,7 +198,8 @@ class ScanCache(Generic[Key, Value]):
         self._policy.on_answer(False)
         started = time.monotonic()
         if self._inotify and started >= slot.unwatchable_until:
-            value, proof = _watched_scan(self._inotify, slot, scan)
+            value, proof = self._updated(self._inotify, key) or self._watched_scan(self._inotify, slot, scan)
+            slot.watches.scope.ignored_files = self._policy.ignored_files(value)
         else:
             value, proof = scan(NO_WATCH), None
         entry = _Entry(value, started, proof if self._policy.may_keep(value) else None)
@@ -200,19 +207,38 @@ class ScanCache(Generic[Key, Value]):
             self._entries[key] = entry
         return entry
 
+    def _updated(self, inotify: "Inotify", key: Key) -> tuple[Value, Proof] | None:
+        """The kept value with the changes since. Its proof keeps the age of the last full scan."""
+        with self._lock:
+            entry = self._entries.get(key)
+        if not (self._policy.update and entry and entry.proof):
+            return None
+        proof, changed_so_far = entry.proof, entry.proof.scope.changed_files
+        # After a scan that failed, the scope's list lacks the changes from before that scan.
+        if not changed_so_far or changed_so_far is not proof.changed_files:
+            return None
+        changed_later = ChangedFiles()
+        start = inotify.start_reading(proof.scope, changed_later)
+        paths = changed_so_far.paths()
+        if paths is None or not proof.holds_apart_from_events():
+            return None
+        value = self._policy.update(entry.value, paths)
+        if value is None:
+            return None
+        return value, replace(proof, generation=start.generation, changed_files=changed_later)
+
+    def _watched_scan(
+        self, inotify: "Inotify", slot: _Slot, scan: Callable[[Watch], Value]
+    ) -> tuple[Value, Proof | None]:
+        recorder = Recorder(inotify, slot.watches, lists_changes=self._policy.update is not None)
+        try:
+            return scan(recorder), recorder.proof()
+        finally:
+            if recorder.is_unwatchable:
+                inotify.release(slot.watches.scope)
+                slot.unwatchable_until = time.monotonic() + limits.KEEP_SECONDS
+
 
 def _add_to_grounds(proof: Proof | None) -> None:
     if grounds := grounds_being_collected():
         grounds.rely_on(proof)
-
-
-def _watched_scan(
-    inotify: "Inotify", slot: _Slot, scan: Callable[[Watch], Value]
-) -> tuple[Value, Proof | None]:
-    recorder = Recorder(inotify, slot.watches)
-    try:
-        return scan(recorder), recorder.proof()
-    finally:
-        if recorder.is_unwatchable:
-            inotify.release(slot.watches.scope)
-            slot.unwatchable_until = time.monotonic() + limits.KEEP_SECONDS

@@ -10,10 +10,13 @@ import os
 import threading
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from inotify_simple import Event, INotify, flags
 
-from service.watching.scope import Scope
+from service.files import has_one_name, signature
+from service.watching.changed_files import ChangedFiles
+from service.watching.scope import Scope, Unwatchable, WatchedFolder
 
 _ENTRY_EVENTS = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
 _CONTENT_EVENTS = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
@@ -37,12 +40,18 @@ MOST_WATCHES = 100_000
 _IDLE_SECONDS = 60.0
 
 
+class Start(NamedTuple):
+    """A scope's counts at the moment when a reading began."""
+
+    generation: int
+    layout_generation: int
+
+
 class Inotify:
     def __init__(self) -> None:
         self._inotify = INotify(nonblocking=True)
         self._statfs = ctypes.CDLL(None).statfs
-        self._scopes: dict[int, set[Scope]] = {}  # by watch descriptor
-        self._watch_count = 0
+        self._scopes: dict[int, list[Scope]] = {}  # by watch descriptor
         self._lock = threading.Lock()
 
     def close(self) -> None:
@@ -51,8 +60,18 @@ class Inotify:
     def drain(self) -> None:
         """Afterwards, every change that was finished before the call is counted in its scopes."""
         with self._lock:
-            for event in self._inotify.read(timeout=0):
-                self._apply(event)
+            self._drain()
+
+    def _drain(self) -> None:
+        for event in self._inotify.read(timeout=0):
+            self._apply(event)
+
+    def start_reading(self, scope: Scope, changed_files: ChangedFiles | None) -> Start:
+        """Each later change raises the scope's counts, and is listed in `changed_files`."""
+        with self._lock:
+            self._drain()
+            scope.changed_files = changed_files
+            return Start(scope.generation, scope.layout_generation)
 
     def _apply(self, event: Event) -> None:
         if event.mask & flags.Q_OVERFLOW:
@@ -63,50 +82,59 @@ class Inotify:
             return  # Git touches a split index whenever it reads one, for Pickup too
         is_layout = bool(event.mask & _LAYOUT_EVENTS) or event.name in _LAYOUT_FILES
         for scope in list(self._scopes.get(event.wd, ())):
-            scope.note_change(is_layout=is_layout)
+            if is_layout:
+                scope.note_change(is_layout=True)
+            elif not scope.layout_only:
+                _note_file_event(scope, event)
             if event.mask & flags.IGNORED:  # the folder is gone, and its watch with it
                 self._remove(scope, event.wd)
 
     def outdate(self, scope: Scope) -> None:
         """Counts a change that the kernel did not report."""
         with self._lock:
-            scope.generation += 1
+            scope.note_change(is_layout=scope.layout_only)
 
-    def add(self, scope: Scope, folder: str) -> bool:
-        """False if changes in the folder could go unseen."""
+    def add(self, scope: Scope, folder: str) -> WatchedFolder | None:
+        """None if there is no folder to watch. Raises Unwatchable."""
         if self._is_remote(folder):
-            return False
+            raise Unwatchable
         with self._lock:
             try:
-                self._add_making_room(scope, folder)
+                return self._add_making_room(scope, folder)
             except OSError as error:
-                return _parent_would_report(error, folder)
-            return True
+                if _parent_would_report(error, folder):
+                    return None
+                raise Unwatchable from error
 
     def _is_remote(self, folder: str) -> bool:
         description = (ctypes.c_ulong * 32)()  # a struct statfs, whose first member is the type
         exists = self._statfs(os.fsencode(folder), description) == 0
         return exists and description[0] & 0xFFFFFFFF not in _LOCAL_FILE_SYSTEMS
 
-    def _add_making_room(self, scope: Scope, folder: str) -> None:
+    def _add_making_room(self, scope: Scope, folder: str) -> WatchedFolder:
         try:
-            self._add(scope, folder)
+            return self._add(scope, folder)
         except OSError as error:
             if error.errno != errno.ENOSPC:
                 raise
             for other in self._all_scopes():
                 if time.monotonic() - other.used_at > _IDLE_SECONDS:
                     self._release(other)
-            self._add(scope, folder)
+            return self._add(scope, folder)
 
-    def _add(self, scope: Scope, folder: str) -> None:
-        if self._watch_count >= MOST_WATCHES:
+    def _add(self, scope: Scope, folder: str) -> WatchedFolder:
+        if len(self._scopes) >= MOST_WATCHES:
             raise OSError(errno.ENOSPC, "no watches left")
         descriptor = self._inotify.add_watch(folder, _WATCHED_EVENTS)
-        if descriptor not in scope.descriptors:
-            self._watch_count += 1
-            scope.descriptors.add(descriptor)
-            self._scopes.setdefault(descriptor, set()).add(scope)
+        path = os.path.normpath(folder)
+        if descriptor not in scope.folders:
+            scope.folders[descriptor] = WatchedFolder(path)
+            self._scopes.setdefault(descriptor, []).append(scope)
+        watched = scope.folders[descriptor]
+        if watched.path != path:  # the folder was moved, or has two paths
+            watched.has_other_path |= signature(watched.path) == signature(path)
+            watched.path = path
+        return watched
 
     def release(self, scope: Scope) -> None:
         """Stops watching for the scope. Nothing that was read under it holds any longer."""
@@ -115,12 +143,11 @@ class Inotify:
 
     def _release(self, scope: Scope) -> None:
         scope.note_change(is_layout=True)
-        for descriptor in list(scope.descriptors):
+        for descriptor in list(scope.folders):
             self._remove(scope, descriptor)
 
     def _remove(self, scope: Scope, descriptor: int) -> None:
-        self._watch_count -= 1
-        scope.descriptors.remove(descriptor)
+        del scope.folders[descriptor]
         self._scopes[descriptor].remove(scope)
         if not self._scopes[descriptor]:
             del self._scopes[descriptor]
@@ -128,7 +155,29 @@ class Inotify:
                 self._inotify.rm_watch(descriptor)
 
     def _all_scopes(self) -> set[Scope]:
-        return set().union(*self._scopes.values())
+        return {scope for scopes in self._scopes.values() for scope in scopes}
+
+
+def _note_file_event(scope: Scope, event: Event) -> None:
+    folder = scope.folders[event.wd]
+    is_write = bool(event.mask & _CONTENT_EVENTS)
+    if is_write and not folder.was_read(event.name):
+        return
+    if folder.has_other_path or not scope.changed_files:
+        scope.note_change(is_layout=False)
+        return
+    path = os.path.join(folder.path, event.name)
+    if is_write and path in scope.ignored_files and has_one_name(path):
+        return
+    scope.generation += 1
+    if is_write:
+        scope.changed_files.written(path)
+    elif event.mask & flags.MOVED_FROM:
+        scope.changed_files.moved_from(path, event.cookie)
+    elif event.mask & flags.MOVED_TO:
+        scope.changed_files.moved_to(path, event.cookie)
+    else:
+        scope.changed_files.created_or_deleted(path)
 
 
 def _parent_would_report(error: OSError, folder: str) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from service.files import FileVersion, FolderId, Signature, signature, subfolders
-from service.watching.scope import Proof, Scope
+from service.watching.changed_files import ChangedFiles
+from service.watching.scope import Proof, Scope, Unwatchable, WatchedFolder
 from service.watching.watch import Watch
 
 if TYPE_CHECKING:
@@ -26,16 +27,16 @@ class Watches:
 
 
 class Recorder(Watch):
-    def __init__(self, inotify: "Inotify", watches: Watches) -> None:
+    def __init__(self, inotify: "Inotify", watches: Watches, *, lists_changes: bool = False) -> None:
         self._inotify = inotify
         self._watches = watches
         self._started = watches.scope.used_at = time.monotonic()
         self._started_ns = time.time_ns()
         self._drop_misplaced_watches()
-        inotify.drain()
-        self._generation = watches.scope.generation
-        self._layout_generation = watches.scope.layout_generation
-        self._folders: set[str] = set()
+        self._changed_files = ChangedFiles() if lists_changes else None
+        watches.scope.ignored_files = frozenset()  # the rules may have changed
+        self._start = inotify.start_reading(watches.scope, self._changed_files)
+        self._folders: dict[str, WatchedFolder | None] = {}
         self._stat_checks: dict[str, Signature] = {}
         self._relies_on: list[Proof] = []
         self._is_unsettled = False
@@ -52,12 +53,28 @@ class Recorder(Watch):
         if self.is_unwatchable or self._is_unsettled:
             return None
         scope, relies_on = self._watches.scope, tuple(self._relies_on)
-        return Proof(scope, self._generation, self._started, self._stat_checks, relies_on)
+        return Proof(
+            scope, self._start.generation, self._started, self._stat_checks, relies_on, self._changed_files
+        )
 
     def folder(self, path: str) -> None:
+        if watched := self._watched(path):
+            watched.is_read_whole = True
+
+    def names_in(self, folder: str) -> None:
+        self._watched(folder)
+
+    def entry(self, folder: str, name: str) -> None:
+        if watched := self._watched(folder):
+            watched.note_read(name)
+
+    def _watched(self, path: str) -> WatchedFolder | None:
         if not self.is_unwatchable and path not in self._folders:
-            self._folders.add(path)
-            self.is_unwatchable = not self._inotify.add(self._watches.scope, path)
+            try:
+                self._folders[path] = self._inotify.add(self._watches.scope, path)
+            except Unwatchable:
+                self.is_unwatchable = True
+        return self._folders.get(path)
 
     def file(self, path: str) -> None:
         found = self._stat_checks.setdefault(path, signature(path))
@@ -69,7 +86,7 @@ class Recorder(Watch):
             self._is_unsettled = True
 
     def tree(self, top: str, rules: object, folders: Iterable[str]) -> None:
-        version = (self._layout_generation, rules)
+        version = (self._start.layout_generation, rules)
         if self._watches.tree_versions.get(top) == version:
             return
         for folder in folders:

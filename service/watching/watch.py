@@ -12,6 +12,12 @@ class Watch:
     def folder(self, path: str) -> None:
         """The folder's entries and their contents. The folder need not exist."""
 
+    def names_in(self, folder: str) -> None:
+        """Which entries the folder has, but not what its files hold."""
+
+    def entry(self, folder: str, name: str) -> None:
+        """The folder's names, and the content of this one."""
+
     def file(self, path: str) -> None:
         """One file anywhere. For a folder, only whether another takes its place."""
 
@@ -25,10 +31,10 @@ class Watch:
         """Another kept value. None stands for one that could not be kept."""
 
     def route(self, start: str, path: str) -> None:
-        """Every folder on the way from `start` to `path`."""
+        """Every entry on the way from `start` to `path`, and the file there."""
         folder = os.path.commonpath([start, path])
         for part in os.path.relpath(path, folder).split("/"):
-            self.folder(folder)
+            self.entry(folder, part)
             folder = os.path.join(folder, part)
 
 

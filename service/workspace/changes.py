@@ -8,7 +8,7 @@ from service import limits
 from service.facts.git import Change, ChangeStatus, GitState
 from service.git.diff import diff_pieces
 from service.git.runner import GitFailure
-from service.git.scan import Scanner
+from service.git.scanner import Scanner
 from service.handoff.model import Mention, Role
 from service.redaction import printable
 from service.watching.watch import NO_WATCH

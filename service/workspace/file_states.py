@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from service.facts.git import GitState
 from service.facts.record import FileState
 from service.files import content_digest, is_behind_link, status_of
+from service.watching.watch import Watch
 from service.workspace.task_files import TaskFiles
 
 DELETED = "deleted"
@@ -20,7 +21,7 @@ class FileStates:
 
 
 def read_file_states(
-    workspace: str, git: GitState, files: TaskFiles, seconds: float, also: Iterable[str] = ()
+    workspace: str, git: GitState, files: TaskFiles, seconds: float, watch: Watch, also: Iterable[str] = ()
 ) -> FileStates:
     """Of every uncommitted path, every ignored task file, and the paths in `also`."""
     states = FileStates(unread=git.paths("doubtful"))
@@ -32,7 +33,7 @@ def read_file_states(
     ignored = files.ignored - files.walked  # a workspace that Git ignores whole goes by time
     deadline = time.monotonic() + seconds
     for path in {*staged, *ignored, *also} - states.by_path.keys() - states.unread:
-        content = _on_disk(workspace, path, path in ignored) if time.monotonic() < deadline else None
+        content = _on_disk(workspace, path, path in ignored, watch) if time.monotonic() < deadline else None
         if content is None:
             states.unread.add(path)
         else:
@@ -40,11 +41,14 @@ def read_file_states(
     return states
 
 
-def _on_disk(workspace: str, path: str, is_known_inside: bool) -> str | None:
+def _on_disk(workspace: str, path: str, is_known_inside: bool, watch: Watch) -> str | None:
     """A path is followed through a linked folder only if that is known to stay inside the root."""
     full = os.path.normpath(os.path.join(workspace, path))
+    if not is_known_inside and is_behind_link(full):
+        return DELETED
+    watch.route(workspace, full)  # Git may ignore it by now, and then its scan does not cover it
     try:
-        status = status_of(full) if is_known_inside or not is_behind_link(full) else None
+        status = status_of(full)
         return content_digest(full, status) if status else DELETED
     except OSError:
         return None

@@ -81,7 +81,8 @@ class InGit:
         if not git or not since or written_ns is None or len(git.changes) > limits.RECORDED_PATHS:
             return None
         workspace, files = self._subject.workspace, self._task_files(git)
-        states = read_file_states(workspace, git, files, self._scan.checkout.runner.timeout_seconds)
+        seconds = self._scan.checkout.runner.timeout_seconds
+        states = read_file_states(workspace, git, files, seconds, self._subject.watch)
         # The scan read the other files before their times were checked. These were read only now.
         read_late = [path for path, state in states.by_path.items() if state.is_ignored]
         if states.unread or EditTimes(workspace, written_ns).edited(

@@ -85,7 +85,7 @@ class _Search:
         return len(self._by_real_path) >= MOST_CANDIDATES
 
     def _read(self, folder: _Folder) -> None:
-        self._watch.folder(folder.real_path)
+        self._watch.names_in(folder.real_path)
         if self._is_another_workspace(folder):
             return
         try:
@@ -121,6 +121,7 @@ class _Search:
         if place is None or not real_path or not os.path.isfile(real_path):
             return
         if may_be_read(real_path, self._mount):
+            self._watch.entry(folder.real_path, entry.name)
             # Git knows a file of this workspace by its real path, and not by a link to it.
             is_inside = is_within(real_path, self._workspace)
             own_path = os.path.relpath(real_path, self._workspace)

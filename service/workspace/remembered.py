@@ -76,12 +76,13 @@ def _text_of(real_path: str) -> str | None:
 def markdown_files(folder: str, workspace: str, mount: Mount, watch: Watch) -> dict[str, str | None]:
     """The real path for each name in a real folder, all watched. None for a link that may not be followed."""
     watch.route(workspace, folder)
-    watch.folder(folder)
+    watch.names_in(folder)
     files: dict[str, str | None] = {}
     with os.scandir(folder) as entries:
         for entry in entries:
             if not entry.name.endswith(".md"):
                 continue
+            watch.entry(folder, entry.name)
             real_path = (
                 _behind_link(entry.path, workspace, mount, watch) if entry.is_symlink() else entry.path
             )

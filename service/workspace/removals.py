@@ -97,7 +97,7 @@ def _with_emptied(folders: set[str], task: TaskPaths, times: EditTimes) -> Itera
     while pending:
         folder = pending.pop()
         path = os.path.join(times.workspace, folder)
-        times.watch.folder(path)
+        times.watch.names_in(path)
         contents = _contents(path)
         if folder in folders or not contents.has_files:
             yield folder

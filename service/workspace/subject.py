@@ -30,7 +30,7 @@ class Subject:
 
     def scene(self, files: TaskFiles, written_ns: int | None) -> Scene:
         times = None if written_ns is None else EditTimes(self.workspace, written_ns, self.watch)
-        return Scene(self.workspace, self.recorded, files, times)
+        return Scene(self.workspace, self.recorded, files, times, self.watch)
 
     def with_walked(self, files: TaskFiles) -> TaskFiles:
         return with_walked_files(files, self.workspace, self.own_file, self.mount, self.watch)

@@ -8,14 +8,24 @@ from pathlib import Path
 
 import pytest
 
-from service.watching.scope import Scope
+from service.watching.scope import Scope, Unwatchable
 
 inotify = pytest.importorskip("service.watching.inotify", reason="inotify is Linux only")
 
 
+def add(kernel, scope, folder):
+    """False if the folder cannot be watched."""
+    try:
+        if watched := kernel.add(scope, str(folder)):
+            watched.is_read_whole = True
+    except Unwatchable:
+        return False
+    return True
+
+
 def watching(kernel, *folders):
     scope = Scope(used_at=time.monotonic())
-    assert all(kernel.add(scope, str(folder)) for folder in folders)
+    assert all(add(kernel, scope, folder) for folder in folders)
     return scope
 
 
@@ -61,7 +71,7 @@ def test_each_kind_of_change_is_counted_every_time(kernel, root, name):
         top.mkdir()
         for file in (top / "file", top / "sharedindex.1", root / "outside"):
             file.touch()
-        assert kernel.add(scope, str(top))
+        assert add(kernel, scope, str(top))
         assert noticed(kernel, scope, lambda top=top: action(top)) == expected
 
 
@@ -112,21 +122,21 @@ def test_a_released_scope_is_out_of_date_and_the_others_go_on_watching(kernel, r
 def test_a_scope_can_be_released_before_the_deletion_of_its_folder_is_drained(kernel, folders):
     scope = watching(kernel, folders[0])
     os.rmdir(folders[0])
-    assert (noticed(kernel, scope, lambda: kernel.release(scope)), scope.descriptors) == ("layout", set())
+    assert (noticed(kernel, scope, lambda: kernel.release(scope)), scope.folders) == ("layout", {})
 
 
 def test_the_cap_counts_a_folder_once_and_a_deleted_one_no_longer(kernel, root, folders, monkeypatch):
     monkeypatch.setattr(inotify, "MOST_WATCHES", 2)
     scope = watching(kernel, folders[0], folders[0], folders[1])
-    assert not kernel.add(scope, folders[2])
+    assert not add(kernel, scope, folders[2])
     assert noticed(kernel, scope, lambda: os.rmdir(folders[0])) == "layout"
-    assert [kernel.add(scope, folders[2]), kernel.add(scope, str(root))] == [True, False]
+    assert [add(kernel, scope, folders[2]), add(kernel, scope, str(root))] == [True, False]
 
 
 def test_a_release_frees_all_of_the_scopes_watches(kernel, folders, monkeypatch):
     monkeypatch.setattr(inotify, "MOST_WATCHES", len(folders))
     kernel.release(watching(kernel, *folders))
-    assert len(watching(kernel, *folders).descriptors) == len(folders)
+    assert len(watching(kernel, *folders).folders) == len(folders)
 
 
 def test_at_the_cap_only_idle_scopes_give_up_their_watches(kernel, folders, monkeypatch):
@@ -141,7 +151,7 @@ def test_at_the_cap_only_idle_scopes_give_up_their_watches(kernel, folders, monk
 @pytest.mark.parametrize("name", ["missing", "file", "long" * 100], ids=["missing", "a file", "too long"])
 def test_a_path_that_is_no_folder_needs_no_watch(kernel, root, name):
     (root / "file").touch()
-    assert watching(kernel, root / name).descriptors == set()
+    assert watching(kernel, root / name).folders == {}
 
 
 @pytest.mark.parametrize("may_enter", [True, False])
@@ -151,15 +161,15 @@ def test_a_folder_that_refuses_a_watch_is_safe_only_if_nothing_in_it_can_be_read
     refuse_watches(monkeypatch, errno.EACCES)  # file modes would not stop a test that runs as root
     if not may_enter:
         monkeypatch.setattr(os, "access", lambda path, mode: False)
-    assert kernel.add(Scope(), str(root)) is not may_enter
+    assert add(kernel, Scope(), str(root)) is not may_enter
 
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.ENOMEM])
 def test_a_folder_is_unwatchable_when_the_kernel_has_no_room(kernel, root, monkeypatch, number):
     refuse_watches(monkeypatch, number)
-    assert not kernel.add(Scope(), str(root))
+    assert not add(kernel, Scope(), str(root))
 
 
 def test_a_file_system_that_is_not_known_to_be_local_is_unwatchable(kernel, root, monkeypatch):
     monkeypatch.setattr(inotify, "_LOCAL_FILE_SYSTEMS", {})
-    assert [kernel.add(Scope(), str(path)) for path in (root, root / "missing")] == [False, True]
+    assert [add(kernel, Scope(), str(path)) for path in (root, root / "missing")] == [False, True]

@@ -3,6 +3,8 @@
 import os
 import shutil
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -145,3 +147,68 @@ def test_a_write_that_raises_no_event_is_seen_once_the_answer_expires(shop, tmp_
     (tmp_path / "outside").write_text("through a hard link")
     monkeypatch.setattr("service.limits.KEEP_SECONDS", 0)
     assert service.look() == ("drifted", True)
+
+
+@pytest.mark.parametrize("handoff", [None, "auto"])
+@pytest.mark.parametrize("log", ["app.log", "src/app.log", "src/rates/app.log", "docs/app.log"])
+def test_writes_to_an_ignored_file_cause_no_look_at_all(shop, root, tmp_path, handoff, log):
+    shop.write(log)
+    if handoff == "auto":
+        shop.write("HANDOFF.md", shop.text())
+    else:
+        shop.hand_off()
+    tick()
+    tick()
+    were_kept = []
+    settings = Settings(str(root), state_dir=str(tmp_path / "state"))
+    with closing(Pickup(settings, meters=Meters(answered=were_kept.append))) as pickup:
+        for number in range(4):
+            pickup.verdict(Selection("shop", handoff), Options())
+            shop.write(log, f"line {number}")
+    assert were_kept == [False, True, True, True]
+
+
+def test_a_write_to_an_ignored_file_counts_if_the_handoff_names_it(shop, counted):
+    shop.write("results.log")
+    tick()
+    shop.hand_off(files=["results.log"])
+    service = counted()
+    service.settle()
+    shop.write("results.log", "other results")
+    assert service.look()[0] == "drifted"
+
+
+def test_a_write_to_an_ignored_handoff_is_read(shop, ask):
+    shop.commit("ignore it", ".gitignore")
+    shop.write(".git/info/exclude", "HANDOFF*\n")
+    for name in ("HANDOFF-2.md", "HANDOFF.md", "HANDOFF-2.md", "HANDOFF-2.md"):
+        step = f"Step {time.time()}"
+        shop.write(name, shop.text(step=step))
+        tick()
+        tick()
+        assert ask(handoff="auto")["summary"]["next_steps"][0]["text"] == step
+
+
+def test_a_write_counts_again_once_the_file_is_no_longer_ignored(shop, ask, client):
+    shop.write("app.log")
+    for rules in ("*.log\n", ""):
+        shop.write(".gitignore", rules)
+        tick()
+        tick()
+        before = client.get("/v1/state?workspace=shop").json["fingerprint"]
+        shop.write("app.log", f"with {rules}")
+        assert (client.get("/v1/state?workspace=shop").json["fingerprint"] == before) is bool(rules)
+
+
+def test_a_recorded_file_is_still_watched_after_it_became_ignored(shop, ask):
+    shop.write("data/notes.txt")
+    shop.write("src/cart.py")
+    tick()
+    shop.hand_off()
+    ask()
+    shop.write(".git/info/exclude", "data/\n")
+    tick()
+    tick()
+    assert [ask()["drift"]["status"] for _ in range(2)] == ["consistent"] * 2
+    shop.write("data/notes.txt", "edited")
+    assert ask()["drift"]["status"] == "drifted"

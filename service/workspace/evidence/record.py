@@ -21,7 +21,7 @@ def compare(scene: Scene) -> Comparison | None:
     if not (record and git and scene.scan):
         return None
     seconds = scene.scan.checkout.runner.timeout_seconds
-    now = read_file_states(scene.workspace, git, scene.files, seconds, also=record.files)
+    now = read_file_states(scene.workspace, git, scene.files, seconds, scene.watch, also=record.files)
     uncommitted = {change.path for change in git.changes}
     fates = {
         path: _fate(then, now.by_path[path], path in uncommitted, path in scene.committed_since)

@@ -7,6 +7,7 @@ from service.facts.record import Record
 from service.git.origin import Origin
 from service.git.scan import Scan
 from service.handoff.model import RecordedGit
+from service.watching.watch import Watch
 from service.workspace.edit_times import EditTimes
 from service.workspace.task_files import TaskFiles
 
@@ -17,6 +18,7 @@ class Scene:
     recorded: RecordedGit
     files: TaskFiles
     times: EditTimes | None  # None for uploaded text, which has no file time
+    watch: Watch
     scan: Scan | None = None  # None outside Git, and so is all that follows
     git: GitState | None = None
     record: Record | None = None
