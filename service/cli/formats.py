@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable
-from xml.etree import ElementTree
 
 import click
 
@@ -14,7 +13,6 @@ FORMATS = ("text", "json", "github", "junit")
 _COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _BRACKET_COMMAND = re.compile(r"##(?=\w{0,20}\[)")  # the `##` of `##[error]` or `##vso[task.complete]`
 _COLON_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)", re.MULTILINE)  # the first colon of `::error::`
-_NOT_ALLOWED_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 def render(format_name: str, reports: list[Report], *, as_list: bool = False) -> str:
@@ -39,11 +37,6 @@ def _outcome(report: Report) -> str:
 
 def _title(report: Report) -> str:
     return _one_line(f"{report.name}: {report.headline}")
-
-
-def _full_text(entry: Entry) -> str:
-    lines = [entry.message, *(f"- {detail}" for detail in entry.details), entry.advice]
-    return "\n".join(line for line in lines if line)
 
 
 def _as_text(reports: list[Report]) -> str:
@@ -84,7 +77,7 @@ def _as_github(reports: list[Report]) -> str:
 def _github_annotation(entry: Entry) -> str:
     properties = {"file": entry.file, "line": entry.line, "title": f"Pickup {entry.code}"}
     given = [f"{name}={_github_escaped(value, also=':,')}" for name, value in properties.items() if value]
-    return f"::{entry.level} {','.join(given)}::{_github_escaped(_full_text(entry))}"
+    return f"::{entry.level} {','.join(given)}::{_github_escaped(entry.full_text)}"
 
 
 def _github_escaped(value: object, also: str = "") -> str:
@@ -93,26 +86,9 @@ def _github_escaped(value: object, also: str = "") -> str:
 
 
 def _as_junit(reports: list[Report]) -> str:
-    failures = sum(report.exit_code == FAILED for report in reports)
-    errors = sum(report.exit_code > FAILED for report in reports)
-    counts = {"name": "pickup", "tests": str(len(reports)), "failures": str(failures), "errors": str(errors)}
-    suites = ElementTree.Element("testsuites", counts)
-    ElementTree.SubElement(suites, "testsuite", counts).extend([_junit_case(report) for report in reports])
-    ElementTree.indent(suites)
-    document = _NOT_ALLOWED_IN_XML.sub("\ufffd", ElementTree.tostring(suites, encoding="unicode"))
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + disarm_ci_commands(document)
+    from service.cli.junit import junit_xml  # the other formats start faster without the XML library
 
-
-def _junit_case(report: Report) -> ElementTree.Element:
-    case = ElementTree.Element("testcase", classname="pickup", name=report.name)
-    text = "\n".join(f"{entry.level} {entry.code}: {_full_text(entry)}" for entry in report.entries)
-    if report.exit_code != PASSED:
-        first_error = next(entry for entry in report.entries if entry.level == "error")
-        tag = "failure" if report.exit_code == FAILED else "error"
-        ElementTree.SubElement(case, tag, type=first_error.code, message=first_error.message).text = text
-    elif text:
-        ElementTree.SubElement(case, "system-out").text = text
-    return case
+    return disarm_ci_commands(junit_xml(reports))
 
 
 _RENDERERS: dict[str, Callable[[list[Report]], str]] = {

@@ -1,19 +1,14 @@
 """Runs the use cases in this process, on the folders and files that a command line names."""
 
 import os
-import sys
 from dataclasses import dataclass, replace
 
-from service import limits
-from service.errors import Problem
-from service.handoff.parse import decode
+from service.cli.text_input import STANDARD_INPUT, read_text
 from service.handoff.validation import LATEST
 from service.pathnames import HANDOFF_FOLDER, is_within
 from service.pickup.reader import Reader
 from service.settings import Settings
 from service.workspace.resolve import AUTO, Selection, find_workspace
-
-STANDARD_INPUT = "-"
 
 
 @dataclass(frozen=True)
@@ -52,29 +47,12 @@ def local_file(file: str) -> Local:
     return Local(_pickup(Settings(root)), selection)
 
 
-def local_head(local: Local) -> str | None:
-    git = local.pickup.state(local.selection.workspace).git
-    return git.head if git else None
-
-
 def has_broken_link(local: Local) -> bool:
     """True if `latest.md`, or a folder that would hold it, is a link to something that is not there."""
     workspace = find_workspace(local.selection.workspace, local.pickup.mount)
     names = (os.path.dirname(HANDOFF_FOLDER), HANDOFF_FOLDER, f"{HANDOFF_FOLDER}/{LATEST}")
     paths = (os.path.join(workspace, name) for name in names)
     return any(os.path.islink(path) and not os.path.exists(path) for path in paths)
-
-
-def read_text(file: str) -> str:
-    """Reads one byte more than a handoff may have, so that `decode` notices one that is too large."""
-    if file == STANDARD_INPUT:
-        return decode(sys.stdin.buffer.read(limits.HANDOFF_BYTES + 1))
-    try:
-        with open(file, "rb") as stream:
-            return decode(stream.read(limits.HANDOFF_BYTES + 1))
-    except OSError as error:
-        code = "handoff_not_found" if isinstance(error, FileNotFoundError) else "unreadable"
-        raise Problem(code, f"`{file}` cannot be read: {error.strerror}.") from None
 
 
 def _pickup(settings: Settings) -> Reader:

@@ -1,35 +1,22 @@
-"""The `pickup` command. Each subcommand has a module of its own."""
+"""Where the `pickup` command starts. What it imports depends on the first argument, so it imports late."""
 
-import os
 import sys
-from importlib import import_module
-
-import click
 
 from service import __version__
 
-# Each is the function of that name in the module of that name.
-_COMMANDS = ["brief", "check", "hook", "mcp", "release", "serve", "setup", "validate", "write"]
+# The commands that a person, an agent or a CI job waits for.
+_SHORT_COMMANDS = ("brief", "check", "hook", "validate", "write")
 
 
-class _LazyGroup(click.Group):
-    """Imports a command only when it is run, so that none waits for what another needs."""
+def main(prog_name: str | None = None) -> None:
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:  # importing click would take longer than all the rest
+        print(f"pickup, version {__version__}")
+        return
+    if arguments and arguments[0] in _SHORT_COMMANDS:
+        from service.cli.startup import tune_for_a_short_run
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return _COMMANDS
+        tune_for_a_short_run()
+    from service.cli.commands import commands
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"service.cli.{cmd_name}"), cmd_name)
-        return command
-
-
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="pickup")
-def main() -> None:
-    """Find a coding agent's handoff, check it against Git and brief the next agent."""
-    # In any other encoding, a handoff's paths would not match the files' names. So start again in UTF-8.
-    if sys.getfilesystemencoding() != "utf-8":
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    commands(prog_name=prog_name)

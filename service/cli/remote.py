@@ -1,30 +1,38 @@
-"""Asks a running service for the verdict on what a command line names."""
+"""`pickup check --url`, which asks a running service."""
 
 import os
+from dataclasses import dataclass
 
-from service.cli.local import STANDARD_INPUT, read_text
-from service.client import Body, Client
-from service.verdict.model import Options
+from service.cli.checker import Checker
+from service.cli.report import Report, check_report
+from service.cli.text_input import STANDARD_INPUT, read_text
+from service.client import Client
 from service.workspace.resolve import AUTO
 
 
-def remote_verdict(
-    url: str, token: str | None, workspace: str | None, handoff: str | None, options: Options
-) -> Body:
-    """A handoff that is a local file is uploaded. Any other name is for the service to find."""
-    inputs = {
-        "workspace": workspace,
-        "branch": options.branch,
-        "expect_head": options.expect_head,
-        "lang": options.lang,
-    }
-    if handoff and handoff != AUTO and (handoff == STANDARD_INPUT or os.path.isfile(handoff)):
-        inputs["content"] = read_text(handoff)
-    else:
-        inputs["handoff"] = handoff
-    return Client(url, token).verdict(inputs)
+@dataclass(frozen=True)
+class RemoteChecker(Checker):
+    url: str
 
+    def report(self) -> Report:
+        """A handoff that is a local file is uploaded. Any other name is for the service to find."""
+        inputs = {
+            "workspace": self.workspace,
+            "branch": self.options.branch,
+            "expect_head": self.options.expect_head,
+            "lang": self.options.lang,
+        }
+        handoff = self.handoff
+        if handoff and handoff != AUTO and (handoff == STANDARD_INPUT or os.path.isfile(handoff)):
+            inputs["content"] = read_text(handoff)
+        else:
+            inputs["handoff"] = handoff
+        body = self._client().verdict(inputs)
+        return check_report(body, self.gate.judge_body(body), folder=".")
 
-def remote_head(url: str, token: str | None, workspace: str | None) -> str | None:
-    state = Client(url, token).json("GET", "/v1/state", {"workspace": workspace}, members=["head"])
-    return str(state["head"]) if state["head"] else None
+    def head(self) -> str | None:
+        state = self._client().json("GET", "/v1/state", {"workspace": self.workspace}, members=["head"])
+        return str(state["head"]) if state["head"] else None
+
+    def _client(self) -> Client:
+        return Client(self.url, self.settings.token)

@@ -32,6 +32,11 @@ class Entry:
     file: str | None = None
     line: int | None = None
 
+    @property
+    def full_text(self) -> str:
+        lines = [self.message, *(f"- {detail}" for detail in self.details), self.advice]
+        return "\n".join(line for line in lines if line)
+
 
 # Reasons that hold back a dispatch and have no finding. A check reports them, and passes.
 _NOTICES = (

@@ -5,10 +5,10 @@ import sys
 
 import click
 
-from service.cli.local import STANDARD_INPUT, read_text
 from service.cli.options import read_settings, workspace_argument
 from service.cli.output import fail, safe_text
 from service.cli.report import FAILED
+from service.cli.text_input import STANDARD_INPUT, read_text
 from service.errors import Problem
 from service.handoff.draft import TEMPLATE, NotWritten, task_name
 from service.pickup.writing import WriteRequest, write_handoff

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from service import limits
-from service.errors import Problem
 from service.handoff import vocabulary
 from service.handoff.block_source import written_out
 from service.handoff.body import read_body
@@ -39,20 +37,6 @@ from service.redaction import redact, secret_lines
 _DBK_KEY = re.compile(r"^\W?(?:handoff_version|snapshot\W?: .*\.md)", re.MULTILINE)
 _DBK_ONLY_HEADINGS = {"requirements", "working_set", "decisions"}
 _SECRETS_LISTED = 50
-
-
-def decode(data: bytes) -> str:
-    if len(data) > limits.HANDOFF_BYTES:
-        raise Problem("too_large", "The handoff is larger than 256 KiB. Move logs and long output out of it.")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Problem(
-            "not_utf8",
-            f"The handoff is not UTF-8 text (line {line}). Save it again with the encoding UTF-8, "
-            "or convert it: iconv -f GB18030 -t UTF-8 (or -f UTF-16, -f WINDOWS-1252).",
-        ) from None
 
 
 def normalized(text: str) -> str:

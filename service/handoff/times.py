@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 _NUMERIC_DATE = re.compile(
@@ -106,6 +105,8 @@ def read_time(text: str) -> datetime | None:
     for spelling in _NAMED_MONTHS:
         with suppress(ValueError):
             return datetime.strptime(text.replace(",", ""), spelling)
+    from email.utils import parsedate_to_datetime  # seldom reached, and slow to import
+
     with suppress(ValueError, OverflowError):
         return parsedate_to_datetime(text)
     return None

@@ -1,18 +1,20 @@
 """Turns values into response bodies. All text leaves through here, and so is redacted."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from marshmallow import Schema
 
 from service import errors
 from service.handoff.model import Body
-from service.pickup.looks import State
-from service.pickup.reader import UncommittedWork, WorkBeforeHandoff
 from service.redaction import printable_tree
 from service.schemas import outputs
 from service.verdict.brief import write_brief
 from service.verdict.model import Verdict
+
+if TYPE_CHECKING:  # `pickup check --url` starts faster without Git and the parser
+    from service.pickup.looks import State
+    from service.pickup.reader import UncommittedWork, WorkBeforeHandoff
 
 
 @cache
@@ -62,16 +64,16 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
     return dump(schema, members | more)
 
 
-def changes_body(work: UncommittedWork) -> dict[str, Any]:
+def changes_body(work: "UncommittedWork") -> dict[str, Any]:
     return verdict_body(outputs.Changes, work.verdict, **vars(work.changes))
 
 
-def changes_body_without_handoff(work: WorkBeforeHandoff) -> dict[str, Any]:
+def changes_body_without_handoff(work: "WorkBeforeHandoff") -> dict[str, Any]:
     members = {"workspace": work.workspace, "handoff": None, "validation": None, "drift": None}
     return dump(outputs.Changes, members | vars(work.changes))
 
 
-def state_body(state: State) -> dict[str, Any]:
+def state_body(state: "State") -> dict[str, Any]:
     """Outside Git, each of Git's members is null."""
     members: dict[str, object] = {"workspace": state.workspace, "state_id": state.state_id}
     for name in ("branch", "head", "dirty", "fingerprint"):

@@ -11,8 +11,9 @@ from service.errors import Problem
 from service.files import open_regular
 from service.git.folders import share_a_repository
 from service.git.scan import ScanOf
+from service.handoff.decoding import decode
 from service.handoff.model import Handoff
-from service.handoff.parse import decode, normalized
+from service.handoff.parse import normalized
 from service.handoff.validation import LATEST, Surroundings
 from service.pathnames import HANDOFF_FOLDER, is_absolute, is_within
 from service.watching.watch import Watch

@@ -12,7 +12,8 @@ from cachetools import LRUCache
 from service import limits
 from service.errors import Problem
 from service.files import FileVersion, open_regular, signature
-from service.handoff.parse import decode, normalized
+from service.handoff.decoding import decode
+from service.handoff.parse import normalized
 from service.watching.watch import Watch
 from service.workspace.paths import Mount
 from service.workspace.places import may_be_read

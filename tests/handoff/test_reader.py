@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from service.errors import Problem
 from service.handoff.block_text import all_texts
+from service.handoff.decoding import decode
 from service.handoff.model import RecordedGit, Step, WorkingFile
 from service.handoff.outline import Table, outline
-from service.handoff.parse import decode, parse
+from service.handoff.parse import parse
 from service.handoff.prompt import Prompt, read_prompt
 from service.handoff.validation import Surroundings, validate
 
