@@ -88,7 +88,8 @@ class _Shop:
         self.commit("Start the shop")
 
     def git(self, *arguments: str) -> str:
-        no_user_settings = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        no_user_settings = dict.fromkeys(("GIT_CONFIG_GLOBAL", "HOME", "XDG_CONFIG_HOME"), os.devnull)
+        no_user_settings["GIT_CONFIG_NOSYSTEM"] = "1"
         author = {"user.name": "Pickup demo", "user.email": "demo@example.com"}
         runner = GitRunner(Settings.git_timeout_seconds)
         return runner.run(str(self.folder), arguments, no_user_settings, author).text

@@ -92,6 +92,12 @@ def _auto_or_off(text: str) -> bool:
     return text.lower() == "auto"
 
 
+def _autocrlf(text: str) -> str:
+    if text.lower() not in ("true", "input", "false"):
+        raise ValueError("must be true, input or false")
+    return text.lower()
+
+
 @dataclass(frozen=True)
 class Settings:
     """Each field is the variable `PICKUP_<NAME>`."""
@@ -112,6 +118,7 @@ class Settings:
     discovery_depth: int = 3
     handoff_globs: tuple[str, ...] = ()
     records: bool = True
+    git_autocrlf: str | None = None
 
 
 VARIABLES = {f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings)}
@@ -124,6 +131,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "bind": _bind,
     "workers": _between(1, 64),
     "git_excludes": _file,
+    "git_autocrlf": _autocrlf,
     "git_timeout_seconds": _between(1, 600),
     "token": _token,
     "allowed_hosts": _hosts,

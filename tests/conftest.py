@@ -7,13 +7,15 @@ import pytest
 from service.api.app import App
 from service.settings import Settings
 from tests.builder import Workspace
+from tests.installed_git import GIT_VERSION
 from tests.postgres import Postgres
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_environment(tmp_path_factory):
     """Neither the developer's Git settings nor a CI service's variables reach a test."""
-    config = tmp_path_factory.mktemp("home") / "gitconfig"
+    config = tmp_path_factory.mktemp("home") / "git/config"
+    config.parent.mkdir()
     config.write_text(
         "[user]\nname = Test\nemail = test@example.com\n[protocol.file]\nallow = always\n"
         "[gc]\nauto = 0\n[maintenance]\nauto = false\n[core]\nexcludesFile = /dev/null\neditor = true\n"
@@ -23,6 +25,9 @@ def _own_environment(tmp_path_factory):
             if name.startswith(("GIT_", "PICKUP_", "GITHUB_", "CI_")):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(config))
+        if GIT_VERSION < (2, 32):  # it ignores that variable
+            patch.setenv("HOME", str(config.parents[1]))
+            patch.setenv("XDG_CONFIG_HOME", str(config.parents[1]))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         yield
 

@@ -50,8 +50,6 @@ def scratch_folder(prefix: str) -> Iterator[str]:
 
 
 def _check_can_start(settings: Settings) -> None:
-    if not shutil.which("git"):
-        raise SettingsError("Git is not installed, or not on PATH.")
     if not os.access(settings.root, os.R_OK | os.X_OK):
         raise SettingsError(
             f"PICKUP_ROOT is not readable by user {os.getuid()}. In compose, set PICKUP_USER."

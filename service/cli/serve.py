@@ -1,13 +1,16 @@
 """`pickup serve`: the only command that uses the HTTP adapter."""
 
+import shutil
+
 import click
 
 from service.cli.options import read_settings
 from service.cli.output import fail
 from service.cli.report import USAGE
 from service.demo import build_demo, calls_to_try
-from service.git.runner import GitFailure
-from service.settings import SettingsError
+from service.git.runner import GitFailure, GitRunner
+from service.git.versions import OLDEST_GIT, too_old, version_in
+from service.settings import Settings, SettingsError
 
 
 @click.command()
@@ -22,6 +25,7 @@ def serve(demo: bool) -> None:
         click.echo(calls_to_try(url, settings.token))
 
     try:
+        _check_git(settings)
         if demo:
             with server.scratch_folder("pickup-demo-") as folder:
                 server.serve(build_demo(folder, settings), print_calls)
@@ -29,3 +33,12 @@ def serve(demo: bool) -> None:
             server.serve(settings, lambda url: None)
     except (SettingsError, GitFailure) as error:
         fail(error, USAGE)
+
+
+def _check_git(settings: Settings) -> None:
+    """Each scan refuses an old Git too, but a server that could answer nothing should not start."""
+    if not shutil.which("git"):
+        raise SettingsError("Git is not installed, or not on PATH.")
+    text = GitRunner(settings.git_timeout_seconds).version_text()
+    if (version := version_in(text)) and version < OLDEST_GIT:
+        raise SettingsError(too_old(text).detail)

@@ -14,6 +14,8 @@ Cause = Literal[
     "no_repository",
     "outside_root",
     "broken",
+    "git_too_old",  # for this repository's format
+    "refs_elsewhere",
     "timeout",
     "unreadable_files",
     "filtered_files",
@@ -33,7 +35,7 @@ class Trouble:
     @property
     def may_pass_unnoticed(self) -> bool:
         """True if it can end with no change to any file, as a slow disk or a lack of memory does."""
-        return self.cause in ("timeout", "broken")
+        return self.cause in ("timeout", "broken", "git_too_old")
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,7 @@ class Facts:
     inferred_history: History | None = None  # from the inferred commit, where the recorded one is unknown
     branch_fate: BranchFate = field(default_factory=BranchFate)
     stashed: bool = False  # there is a stash entry from after the handoff
+    lacks_autocrlf: bool = False  # files may seem modified only because of their line endings
     uncommitted: Comparison = field(default_factory=Comparison)
     troubles: tuple[Trouble, ...] = ()
 

@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import dataclass
 from typing import Any
 
-from service.git.config import ATTRIBUTES_FILE, EXCLUDES_FILE, LIST_CONFIG, overrides_for, parse_config
+from service.git.config import ATTRIBUTES_FILE, EXCLUDES_FILE, HostSettings, overrides_for, read_config
 from service.git.folders import Boundary, GitFolders, find_folders
 from service.git.process import Output
 from service.git.runner import GitFailure, GitRunner
@@ -55,13 +55,15 @@ class Checkout:
 
 
 def open_checkout(
-    top: str, runner: GitRunner, boundary: Boundary, excludes: str | None, watch: Watch
+    top: str, runner: GitRunner, boundary: Boundary, host: HostSettings, watch: Watch
 ) -> Checkout:
     folders = find_folders(top, boundary, watch)
-    config = parse_config(runner.run(top, LIST_CONFIG, _location(top, folders), {}).fields, top)
+    config = read_config(runner, top, _location(top, folders))
     for source in config.sources:
         watch.file(source)
-    overrides = overrides_for(config, top, boundary, excludes, watch)
+    if "://" in config.own.get("extensions.refstorage", ""):  # such as reftable:///elsewhere
+        raise GitFailure("refs_elsewhere")
+    overrides = overrides_for(config, top, boundary, host, watch)
     has_patterns = os.path.exists(os.path.join(folders.git_dir, "info/sparse-checkout"))
     return Checkout(
         runner, top, folders, config.values, overrides, has_patterns or "index.sparse" in config.values

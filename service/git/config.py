@@ -1,30 +1,61 @@
 """Reads a repository's configuration, and finds what in it must be overridden."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from service.git.folders import Boundary
+from service.git.runner import GitFailure, GitRunner
+from service.git.versions import too_old
+from service.settings import Settings
 from service.watching.watch import Watch
 
-LIST_CONFIG = ("config", "-z", "--list", "--show-scope", "--show-origin")
 EXCLUDES_FILE = "core.excludesfile"
 ATTRIBUTES_FILE = "core.attributesfile"
+AUTOCRLF = "core.autocrlf"
 
+_LIST = ("config", "-z", "--list", "--show-scope", "--show-origin")
 _REPOSITORY_SCOPES = ("local", "worktree")
 _DEFAULT_FILE_NAMES = {EXCLUDES_FILE: "ignore", ATTRIBUTES_FILE: "attributes"}
+_OPTIONAL = ":(optional)"  # before a path, it means "only if that exists"
+_INSTALL_PREFIX = "%(prefix)/"
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    """They stand in for the host's global and system configuration, which a container lacks."""
+
+    excludes: str | None = None
+    autocrlf: str | None = None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "HostSettings":
+        return cls(settings.git_excludes, settings.git_autocrlf)
 
 
 @dataclass(frozen=True)
 class Config:
-    values: dict[str, str]  # of the two settings that name a rule file, only the repository's own
-    operator_files: dict[str, str]  # those two, as the global or system configuration has them
+    own: dict[str, str]  # the repository's
+    operators: dict[str, str]  # the global and the system configuration
     sources: frozenset[str]  # every file that was read, or would be if it existed
 
+    @property
+    def values(self) -> dict[str, str]:
+        return self.operators | self.own
 
-def parse_config(fields: list[str], top: str) -> Config:
-    """`fields` is the output of LIST_CONFIG."""
-    values: dict[str, str] = {}
-    operator_files: dict[str, str] = {}
+
+def read_config(runner: GitRunner, top: str, location: Mapping[str, str]) -> Config:
+    """Refuses a Git that is too old. So this must come before any call that could run a program."""
+    try:
+        fields = runner.run(top, _LIST, location, {}).fields
+    except GitFailure as failure:
+        if "show-scope" not in failure.trouble.detail:  # an option since Git 2.26
+            raise
+        fields = []
+    if "command" not in fields[::3]:  # the scope of the settings that the runner gives to every call
+        raise too_old(runner.version_text())
+    own: dict[str, str] = {}
+    operators: dict[str, str] = {}
     sources = {
         os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig"),
         _user_file("config"),
@@ -37,26 +68,61 @@ def parse_config(fields: list[str], top: str) -> Config:
         sources.add(source)
         if key.startswith("include") and key.endswith(".path"):
             sources.add(os.path.join(os.path.dirname(source), os.path.expanduser(value)))
-        if key in _DEFAULT_FILE_NAMES and scope not in _REPOSITORY_SCOPES:
-            operator_files[key] = value or os.devnull
-        else:
-            values[key] = value
-    return Config(values, operator_files, frozenset(sources))
+        if key in _DEFAULT_FILE_NAMES and value.removeprefix(_OPTIONAL).startswith(_INSTALL_PREFIX):
+            value = value.replace(_INSTALL_PREFIX, _install_prefix(runner), 1)
+        settings = own if scope in _REPOSITORY_SCOPES else operators
+        settings[key] = value
+    return Config(own, operators, frozenset(sources))
+
+
+def _install_prefix(runner: GitRunner) -> str:
+    """Only Git knows where it is installed. It expands the default of a setting that is not set."""
+    question = (
+        "config",
+        "--file",
+        os.devnull,
+        "--type=path",
+        "--default",
+        _INSTALL_PREFIX,
+        "--get",
+        "no.such",
+    )
+    return os.path.join(runner.run("/", question, {}, {}).text, "")
 
 
 def overrides_for(
-    config: Config, top: str, boundary: Boundary, excludes: str | None, watch: Watch
+    config: Config, top: str, boundary: Boundary, host: HostSettings, watch: Watch
 ) -> dict[str, str]:
-    """`excludes` is PICKUP_GIT_EXCLUDES, which stands in for the operator's global ignore file."""
     overrides = _programs_switched_off(config)
-    operator_files = config.operator_files | ({EXCLUDES_FILE: excludes} if excludes else {})
     for key, default_name in _DEFAULT_FILE_NAMES.items():
-        # The repository's own choice counts only if it stays inside the root.
-        own = config.values.get(key) and boundary.find(os.path.expanduser(config.values[key]), top)
-        operators = os.path.expanduser(operator_files.get(key, _user_file(default_name)))
-        overrides[key] = own or os.path.join(top, operators)
+        hosts = host.excludes if key == EXCLUDES_FILE else None
+        default = hosts or _user_file(default_name)
+        own = _own_rule_file(config.own[key], default, top, boundary, watch) if key in config.own else None
+        operators = hosts or config.operators.get(key, default)
+        overrides[key] = own or _operators_rule_file(operators, default, top, watch)
         watch.file(overrides[key])
+    if host.autocrlf and AUTOCRLF not in config.own:
+        overrides[AUTOCRLF] = host.autocrlf
     return overrides
+
+
+def _own_rule_file(setting: str, default: str, top: str, boundary: Boundary, watch: Watch) -> str | None:
+    """None if it lies outside the root, where a repository may not make Pickup read."""
+    if setting in ("", os.devnull):
+        return os.devnull
+    path = boundary.find(os.path.expanduser(setting.removeprefix(_OPTIONAL)), top)
+    return path and _unless_optional_and_missing(setting, path, default, watch)
+
+
+def _operators_rule_file(setting: str, default: str, top: str, watch: Watch) -> str:
+    path = os.path.join(top, os.path.expanduser(setting.removeprefix(_OPTIONAL) or os.devnull))
+    return _unless_optional_and_missing(setting, path, default, watch)
+
+
+def _unless_optional_and_missing(setting: str, path: str, default: str, watch: Watch) -> str:
+    """`git status` then takes its default file, and not the value of an earlier configuration file."""
+    watch.file(path)
+    return default if setting.startswith(_OPTIONAL) and not os.path.exists(path) else path
 
 
 def _programs_switched_off(config: Config) -> dict[str, str]:

@@ -13,6 +13,7 @@ from service import limits
 from service.errors import Problem
 from service.facts.git import Cause, Trouble
 from service.git.process import Output, Start, communicate, kill_group, start_directly
+from service.git.versions import unknown_format
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ _CONFIG = {
     "core.splitIndex": "false",  # a split index writes its shared half into the repository
     "core.safecrlf": "false",
     "core.quotePath": "false",
+    "diff.orderFile": os.devnull,  # Git fails if the file is missing, as a host's is in a container
     # Each of these could hide an edit.
     "core.untrackedCache": "false",
     "core.ignoreStat": "false",
@@ -86,8 +88,13 @@ class GitRunner:
             raise GitFailure("too_many_files")
         has_answered = process.returncode == 0 or (may_fail and process.returncode == 1)
         if not has_answered and not output.cut:
+            if needed := unknown_format(output.stderr):
+                raise GitFailure("git_too_old", needed)
             raise GitFailure("broken", _main_error(output.stderr))
         return output
+
+    def version_text(self) -> str:
+        return self.run("/", ["version"], {}, {}).text
 
     @contextmanager
     def _process(

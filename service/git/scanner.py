@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from service.facts.git import Trouble
 from service.files import is_behind_link
 from service.git.checkout import Checkout, open_checkout
+from service.git.config import HostSettings
 from service.git.folders import Boundary, watch_commit
 from service.git.index import IndexCopies
 from service.git.listing import Listings
@@ -26,11 +27,11 @@ class Scanner:
     runner: GitRunner
     boundary: Boundary
     index_copies: IndexCopies
-    excludes: str | None = None
+    host: HostSettings = field(default_factory=HostSettings)
     listings: Listings = field(default_factory=Listings)
 
     def open(self, top: str, watch: Watch) -> Checkout:
-        return open_checkout(top, self.runner, self.boundary, self.excludes, watch)
+        return open_checkout(top, self.runner, self.boundary, self.host, watch)
 
     def scan(self, top: str, watch: Watch) -> Scan | Trouble:
         try:

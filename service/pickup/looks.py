@@ -15,6 +15,7 @@ from service.errors import Problem
 from service.facts.git import GitState, Trouble
 from service.facts.observation import Observation
 from service.files import FileVersion, signature
+from service.git.config import HostSettings
 from service.git.folders import find_top
 from service.git.index import IndexCopies
 from service.git.process import Start, start_directly
@@ -77,7 +78,7 @@ class Looks:
             self.runner,
             replace(self.mount, confined=False) if git_may_leave_root else self.mount,
             IndexCopies(settings.state_dir),
-            settings.git_excludes,
+            HostSettings.of(settings),
         )
         self._parse = remembering_parser()
         self._discovery_depth = settings.discovery_depth

@@ -8,6 +8,7 @@ from service.errors import Problem
 from service.facts.observation import Observation
 from service.git import since as git
 from service.git.checkout import Checkout, open_checkout
+from service.git.config import HostSettings
 from service.git.folders import find_top
 from service.git.runner import GitFailure
 from service.handoff.model import Finding, means_detached
@@ -96,7 +97,9 @@ def _commits_since(pickup: Reader, workspace: str, ref: str) -> _Commits:
     top = find_top(workspace, NO_WATCH)
     if top is None:
         raise Problem("git_unreadable", "The workspace is not in a Git repository, so it has no commits.")
-    checkout = open_checkout(top, pickup.looks.runner, pickup.mount, pickup.settings.git_excludes, NO_WATCH)
+    checkout = open_checkout(
+        top, pickup.looks.runner, pickup.mount, HostSettings.of(pickup.settings), NO_WATCH
+    )
     base, head = _required_commit(checkout, ref), _required_commit(checkout, "HEAD")
     if git.is_history_cut(checkout, base, head):
         raise BaseUnusable(

@@ -9,6 +9,7 @@ from functools import cache, partial
 from service import limits
 from service.errors import Problem
 from service.facts.git import Trouble
+from service.git.config import HostSettings
 from service.git.folders import find_top
 from service.git.index import IndexCopies
 from service.git.runner import GitFailure, GitRunner
@@ -80,7 +81,7 @@ class _Writer:
         self._settings = settings
         self._mount = Mount(workspace, confined=False)
         runner = GitRunner(settings.git_timeout_seconds, lambda seconds: None)
-        scanner = Scanner(runner, self._mount, IndexCopies(None), settings.git_excludes)
+        scanner = Scanner(runner, self._mount, IndexCopies(None), HostSettings.of(settings))
         self._scan_of = cache(partial(scanner.scan, watch=NO_WATCH))
         self._top = find_top(workspace, NO_WATCH)
         self._warnings: list[str] = []

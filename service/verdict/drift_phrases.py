@@ -130,6 +130,11 @@ _CLAUSES = {
     ),
     "outside_root": ("a Git folder lies outside the root{where}", "Git 目录位于根目录之外{where}"),
     "broken": ("Git cannot read the repository{where}", "Git 无法读取仓库{where}"),
+    "git_too_old": ("the Git that Pickup runs is too old{where}", "Pickup 所用的 Git 版本过旧{where}"),
+    "refs_elsewhere": (
+        "extensions.refStorage keeps the refs outside the Git folder, which Pickup does not support{where}",
+        "extensions.refStorage 把引用存放在 Git 目录之外，Pickup 不支持这种布局{where}",
+    ),
     "timeout": ("Git did not answer within {detail} s", "Git 在 {detail} 秒内没有响应"),
     "unreadable_files": ("some files cannot be read{where}", "部分文件无法读取{where}"),
     "filtered_files": (
@@ -228,6 +233,17 @@ _REMEDIES = {
     "broken": (
         "Run `git status` there and repair what it reports.",
         "请在该目录运行 `git status` 并修复报告的问题。",
+    ),
+    "git_too_old": (
+        "Upgrade the Git on Pickup's PATH. If that is the image's, run Pickup on the host instead.",
+        "请升级 Pickup 的 PATH 中的 Git。若用的是镜像中的 Git，请改在宿主机上运行 Pickup。",
+    ),
+    "refs_elsewhere": ("Check Git by hand.", "请手动检查 Git。"),
+    "line_endings": (
+        "Some files have CRLF where Git has LF. If `git config core.autocrlf` says true on the host, "
+        "as on Windows, set PICKUP_GIT_AUTOCRLF=true.",
+        "部分文件使用 CRLF，而 Git 中为 LF。若宿主机上 `git config core.autocrlf` 为 true"
+        "（Windows 默认如此），请设置 PICKUP_GIT_AUTOCRLF=true。",
     ),
     "timeout": (
         "Check the mount, or raise PICKUP_GIT_TIMEOUT_SECONDS.",

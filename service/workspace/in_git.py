@@ -11,6 +11,7 @@ from service.facts.git import GitState, History
 from service.facts.observation import Facts
 from service.facts.record import Record
 from service.git.history import read_history, stashed_since
+from service.git.line_endings import seems_to_lack_autocrlf
 from service.git.merged import branch_fate
 from service.git.overlooked import overlooked_changes
 from service.git.scan import Scan, ScanOf
@@ -72,6 +73,7 @@ class InGit:
             inferred_history=inferred_history,
             branch_fate=self._branch_fate(baseline, history, git),
             stashed=self._stashed(git, written_ns),
+            lacks_autocrlf=seems_to_lack_autocrlf(self._scan),
             troubles=(*self._scan.troubles(self._subject.workspace), *facts.troubles),
         )
 

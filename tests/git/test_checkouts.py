@@ -9,6 +9,7 @@ import time
 import pytest
 
 from service.errors import Problem
+from service.git.versions import OLDEST_GIT
 from service.pickup import Pickup
 from service.schemas import outputs
 from service.schemas.bodies import verdict_body
@@ -16,6 +17,7 @@ from service.settings import Settings
 from service.verdict.model import Options
 from service.workspace.resolve import Selection
 from tests.builder import FILES, Workspace, codes, everything_in
+from tests.installed_git import needs_git
 
 LFS_POINTER = "sh -c 'cat >/dev/null; echo pointer'"
 
@@ -47,7 +49,10 @@ CHECKOUTS = {
     "skip-worktree": "git clone -q ../origin shop; git -C shop update-index --skip-worktree src/cart.py",
     "lax stat checks": "git clone -q -c core.ignoreStat=true -c core.trustctime=false ../origin shop",
     "crlf": "git clone -q -c core.autocrlf=true ../origin shop; touch shop/src/*.py",
+    "relative worktree": "git clone -q ../origin main; git -C main worktree add -q --relative-paths ../shop",
+    "reftable": "git clone -q --ref-format=reftable ../origin shop",
 }
+MADE_SINCE_GIT = {"sparse index": (2, 35), "reftable": (2, 45), "relative worktree": (2, 48)}
 
 
 @pytest.fixture
@@ -70,6 +75,7 @@ def without_shared_index_times(state):
 @pytest.mark.usefixtures("origin")
 @pytest.mark.parametrize("name", CHECKOUTS)
 def test_a_checkout_is_consistent_until_a_task_file_changes_and_is_never_written_to(root, ask, client, name):
+    needs_git(*MADE_SINCE_GIT.get(name, OLDEST_GIT))
     Workspace(root).sh(CHECKOUTS[name])
     shop = Workspace(root / "shop")
     shop.hand_off()

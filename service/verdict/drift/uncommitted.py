@@ -1,6 +1,7 @@
 """Findings about uncommitted work."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from service.facts.git import GitState
 from service.verdict.drift.head import moved_by_handoff_only
@@ -9,6 +10,14 @@ from service.verdict.model import DriftFinding
 
 
 def uncommitted_findings(write: FindingWriter) -> Iterator[DriftFinding]:
+    for finding in _findings(write):
+        if write.facts.lacks_autocrlf:
+            yield replace(finding, remedy=f"{finding.remedy} {write.say('remedy.line_endings')}")
+        else:
+            yield finding
+
+
+def _findings(write: FindingWriter) -> Iterator[DriftFinding]:
     git, comparison, say = write.facts.git, write.facts.uncommitted, write.say
     newly_dirty: set[str] = set()
     if git:
