@@ -18,7 +18,8 @@ RUN apt-get update \
     && useradd --uid 10001 --no-create-home --home-dir /home/pickup pickup \
     && install -d /workspace /home/pickup /etc/pickup \
     && install -d -m 0777 /var/lib/pickup \
-    && printf '%s\n' .DS_Store '._*' Thumbs.db desktop.ini .directory > /etc/pickup/gitignore
+    && printf '%s\n' .DS_Store '._*' Thumbs.db desktop.ini .directory '**/.claude/settings.local.json' \
+        > /etc/pickup/gitignore
 COPY --from=build /opt/pickup /opt/pickup
 ENV PATH=/opt/pickup/bin:$PATH \
     HOME=/home/pickup \
@@ -30,7 +31,8 @@ ENV PATH=/opt/pickup/bin:$PATH \
 USER 10001:10001
 WORKDIR /
 EXPOSE 8000
+# Compose uses this check too. Unlike urllib, http.client ignores http_proxy.
 HEALTHCHECK --interval=15s --timeout=10s --start-period=10s \
-    CMD ["python", "-I", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['PICKUP_BIND'].rpartition(':')[2])); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
+    CMD ["python", "-I", "-c", "import http.client as h, os; c = h.HTTPConnection(os.getenv('PICKUP_BIND') or '127.0.0.1:8000'); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["pickup"]
 CMD ["serve"]

@@ -11,6 +11,7 @@ services:
     environment:
       PICKUP_HOST_ROOT: ${WORKSPACE:-${PWD}}
       PICKUP_ALLOWED_HOSTS: pickup,${PICKUP_ALLOWED_HOSTS:-localhost}
+      PICKUP_GIT_AUTOCRLF: ${PICKUP_GIT_AUTOCRLF:-}
       PICKUP_HANDOFF_GLOBS: ${PICKUP_HANDOFF_GLOBS:-}
       PICKUP_TOKEN: ${PICKUP_TOKEN:-}
       PICKUP_WATCH: ${PICKUP_WATCH:-auto}
@@ -19,6 +20,8 @@ services:
         source: ${WORKSPACE:-${PWD}}
         target: /workspace
         read_only: true
+        bind:
+          create_host_path: false
       - state:/var/lib/pickup
     read_only: true
     tmpfs:
@@ -27,11 +30,6 @@ services:
       - ALL
     security_opt:
       - no-new-privileges:true
-    healthcheck:
-      test: [CMD, python, -I, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/readyz')"]
-      interval: 15s
-      timeout: 10s
-      start_period: 10s
 
 volumes:
   state:
