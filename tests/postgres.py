@@ -12,6 +12,10 @@ from pathlib import Path
 
 import psycopg
 
+from tests.server import eventually
+
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
 
 class Postgres:
     @staticmethod
@@ -58,10 +62,28 @@ class Postgres:
             for pid in (*backends, leader):
                 os.kill(pid, signal.SIGCONT)
 
-    def new_database(self):
+    @contextmanager
+    def pgbouncer(self, pool_mode):
+        """Yields its port, which names a socket in the same folder."""
+        config, socket = Path(self.folder, "pgbouncer.ini"), Path(self.folder, ".s.PGSQL.6432")
+        Path(self.folder, "users").write_text('"pickup" ""\n')
+        config.write_text(
+            f"[databases]\n* = host={self.folder}\n"
+            f"[pgbouncer]\nunix_socket_dir = {self.folder}\nauth_type = trust\nauth_file = users\n"
+            f"pool_mode = {pool_mode}\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([PGBOUNCER, "-q", config], user=self._user, cwd=self.folder) as process:
+            try:
+                eventually(socket.exists)
+                yield 6432
+            finally:
+                process.kill()
+                socket.unlink(missing_ok=True)
+
+    def new_database(self, encoding="UTF8"):
         name = f"test_{secrets.token_hex(4)}"
         with psycopg.connect(
             host=self.folder, user="pickup", dbname="postgres", autocommit=True
         ) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return f"postgresql+psycopg://pickup@/{name}?host={self.folder}"

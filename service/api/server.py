@@ -20,6 +20,7 @@ from service.api.worker import LingeringWorker
 from service.logs import configure_logs
 from service.settings import Settings, SettingsError
 from service.store.database import Database
+from service.store.sqlite_files import share_with_workers
 
 _THREADS = 64 + limits.WAITING_REQUESTS  # a thread is started only when it is needed
 # While one thread parses a large handoff, each other thread waits this long for the interpreter after a
@@ -118,6 +119,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     _check_can_start(settings)
     configure_logs()
     with scratch_folder("pickup-metrics-") as metrics_folder:
+        share_with_workers()
         # prometheus-client reads this variable when it is first imported, so the app is imported after it.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
         from service.api.app import App

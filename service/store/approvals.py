@@ -27,12 +27,13 @@ class ApprovalStore:
             "handoff_file": stored_name(handoff_file),
         }
         is_same_subject = sa.and_(*(approvals.c[column] == value for column, value in subject.items()))
-        insert = approvals.insert().values(
-            id=secrets.token_hex(20), approved_at=self._now, **subject, **vars(request)
-        )
+        approval_id = secrets.token_hex(20)
+        insert = approvals.insert().values(id=approval_id, approved_at=self._now, **subject, **vars(request))
         with self._database.writing() as connection:
             self._end(connection, is_same_subject, "replaced")
-            return approval_of(connection.execute(insert.returning(*approvals.c)).one())
+            connection.execute(insert)
+            added = sa.select(approvals).where(approvals.c.id == approval_id)
+            return approval_of(connection.execute(added).one())
 
     def end(self, approval_id: str, ending: Ending) -> None:
         """Ending one that has ended changes nothing, so a retry is safe."""

@@ -1,6 +1,5 @@
 """What differs between SQLite and PostgreSQL. `sqlite.py` and `postgres.py` each provide it."""
 
-from collections.abc import Hashable
 from typing import Protocol
 
 import sqlalchemy as sa
@@ -14,14 +13,17 @@ class Backend(Protocol):
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An insert that offers `on_conflict_do_update`."""
 
-    def identity(self) -> Hashable:
-        """Changes when another database takes this one's place."""
+    def open(self, wait_seconds: float) -> None:
+        """Makes the database ready for connections, if that is Pickup's job. It may be called again."""
 
-    def create(self, wait_seconds: float) -> None:
-        """Makes the database ready for connections, if that is Pickup's job."""
+    def close(self) -> None:
+        """Lets go of what `open` holds."""
+
+    def check_in_place(self) -> None:
+        """Raises if the database that was opened has been taken away."""
 
     def limit_lock_wait(self, connection: sa.Connection, seconds: float) -> None:
-        """Sets how long this connection's statements wait for a lock."""
+        """Comes first in each use of a connection, and sets how long its statements wait for a lock."""
 
     def begin_write(self, connection: sa.Connection) -> None:
         """Starts a transaction that is durable once committed."""

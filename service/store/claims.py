@@ -1,9 +1,13 @@
-"""Takes, renews and ends claims. The database enforces the single holder and supplies the clock."""
+"""Takes, renews and ends claims. The database enforces the single holder and supplies the clock.
+
+A write is followed by a read, since SQLite has had RETURNING only since 3.35.
+"""
 
 import secrets
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -61,8 +65,7 @@ class Store:
         self.approvals = ApprovalStore(database)
         self.activity = ActivityReader(database)
         self._now = database.backend.now
-        self._columns = (*claims.c, self._now.label("now"))
-        self._select = sa.select(*self._columns)
+        self._select: sa.Select[Any] = sa.select(*claims.c, self._now.label("now"))
         self._is_active = sa.and_(claims.c.ended_at.is_(None), claims.c.expires_at > self._now)
         self._probed_at = float("-inf")
 
@@ -214,7 +217,8 @@ class Store:
         """Also locks the tree's row until the transaction ends."""
         insert = self._database.backend.insert(trees).values(tree=tree_key, fence=1)
         upsert = insert.on_conflict_do_update(index_elements=["tree"], set_={"fence": trees.c.fence + 1})
-        return int(connection.execute(upsert.returning(trees.c.fence)).scalar_one())
+        connection.execute(upsert)
+        return int(connection.execute(sa.select(trees.c.fence).where(trees.c.tree == tree_key)).scalar_one())
 
     def _make_way(self, connection: sa.Connection, tree_key: str) -> None:
         """Closes the tree's expired claim. Raises `workspace_claimed` if it has an active one."""
@@ -234,8 +238,9 @@ class Store:
         fence: int,
         handoff: str | None = None,
     ) -> Claim:
+        claim_id = secrets.token_hex(20)
         insert = claims.insert().values(
-            id=secrets.token_hex(20),
+            id=claim_id,
             tree=tree_key,
             workspace=workspace_key,
             fence=fence,
@@ -245,12 +250,13 @@ class Store:
             expires_at=self._now + request.ttl_seconds * 1000,
             **vars(request),
         )
-        return claim_of(connection.execute(insert.returning(*self._columns)).one())
+        connection.execute(insert)
+        return self._find(connection, claim_id)
 
     def _update_active(
         self, connection: sa.Connection, condition: sa.ColumnElement[bool], **values: object
     ) -> Claim | None:
         """The updated claim, or None if no active claim meets the condition."""
-        update = claims.update().where(condition, self._is_active).values(**values)
-        row = connection.execute(update.returning(*self._columns)).first()
-        return claim_of(row) if row else None
+        claim_id = connection.scalar(sa.select(claims.c.id).where(condition, self._is_active))
+        update = claims.update().where(claims.c.id == claim_id, self._is_active).values(**values)
+        return self._find(connection, claim_id) if claim_id and connection.execute(update).rowcount else None

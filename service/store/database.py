@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,12 +33,17 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         """Connects to nothing yet, so that a server starts while its database is down."""
         self.backend = _choose_backend(settings)
-        self._opened: Hashable = None  # the identity of the database whose schema is known to be current
+        self._is_open = False  # and its schema is known to be current
         self._opening_lock = threading.Lock()
         self._opening_failed_at = float("-inf")
         self._lookups: dict[sa.Select[Any], SqliteLookup] = {}
 
     def close(self) -> None:
+        self._is_open = False
+        self._drop_connections()
+        self.backend.close()
+
+    def _drop_connections(self) -> None:
         self.backend.engine.dispose()
         for lookup in self._lookups.values():
             lookup.close()
@@ -94,25 +99,24 @@ class Database:
         with self._connect(wait_seconds) as connection:
             self.backend.begin_write(connection)
             yield connection
+            self.backend.check_in_place()  # the wait for the lock may have been long
             connection.commit()
 
     @contextmanager
     def _available(self, wait_seconds: float) -> Iterator[None]:
         """Opens the database if need be, and turns its errors into `store_unavailable`."""
         try:
-            if not self._is_open():
+            self.backend.check_in_place()
+            if not self._is_open:
                 self._open_in_turn(wait_seconds)
             yield
         except _DATABASE_ERRORS as error:
             _IS_FAILING[0] = True
             if self.backend.needs_reopening(error):
-                self._opened = None
+                self._is_open = False
             cause = str(getattr(error, "orig", None) or error).split("\n")[0]
             structlog.get_logger().error("claim store unavailable", cause=cause)
             raise _unavailable() from None
-
-    def _is_open(self) -> bool:
-        return self._opened is not None and self._opened == self.backend.identity()
 
     def _open_in_turn(self, wait_seconds: float) -> None:
         """One thread opens the database. The threads that waited for it share its success or its failure."""
@@ -120,7 +124,7 @@ class Database:
         if not self._opening_lock.acquire(timeout=wait_seconds):
             raise TimeoutError("another request is still opening the database")
         try:
-            if self._is_open():
+            if self._is_open:
                 return
             if self._opening_failed_at > asked_at:
                 raise _unavailable()
@@ -132,15 +136,15 @@ class Database:
             self._opening_lock.release()
 
     def _open(self, wait_seconds: float) -> None:
-        self.close()  # older connections may point at a replaced file
-        self.backend.create(wait_seconds)
+        self._drop_connections()  # they may be what failed
+        self.backend.open(wait_seconds)
         with self._connect(wait_seconds) as connection:
             is_current = migration.is_current(connection)
         if not is_current:
             with self._transaction(wait_seconds) as connection:
                 self.backend.lock_for_migration(connection)
                 migration.upgrade(connection)
-        self._opened = self.backend.identity()
+        self._is_open = True
 
 
 def _unavailable() -> Problem:
@@ -150,12 +154,11 @@ def _unavailable() -> Problem:
 def _choose_backend(settings: Settings) -> Backend:
     default = sa.URL.create("sqlite", database=os.path.join(settings.state_dir or "", "claims.sqlite"))
     try:
-        url = sa.make_url(settings.database_url or default)
-        if url.get_backend_name() == "sqlite":
-            return SqliteBackend(url)
+        if not settings.database_url or settings.database_url.startswith("sqlite"):
+            return SqliteBackend(sa.make_url(settings.database_url or default))
         from service.store.postgres import PostgresBackend  # its driver is optional
 
-        return PostgresBackend(url, WAIT_SECONDS)
+        return PostgresBackend(settings.database_url, WAIT_SECONDS)
     except ImportError:
         message = "PICKUP_DATABASE_URL needs a driver: install with the extra [postgres]."
         raise SettingsError(message) from None

@@ -2,22 +2,21 @@
 
 import os
 import shutil
+import sqlite3
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
+from service.settings import SettingsError
+from service.store.sqlite_files import DatabaseFiles, FilesLost, joining_other_workers
+
+_OLDEST_VERSION = (3, 24)  # the first with ON CONFLICT
 _SPARE_BYTES = 1024 * 1024
 _RETRY_SECONDS = 0.01
 # After these errors the file and its schema are as they were.
 _PASSING_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CONSTRAINT")
-
-
-class FileId(NamedTuple):
-    device: int
-    inode: int
 
 
 class SqliteBackend:
@@ -26,7 +25,15 @@ class SqliteBackend:
     )
 
     def __init__(self, url: sa.URL) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_VERSION:
+            raise SettingsError(
+                f"Pickup needs SQLite {'.'.join(map(str, _OLDEST_VERSION))} or newer, and this Python has "
+                f"{sqlite3.sqlite_version}. Use another Python, or PostgreSQL through PICKUP_DATABASE_URL."
+            )
         self._file = url.database or ""
+        self._files: DatabaseFiles | None = None
+        # SQLite deletes the log when the last connection closes. This one stays open, so that it does not.
+        self._anchor: sa.PoolProxiedConnection | None = None
         self.engine = sa.create_engine(
             url,
             connect_args={"isolation_level": None},  # the driver starts no transaction by itself
@@ -38,15 +45,29 @@ class SqliteBackend:
     def insert(self, table: sa.Table) -> sqlite.Insert:
         return sqlite.insert(table)
 
-    def identity(self) -> FileId | None:
-        """A connection would go on using a deleted or replaced file, and the workers would then disagree."""
-        try:
-            status = os.stat(self._file)
-        except OSError:
-            return None
-        return FileId(status.st_dev, status.st_ino)
+    def open(self, wait_seconds: float) -> None:
+        if self._files:
+            return
+        with joining_other_workers(self._file):
+            self._create(wait_seconds)
+            self._anchor = self.engine.raw_connection()
+            self._anchor.execute("PRAGMA schema_version").close()  # the first read opens the log
+            self._files = DatabaseFiles(self._file)
 
-    def create(self, wait_seconds: float) -> None:
+    def close(self) -> None:
+        if self._anchor:
+            self._anchor.invalidate()
+        self._anchor = self._files = None
+
+    def check_in_place(self) -> None:
+        if self._files is None or self._files.are_in_place():
+            return
+        if self._anchor and self._files.is_database_left_without_log():
+            # The deleted log is still open here. This saves its claims into the database, for the restart.
+            self._anchor.execute("PRAGMA wal_checkpoint").close()
+        raise FilesLost(self._file)
+
+    def _create(self, wait_seconds: float) -> None:
         os.makedirs(os.path.dirname(self._file) or ".", exist_ok=True)
         # An existing file is left alone: opening and closing it would drop this process's locks on it.
         if not os.path.exists(self._file):

@@ -116,6 +116,7 @@ def test_a_retry_gets_the_same_claim_and_nobody_else_does(shop, client, ask, tak
     first = take("key", state_id=confirmed).json
     shop.write("src/cart.py", "the agent has started\n")
     assert take("key", state_id=confirmed).json == first
+    assert take("key", state_id=confirmed, confirmed_by="another", ttl_seconds=7).json == first
     assert refusal(take("key", state_id=confirmed, holder="agent-2")) == (409, "idempotency_key_reused")
     client.delete(f"/v1/claims/{first['id']}")
     assert refusal(take("key", state_id=confirmed)) == (409, "claim_expired")
@@ -206,6 +207,7 @@ def test_a_store_that_was_down_is_used_again_without_a_restart(
         (tmp_path / "claims.sqlite").mkdir()
         assert_down(client, ask, take)
         (tmp_path / "claims.sqlite").rmdir()
+        (tmp_path / "away").rename(tmp_path / "claims.sqlite")
     else:
         postgres = request.getfixturevalue("postgres")
         postgres.stop()

@@ -138,14 +138,3 @@ def test_a_database_that_was_emptied_is_migrated_again(new_store, sql):
         store.check_writable(now=True)
     store.check_writable()
     assert take(store).fence == 1
-
-
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_a_look_up_follows_a_file_that_was_replaced(new_store, tmp_path):
-    store = new_store()
-    store.check_writable()
-    assert store.active("shop") is None
-    for file in tmp_path.glob("claims.sqlite*"):
-        file.unlink()
-    claim = take(new_store())
-    assert store.active("shop") == claim
