@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV_READY := .venv/.dev-ready
 
-.PHONY: run test lint mutation bench soak histories openapi lock
+.PHONY: run test lint mutation bench soak histories openapi lock lowest
 
 # The demo, or `make run WORKSPACE=~/code`.
 run: $(READY)
@@ -57,6 +57,17 @@ lock:
 	uv pip compile -q --universal --no-header --python-version 3.11 --extra postgres pyproject.toml -o requirements/run.txt
 	uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 --all-extras pyproject.toml \
 		-c requirements/run.txt -o requirements/dev.txt
+
+# Needs uv. Runs the tests on the oldest version of each direct dependency that pyproject.toml allows.
+# The extra `dev` is not used, since mutmut would force a newer click.
+TEST_TOOLS := hypothesis openapi-python-client playwright pytest pytest-xdist schemathesis
+
+lowest:
+	rm -rf .lowest && uv venv -q --python $(PYTHON) .lowest
+	uv pip compile -q --python .lowest --resolution lowest-direct --extra postgres --extra mcp pyproject.toml \
+		-o .lowest/requirements.txt
+	uv pip install -q --python .lowest -r .lowest/requirements.txt -e . pip $(TEST_TOOLS)
+	.lowest/bin/pytest -n $(JOBS)
 
 $(READY): pyproject.toml requirements/run.txt
 	$(PYTHON) -m venv .venv
