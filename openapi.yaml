@@ -6439,7 +6439,8 @@ components:
         title: Pickup may not read this
         status: 403
         code: unreadable
-        detail: '`.agent/handoff/latest.md` is not readable. Run Pickup as a user who may read the workspace.'
+        detail: '`.agent/handoff/latest.md` is not readable. Run Pickup as a user who may read it. In compose, set
+          PICKUP_USER=$(id -u):$(id -g).'
         request_id: job-7
     workspace_not_found:
       summary: workspace_not_found

@@ -86,6 +86,11 @@ def has_one_name(path: str) -> bool:
         return False
 
 
+def is_closed_folder(path: str) -> bool:
+    """True for a folder that this user may not enter."""
+    return not os.access(path, os.X_OK) and os.path.isdir(path)
+
+
 def subfolders(path: str) -> list[str]:
     """The names of the folders in `path`, without links to folders. Empty if it cannot be listed."""
     try:

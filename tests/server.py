@@ -30,12 +30,15 @@ def eventually(check, seconds=30):
 
 
 class Server:
-    def __init__(self, *arguments, **settings):
+    def __init__(self, *arguments, user=None, **settings):
         self._scratch = tempfile.TemporaryDirectory()
         self._output = Path(self._scratch.name, "stdout")
         self._log = Path(self._scratch.name, "stderr")
         self.temp = Path(self._scratch.name, "temp")
         self.temp.mkdir()
+        if user:
+            os.chmod(self._scratch.name, 0o755)
+            os.chown(self.temp, user, user)
         settings = {"bind": "127.0.0.1:0", "state_dir": Path(self._scratch.name, "state")} | settings
         self.settings = {f"PICKUP_{name.upper()}": str(value) for name, value in settings.items() if value}
         with self._output.open("w") as output, self._log.open("w") as log:
@@ -45,6 +48,8 @@ class Server:
                 stdout=output,
                 stderr=log,
                 start_new_session=True,
+                user=user,
+                group=user,
             )
 
     def __enter__(self):

@@ -16,6 +16,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from service import limits
+from service.api.state_folder import prepare_state_folder
 from service.api.worker import LingeringWorker
 from service.logs import configure_logs
 from service.settings import Settings, SettingsError
@@ -55,11 +56,7 @@ def _check_can_start(settings: Settings) -> None:
         raise SettingsError(
             f"PICKUP_ROOT is not readable by user {os.getuid()}. In compose, set PICKUP_USER."
         )
-    state_dir = settings.state_dir or ""
-    try:
-        os.makedirs(state_dir, 0o700, exist_ok=True)
-    except OSError as error:
-        raise SettingsError(f"PICKUP_STATE_DIR cannot be made: {state_dir}: {error.strerror}.") from None
+    prepare_state_folder(settings)
     Database(settings).close()  # checks the URL and the driver, without connecting
 
 

@@ -249,7 +249,10 @@ _REMEDIES = {
         "Check the mount, or raise PICKUP_GIT_TIMEOUT_SECONDS.",
         "请检查挂载，或调大 PICKUP_GIT_TIMEOUT_SECONDS。",
     ),
-    "unreadable_files": ("Run Pickup as a user who may read them.", "请以有读取权限的用户运行 Pickup。"),
+    "unreadable_files": (
+        "Run Pickup as a user who may read them. In compose, set `PICKUP_USER=$(id -u):$(id -g)`.",
+        "请以有读取权限的用户运行 Pickup。使用 compose 时，请设置 `PICKUP_USER=$(id -u):$(id -g)`。",
+    ),
     "filtered_files": (
         "Run `git status` on the host, where the filter may run.",
         "请在可运行过滤器的宿主机上执行 `git status`。",

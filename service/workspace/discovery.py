@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from service.files import read_small, subfolders
+from service.files import is_closed_folder, read_small, subfolders
+from service.git.folders import find_top
 from service.pathnames import HANDOFF_FOLDER, ancestors
-from service.watching.watch import Watch
+from service.watching.watch import NO_WATCH, Watch
 from service.workspace.paths import Mount
 from service.workspace.place_table import is_skipped_folder
 from service.workspace.places import candidates
@@ -75,16 +76,25 @@ def _folders(mount: Mount, depth: int, watch: Watch) -> list[str]:
             path = os.path.join(folder, name)
             if name.endswith(".git") or name == ".bare":
                 pending += [_Visit(worktree, depth) for worktree in linked_worktrees(path, mount, watch)]
-            if levels_left and not name.startswith(".") and name not in UNWALKED:
+            is_walked = levels_left and not name.startswith(".") and name not in UNWALKED
+            if is_walked and not _is_closed_data(path, mount):
                 pending.append(_Visit(path, levels_left - 1))
     return list(visited)
 
 
+def _is_closed_data(folder: str, mount: Mount) -> bool:
+    """True for a closed folder that is unlikely to be a project, such as a database's in a working tree."""
+    if not is_closed_folder(folder):
+        return False
+    top = find_top(folder, NO_WATCH)
+    return os.path.basename(folder) == "lost+found" or bool(top and mount.allows(top))
+
+
 def _has_handoffs(folder: str, watch: Watch) -> bool:
-    """True too if `.agent` cannot be entered, so that the workspace is listed with that error."""
+    """True too if the folder or its `.agent` cannot be entered, so that it is listed with that error."""
     agent_folder = os.path.join(folder, ".agent")
     if not os.path.lexists(agent_folder):
-        return False
+        return is_closed_folder(folder)
     watch.folder(agent_folder)
     return os.path.lexists(os.path.join(folder, HANDOFF_FOLDER)) or not os.access(agent_folder, os.X_OK)
 

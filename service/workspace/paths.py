@@ -49,5 +49,7 @@ class Mount:
 
 def unreadable(path: str) -> Problem:
     return Problem(
-        "unreadable", f"`{path}` is not readable. Run Pickup as a user who may read the workspace."
+        "unreadable",
+        f"`{path[:300]}` is not readable. Run Pickup as a user who may read it. "
+        "In compose, set PICKUP_USER=$(id -u):$(id -g).",
     )

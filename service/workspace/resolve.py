@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from service.errors import Problem
 from service.facts.observation import Source
+from service.files import is_closed_folder
 from service.handoff.prompt import read_prompt
 from service.handoff.validation import LATEST, SNAPSHOT_NAME
 from service.pathnames import HANDOFF_FOLDER, ancestors, below, is_absolute, is_within
-from service.workspace.paths import Mount
+from service.workspace.paths import Mount, unreadable
 from service.workspace.place_table import place_table
 from service.workspace.places import may_be_read
 
@@ -48,6 +49,8 @@ def auto_of(workspace: str) -> Target:
 def find_workspace(name: str | None, mount: Mount) -> str:
     workspace = _folder_named(name, mount) if name else mount.root
     if not os.path.isdir(workspace):
+        if any(map(is_closed_folder, ancestors(workspace))):
+            raise unreadable(mount.name(workspace))
         raise Problem("workspace_not_found", f"There is no folder `{(name or '.')[:300]}` under the root.")
     return workspace
 

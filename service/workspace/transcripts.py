@@ -12,7 +12,7 @@ from service.errors import Problem
 from service.escapes import json_spellings
 from service.files import open_regular
 from service.redaction import printable
-from service.workspace.paths import Mount
+from service.workspace.paths import Mount, unreadable
 
 _CHUNK_BYTES = 1 << 20
 _WINDOW_BYTES = 8192  # read around what is shown, so that a secret at its edge is seen whole
@@ -54,9 +54,7 @@ def look_up(recorded: str | None, lookup: Lookup, mount: Mount | None) -> Excerp
             reader = _Reader(file.fileno())
             return _bounded(reader.search(lookup.query) if lookup.query else reader.between(lookup))
     except PermissionError:
-        raise Problem(
-            "unreadable", "The transcript is not readable by the user that Pickup runs as."
-        ) from None
+        raise unreadable(recorded) from None
     except OSError as error:
         raise Problem("transcript_not_found", f"The transcript cannot be opened: {error.strerror}.") from None
 

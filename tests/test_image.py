@@ -1,0 +1,46 @@
+"""The parts of the Dockerfile and the compose files that can be tried without Docker."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from tests.server import Server
+
+TOP = Path(__file__).parent.parent
+DOCKERFILE = (TOP / "Dockerfile").read_text().replace("\\\n", "")
+COMPOSE = yaml.safe_load((TOP / "docker-compose.yml").read_text())["services"]["pickup"]
+
+
+def test_the_one_health_check_ignores_a_proxy(root):
+    assert "healthcheck" not in COMPOSE
+    _, *arguments = json.loads(re.search(r"HEALTHCHECK .* CMD (.*)", DOCKERFILE)[1])
+    with Server(root=root, workers=1) as server, socket.socket() as dead_proxy:
+        dead_proxy.bind(("127.0.0.1", 0))
+        env = {
+            "PICKUP_BIND": f"0.0.0.0:{server.port}",
+            "http_proxy": f"http://127.0.0.1:{dead_proxy.getsockname()[1]}",
+        }
+        assert subprocess.run([sys.executable, *arguments], env=env).returncode == 0
+        root.rmdir()
+        assert subprocess.run([sys.executable, *arguments], env=env).returncode == 1
+
+
+def test_the_images_ignore_file_has_claude_codes_local_settings(shop, serve, ask, tmp_path):
+    shop.sh(re.search(r"(printf .*>) /etc/pickup/gitignore", DOCKERFILE)[1] + f"{tmp_path}/ignore")
+    shop.hand_off()
+    for name in (".claude/settings.local.json", "src/.claude/settings.local.json", ".claude/settings.json"):
+        shop.write(name)
+    (finding,) = ask(using=serve(git_excludes=str(tmp_path / "ignore")))["drift"]["findings"]
+    assert finding["paths"] == [".claude/settings.json"]
+
+
+def test_no_mount_lets_docker_make_a_folder_on_the_host():
+    override = re.search(r"```yaml\n(services:.*?)```", (TOP / "docs/configuration.md").read_text(), re.S)[1]
+    volumes = COMPOSE["volumes"] + yaml.safe_load(override)["services"]["pickup"]["volumes"]
+    volumes.remove("state:/var/lib/pickup")
+    assert {volume["bind"]["create_host_path"] for volume in volumes} == {False}
