@@ -34,10 +34,11 @@ def test_claims_work_through_pgbouncer_and_leave_nothing_on_its_connections(post
     with postgres.pgbouncer(pool_mode) as port:
         url = f"{postgres.new_database()}&port={port}"
         replicas = [serve(database_url=url), serve(database_url=url)]
-        for fence in range(1, 15):  # the driver would prepare a statement at its sixth use
-            client = replicas[fence % 2]
+        for fence, client in enumerate(replicas, 1):
             claim = take(client).json
             assert claim["fence"] == fence
+            for _ in range(8):  # the driver would prepare a statement at its sixth use
+                assert client.post(f"/v1/claims/{claim['id']}/renew").status_code == 200
             assert client.delete(f"/v1/claims/{claim['id']}").status_code == 204
         with psycopg.connect(url.replace("+psycopg", "")) as other_program:
             left = "SELECT current_setting('lock_timeout'), count(*) FROM pg_prepared_statements"
