@@ -38,6 +38,7 @@ mutation: $(DEV_READY)
 bench: $(READY)
 	$(BIN)/python -m bench.limits
 	$(BIN)/python -m bench.speed
+	$(BIN)/python -m bench.fleet
 	$(BIN)/python -m bench.waiting
 
 soak: $(READY)

@@ -84,3 +84,11 @@ def megabytes(pid, field="VmRSS"):
         line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field)
     )
     return int(line.split()[1]) / 1024
+
+
+def cpu_seconds(server):
+    """Of the workers, and of the Git processes that they have run."""
+    ticks = 0
+    for pid in children(server.process.pid):
+        ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")

@@ -1,25 +1,27 @@
 """Part of `make bench`: 200 clients that wait, each on a workspace of its own. Linux only."""
 
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from bench.common import children, connect, get, median, megabytes, repository, seconds, settle, use_plain_git
-from bench.speed import check_target, misses
+from bench.common import (
+    children,
+    connect,
+    cpu_seconds,
+    get,
+    median,
+    megabytes,
+    repository,
+    seconds,
+    settle,
+    use_plain_git,
+)
+from bench.targets import misses, show
 from tests.server import Server
 
 WAITERS = 200
 IDLE_SECONDS = 10
-
-
-def cpu_seconds(server):
-    """Of the workers, and of the Git processes that they have run."""
-    ticks = 0
-    for pid in children(server.process.pid):
-        ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def idle_percent(server):
@@ -52,10 +54,6 @@ def edit_delay(workspace, waiter):
 def approval_delay(server, name, waiter):
     body = {"workspace": name, "approved_by": "bench", "state_id": server.verdict(workspace=name)["state_id"]}
     return delay(lambda: server.call("POST", "/v1/approvals", body), waiter)
-
-
-def show(what, value, unit, target=None):
-    print(f"{what:<58}{value:9.2f} {unit:<4}{check_target(what, value, target)}", flush=True)
 
 
 def many_waiters(root, workspaces):

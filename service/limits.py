@@ -7,6 +7,7 @@ REQUEST_BYTES = 1024 * 1024
 
 GIT_OUTPUT_BYTES = 256 * 1024 * 1024
 GIT_PROCESSES = 12
+SPARE_GIT_PROCESSES = 24  # for when half of those have been running for over a second
 HASHED_FILE_BYTES = 256 * 1024 * 1024
 RECORDED_PATHS = 20_000
 RECORD_FILE_BYTES = 8 * 1024 * 1024
@@ -24,5 +25,5 @@ WAIT_SECONDS = 60
 WAITING_REQUESTS = 256  # in each worker
 
 KEEP_SECONDS = 30.0
-KEEP_ROW_SECONDS = 600.0  # a fleet row may rest on an older scan than a single verdict
+KEEP_ROW_SECONDS = 3600.0  # a fleet row may rest on an older scan than a single verdict
 INDEX_COPIES_BYTES = 512 * 1024 * 1024

@@ -11,7 +11,7 @@ def root_hint(call: Call) -> dict[str, str]:
     """A body's `hint` member, if the request fell back on a root that only holds workspaces."""
     if call.inputs.get("workspace"):
         return {}
-    names = call.pickup.looks.workspaces(auto=True)
+    names = call.pickup.fleet.names(auto=True)
     if not names or "." in names:
         return {}
     hint = (

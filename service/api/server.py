@@ -83,7 +83,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 def _on_worker_start(worker: Any) -> None:
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     _end_slow_work_at_shutdown(worker)
-    worker.wsgi.pickup.watch_for_handoffs()
+    worker.wsgi.pickup.start_background_work()
     if worker.wsgi.settings.watch and not worker.wsgi.pickup.looks.is_watching:
         structlog.get_logger().warning("inotify is not available, so every request scans")
 

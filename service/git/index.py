@@ -27,6 +27,8 @@ _ABANDONED_SECONDS = 3600
 class IndexCopies:
     def __init__(self, state_dir: str | None) -> None:
         self._folder = os.path.join(state_dir, "indexes") if state_dir else None
+        self._newest: dict[str, str] = {}  # each repository's copy, as far as this worker knows
+        self._bytes_until_sweep = 0
 
     def copy_for(self, checkout: Checkout) -> str | None:
         """None if there can be no copy, as on a full disk. The real index is slower, but as right."""
@@ -34,7 +36,7 @@ class IndexCopies:
             return None
         try:
             with open_regular(os.path.join(checkout.folders.git_dir, "index")) as real_index:
-                return _current_copy(checkout, real_index, self._folder)
+                return self._current_copy(checkout, real_index, self._folder)
         except OSError:
             return None
         except GitFailure as failure:
@@ -42,19 +44,35 @@ class IndexCopies:
                 raise
             return None
 
+    def _current_copy(self, checkout: Checkout, real_index: BufferedReader, folder: str) -> str | None:
+        status = os.fstat(real_index.fileno())
+        if status.st_size > limits.INDEX_COPIES_BYTES // 4:
+            return None
+        checksum = os.pread(real_index.fileno(), _CHECKSUM_BYTES, max(status.st_size - _CHECKSUM_BYTES, 0))
+        repository = digest_of([checkout.folders.git_dir, checkout.top])[:24]
+        version = digest_of([file_signature(status), checksum])[:24]
+        copy = os.path.join(folder, f"{repository}-{version}")
+        is_new = not os.path.exists(copy)
+        if _needs_refresh(copy, status):
+            _refresh(checkout, real_index, copy)
+        if is_new:
+            self._sweep_if_due(folder, status.st_size)
+        self._remove_older(repository, copy)
+        return copy
 
-def _current_copy(checkout: Checkout, real_index: BufferedReader, folder: str) -> str | None:
-    status = os.fstat(real_index.fileno())
-    if status.st_size > limits.INDEX_COPIES_BYTES // 4:
-        return None
-    checksum = os.pread(real_index.fileno(), _CHECKSUM_BYTES, max(status.st_size - _CHECKSUM_BYTES, 0))
-    repository = digest_of([checkout.folders.git_dir, checkout.top])[:24]
-    version = digest_of([file_signature(status), checksum])[:24]
-    copy = os.path.join(folder, f"{repository}-{version}")
-    if _needs_refresh(copy, status):
-        _refresh(checkout, real_index, copy)
-        _evict(folder, repository, copy)
-    return copy
+    def _remove_older(self, repository: str, copy: str) -> None:
+        older, self._newest[repository] = self._newest.get(repository, copy), copy
+        if older != copy:
+            with suppress(FileNotFoundError):
+                os.unlink(older)
+
+    def _sweep_if_due(self, folder: str, added_bytes: int) -> None:
+        """A sweep reads the whole folder, which would be too slow for each copy in a large fleet."""
+        self._bytes_until_sweep -= added_bytes
+        if self._bytes_until_sweep <= 0:
+            self._bytes_until_sweep = limits.INDEX_COPIES_BYTES // 32
+            self._newest.clear()
+            _sweep(folder)
 
 
 def _needs_refresh(copy: str, real_index: os.stat_result) -> bool:
@@ -84,17 +102,18 @@ def _refresh(checkout: Checkout, real_index: BufferedReader, copy: str) -> None:
         os.replace(draft, copy)
 
 
-def _evict(folder: str, repository: str, newest: str) -> None:
-    """Removes the repository's older copies, drafts left by a crash, and the oldest copies over the limit."""
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:  # another worker may be evicting too
-        total = 0
+def _sweep(folder: str) -> None:
+    """Removes drafts left by a crash and outdated copies. It leaves room for those made until the next."""
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:  # another worker may be sweeping too
+        total, repositories = 0, set()
         for entry in sorted(entries, key=lambda entry: -entry.stat().st_ctime):
             if entry.is_dir():
                 if time.time() - entry.stat().st_ctime > _ABANDONED_SECONDS:
                     shutil.rmtree(entry.path, ignore_errors=True)
-            elif entry.name.startswith(repository) and entry.path != newest:
+                continue
+            repository, size = entry.name.partition("-")[0], entry.stat().st_size
+            if repository in repositories or total + size > limits.INDEX_COPIES_BYTES * 3 // 4:
                 os.unlink(entry.path)
             else:
-                total += entry.stat().st_size
-                if total > limits.INDEX_COPIES_BYTES:
-                    os.unlink(entry.path)
+                total += size
+                repositories.add(repository)

@@ -43,6 +43,8 @@ _CONFIG = {
 # Any other inherited GIT_ variable, such as a hook's GIT_DIR, would redirect Git.
 _INHERITED = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_PYTHON_REFRESH"}
 _SLOT_WAIT_SECONDS = 5.0
+_SLOT_TRIES = 20
+_STUCK_SECONDS = 1.0
 _PATHS_PER_CALL = 300
 
 
@@ -60,7 +62,10 @@ class GitRunner:
     on_finished: Callable[[float], None] = lambda seconds: None
     slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(limits.GIT_PROCESSES))
     start: Start = start_directly
-    _running: set[int] = field(default_factory=set)
+    _spare_slots: threading.Semaphore = field(
+        default_factory=lambda: threading.Semaphore(limits.SPARE_GIT_PROCESSES)
+    )
+    _running: dict[int, float] = field(default_factory=dict)  # when each process was started
 
     def stop(self) -> None:
         """Called at shutdown, so that a hung Git does not outlive the server."""
@@ -100,22 +105,36 @@ class GitRunner:
     def _process(
         self, folder: str, arguments: Sequence[str], environment: Mapping[str, str]
     ) -> Iterator["subprocess.Popen[bytes]"]:
-        if not self.slots.acquire(timeout=_SLOT_WAIT_SECONDS):
-            raise Problem("overloaded", "Too many Git processes are running. Try again shortly.")
+        slots = self._take_a_slot()
         started, pid = time.monotonic(), 0
         try:
             with self.start(_command(arguments, environment), folder, environment) as process:
                 pid = process.pid
-                self._running.add(pid)
+                self._running[pid] = started
                 yield process
         except TimeoutError:
             raise GitFailure("timeout", str(self.timeout_seconds)) from None
         except OSError as error:
             raise GitFailure("broken", f"Git could not be started: {error}") from None
         finally:
-            self._running.discard(pid)
-            self.slots.release()
+            self._running.pop(pid, None)
+            slots.release()
             self.on_finished(time.monotonic() - started)
+
+    def _take_a_slot(self) -> threading.Semaphore:
+        """Returns the semaphore to release."""
+        for _ in range(_SLOT_TRIES):
+            if self.slots.acquire(blocking=False):
+                return self.slots
+            slots = self._spare_slots if self._many_are_stuck() else self.slots
+            if slots.acquire(timeout=_SLOT_WAIT_SECONDS / _SLOT_TRIES):
+                return slots
+        raise Problem("overloaded", "Too many Git processes are running. Try again shortly.")
+
+    def _many_are_stuck(self) -> bool:
+        long_ago = time.monotonic() - _STUCK_SECONDS
+        stuck = sum(started < long_ago for started in self._running.copy().values())
+        return stuck >= limits.GIT_PROCESSES // 2
 
 
 def none_if_git_fails(question: Callable[[], T]) -> T | None:

@@ -1,6 +1,7 @@
 """`Pickup`, which offers one use case for each operation."""
 
 import os
+import threading
 from typing import TYPE_CHECKING
 
 from service.errors import Problem
@@ -16,6 +17,8 @@ from service.settings import Settings
 
 if TYPE_CHECKING:  # the MCP server needs no store, and starts faster without SQLAlchemy
     from service.store.claims import Store
+
+_EVENT_PAUSE_SECONDS = 0.25
 
 
 class Pickup(Reader):
@@ -41,8 +44,21 @@ class Pickup(Reader):
         self.claims = Claims(self.looks, store)
         self.approvals = Approvals(self.looks, store)
         self.waiting = Waiting(self.looks, store)
-        self.fleet = Fleet(self.looks, store)
+        self.fleet = Fleet(self.looks, store, settings.workers)
+        self._is_closed = threading.Event()
         self._watcher: HandoffWatcher | None = None
+
+    def start_background_work(self) -> None:
+        """For a server's worker."""
+        if self.looks.is_watching:
+            threading.Thread(target=self._take_in_events, name="events", daemon=True).start()
+        self.fleet.warm_up()
+        self.watch_for_handoffs()
+
+    def _take_in_events(self) -> None:
+        """Otherwise a program that logs would overflow the kernel's queue, which ends every kept answer."""
+        while not self._is_closed.wait(_EVENT_PAUSE_SECONDS):
+            self.looks.take_in_events()
 
     def watch_for_handoffs(self) -> None:
         """From now on, takes the record of each new handoff without being asked."""
@@ -51,6 +67,7 @@ class Pickup(Reader):
             self._watcher.start()
 
     def stop_background_work(self) -> None:
+        self._is_closed.set()
         self.waiting.close()
         self.fleet.close()
         if self._watcher:

@@ -1,9 +1,8 @@
 """A verdict for every workspace under the root. A broken or slow one spoils only its own row."""
 
 from bisect import bisect_right
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,15 +16,16 @@ from service.pickup.looks import Looks
 from service.pickup.paging import Page, PageRequest, to_cursor
 from service.pickup.renewal import Renewal
 from service.pickup.rows import Row, RowError, row_of
+from service.pickup.side_by_side import run_side_by_side
 from service.store.model import NO_ACTIVITY, Activity, Approval, AttemptedHandoff, Claim
 from service.verdict.model import Decision, DriftStatus, Holder, Options
 from service.watching.grounds import grounds_being_collected
-from service.workspace.resolve import Target, auto_of, latest_of
+from service.workspace.resolve import Target, latest_of
 
 if TYPE_CHECKING:
     from service.store.claims import Store
 
-_SCANS_AT_ONCE = 8  # fewer than the Git processes allowed, so that single requests get through
+_THREADS = 32  # for the scans of all pages, and for those that hang
 _PATIENCE_SECONDS = 3.0  # how long a page waits while no scan finishes
 _SMALLEST_FILTERED_BATCH = 50  # a filter drops rows, so more than a small page's worth are read at once
 
@@ -77,11 +77,19 @@ class _AllActivity:
 
 
 class Fleet:
-    def __init__(self, looks: Looks, store: "Store | None") -> None:
+    def __init__(self, looks: Looks, store: "Store | None", workers: int = 1) -> None:
         self._looks = looks
         self._store = store
-        self._pool = ThreadPoolExecutor(_SCANS_AT_ONCE, "fleet")
-        self._renewal = Renewal(looks)
+        self._pool = ThreadPoolExecutor(_THREADS, "fleet")
+        self._renewal = Renewal(looks, workers)
+        self._were_slow: set[str] = set()
+
+    def warm_up(self) -> None:
+        if self._looks.is_watching:
+            self._renewal.warm_up()
+
+    def names(self, *, auto: bool) -> tuple[str, ...]:
+        return self._looks.workspace_lists.names(auto=auto)
 
     def close(self) -> None:
         self._renewal.close()
@@ -90,7 +98,7 @@ class Fleet:
     def page(self, page: PageRequest, question: FleetQuestion | None = None) -> Page[Row]:
         """By name. The total counts every workspace, whatever the filters."""
         question = question or FleetQuestion()
-        names = self._looks.workspaces(auto=question.auto)
+        names = self.names(auto=question.auto)
         position = 0 if page.after is None else bisect_right(names, page.after)
         batch_size = max(page.limit, _SMALLEST_FILTERED_BATCH) if question.has_filter else page.limit
         rows: list[Row] = []
@@ -104,11 +112,10 @@ class Fleet:
 
     def rows(self, question: FleetQuestion) -> list[Row]:
         """Every row that the question wants, by name."""
-        return self._rows(self._looks.workspaces(auto=question.auto), question)
+        return self._rows(self.names(auto=question.auto), question)
 
     def _rows(self, names: tuple[str, ...], question: FleetQuestion) -> list[Row]:
-        target_of = auto_of if question.auto else latest_of
-        targets = {name: target_of(self._looks.mount.path(name)) for name in names}
+        targets = {name: self._target(name, auto=question.auto) for name in names}
         looks = self._look_at_all(targets)
         if self._looks.is_watching:
             self._renewal.keep_fresh(list(targets.values()))
@@ -116,18 +123,22 @@ class Fleet:
         rows = (self._row(name, looks[name], question.options, claims) for name in names)
         return [row for row in rows if question.wants(row)]
 
+    def _target(self, name: str, *, auto: bool) -> Target:
+        return self._looks.auto_target(name) if auto else latest_of(self._looks.mount.path(name))
+
     def _look_at_all(self, targets: dict[str, Target]) -> dict[str, Observation | RowError]:
         """Uses the kept look where there is one, and scans the other workspaces side by side."""
-        looks: dict[str, Observation | RowError] = {}
-        scans: dict[str, Future[Observation]] = {}
-        for name, target in targets.items():
-            if kept := self._looks.kept_for_a_row(target):
-                looks[name] = kept
-            else:
-                scan = partial(self._looks.observe, target, patience=_PATIENCE_SECONDS)
-                scans[name] = self._pool.submit(copy_context().run, scan)  # it adds to this answer's grounds
-        _wait_while_any_finishes(set(scans.values()))
-        return looks | {name: _outcome(name, scan) for name, scan in scans.items()}
+        kept = {name: self._looks.kept_for_a_row(target) for name, target in targets.items()}
+        to_scan = [name for name in targets if kept[name] is None]
+        scans = {
+            name: partial(self._looks.observe, targets[name], patience=_PATIENCE_SECONDS)
+            for name in sorted(to_scan, key=self._were_slow.__contains__)  # the slow ones last
+        }
+        started = run_side_by_side(scans, self._pool, _PATIENCE_SECONDS)
+        looks = {name: kept[name] or _outcome(name, started.get(name)) for name in targets}
+        self._were_slow -= started.keys()
+        self._were_slow |= {name for name in started if _is_overloaded(looks[name])}
+        return looks
 
     def _row(
         self, name: str, look: Observation | RowError, options: Options, claims: _AllActivity | None
@@ -147,18 +158,12 @@ class Fleet:
         return None
 
 
-def _wait_while_any_finishes(pending: set[Future[Observation]]) -> None:
-    """A scan that is queued behind a slow one is not slow itself, so there is no deadline for the whole."""
-    while pending:
-        finished, pending = wait(pending, _PATIENCE_SECONDS, FIRST_COMPLETED)
-        if not finished:
-            break
-    for scan in pending:
-        scan.cancel()
+def _is_overloaded(look: Observation | RowError) -> bool:
+    return isinstance(look, RowError) and look.code == "overloaded"
 
 
-def _outcome(name: str, scan: Future[Observation]) -> Observation | RowError:
-    if not scan.done() or scan.cancelled():
+def _outcome(name: str, scan: Future[Observation] | None) -> Observation | RowError:
+    if scan is None or not scan.done() or scan.cancelled():
         return RowError("overloaded", "It is slow to check. Ask again, or for it alone.")
     error = scan.exception()
     if error is None:

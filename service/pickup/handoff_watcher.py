@@ -4,6 +4,7 @@ import fcntl
 import os
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
@@ -11,12 +12,13 @@ from queue import SimpleQueue
 import structlog
 
 from service.errors import Problem
+from service.facts.observation import Observation
 from service.files import FileVersion, signature
 from service.pickup.looks import Looks
 from service.watching.feed import ChangeFeed
 from service.watching.watch import Watch
 from service.workspace.places import candidates
-from service.workspace.resolve import auto_of, latest_of
+from service.workspace.resolve import Target, latest_of
 
 _PAUSE_SECONDS = 0.25
 _PAUSE_PER_BUSY_SECOND = 4  # so that a root which cannot be watched costs at most a fifth of a core
@@ -62,15 +64,17 @@ class HandoffWatcher:
             fcntl.flock(os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, 0o644), fcntl.LOCK_EX)
 
     def _look_at_changes(self) -> None:
-        changed = self._feed.changes(self._looks.possible_workspaces())
+        changed = self._feed.changes(self._looks.workspace_lists.possible())
         saved_ns = {name: max(file.ctime_ns for file in files) for name, files in changed.items() if files}
         for name in sorted(saved_ns, key=saved_ns.__getitem__, reverse=True):
-            pool = self._for_new if saved_ns[name] > self._started_ns else self._for_old
-            pool.submit(self._look_at, name)
+            if saved_ns[name] > self._started_ns:
+                self._for_new.submit(self._look_at, name, self._looks.look_once)
+            else:  # the fleet's warm-up may have looked at it already
+                self._for_old.submit(self._look_at, name, self._looks.prepare_row)
         if time.monotonic() - self._retried_at > _RETRY_SECONDS:
             self._retried_at = time.monotonic()
             for name in {self._to_retry.get() for _ in range(self._to_retry.qsize())}:
-                self._for_old.submit(self._look_at, name)
+                self._for_old.submit(self._look_at, name, self._looks.look_once)
 
     def _handoff_files(self, name: str, watch: Watch) -> frozenset[FileVersion]:
         mount = self._looks.mount
@@ -82,10 +86,10 @@ class HandoffWatcher:
         files = (signature(os.path.join(workspace, path)) for path in (latest, *others))
         return frozenset(file for file in files if isinstance(file, FileVersion))
 
-    def _look_at(self, name: str) -> None:
+    def _look_at(self, name: str, look: Callable[[Target], Observation]) -> None:
         """A look takes the record by itself, if the workspace is still as the handoff left it."""
         try:
-            seen = self._looks.look_once(auto_of(self._looks.mount.path(name)))
+            seen = look(self._looks.auto_target(name))
         except Problem as problem:  # any other is for whoever asks about this workspace
             if problem.code == "overloaded":
                 self._to_retry.put(name)

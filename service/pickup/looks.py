@@ -4,6 +4,7 @@ Three things are kept apart, so that none is redone because another changed: a h
 scan of a working tree, and the observation that joins the two.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,23 +26,23 @@ from service.git.scan_update import ignored_files, updated_scan
 from service.git.scanner import Scanner
 from service.handoff.model import Handoff, Mention, Validation
 from service.handoff.validation import validate
-from service.pickup.found_workspaces import FoundWorkspaces
 from service.pickup.records import observe_with_records
+from service.pickup.workspace_lists import WorkspaceLists
 from service.settings import Settings
 from service.watching.cache import Policy, ScanCache, open_inotify
 from service.watching.watch import NO_WATCH, Watch
 from service.workspace.changes import Changes, read_changes
-from service.workspace.discovery import discover
 from service.workspace.document import Document, DocumentReader
 from service.workspace.finding import choose
 from service.workspace.observe import Look, tree_name
 from service.workspace.parsed import remembering_parser, size_of_handoff
 from service.workspace.paths import Mount
-from service.workspace.resolve import Target, latest_of
+from service.workspace.resolve import Target, auto_of, latest_of
 
 if TYPE_CHECKING:
     from service.store.records import RecordStore
 
+_KEPT_OBSERVATION_BYTES = 192 * 1024 * 1024
 _BYTES_PER_CHANGE = 400
 _BYTES_PER_NAME = 100
 
@@ -81,7 +82,6 @@ class Looks:
             HostSettings.of(settings),
         )
         self._parse = remembering_parser()
-        self._discovery_depth = settings.discovery_depth
         self.inotify = open_inotify() if settings.watch else None
         wait_seconds = 2 * settings.git_timeout_seconds + 5
         self._scans: ScanCache[str, Scan | Trouble] = ScanCache(
@@ -98,14 +98,10 @@ class Looks:
                 queue_of=lambda target: target.workspace,
                 on_answer=meters.answered,
                 keep_seconds=limits.KEEP_ROW_SECONDS,
+                kept_bytes=_KEPT_OBSERVATION_BYTES,
             ),
         )
-        self._workspaces: ScanCache[None, tuple[str, ...]] = ScanCache(
-            self.inotify,
-            wait_seconds,
-            Policy(lambda names: _BYTES_PER_NAME * len(names), layout_only=True, on_answer=meters.answered),
-        )
-        self._found_workspaces = FoundWorkspaces(settings, wait_seconds, is_watching=self.is_watching)
+        self.workspace_lists = WorkspaceLists(settings, self.mount, self.inotify, wait_seconds)
         self._on_answer = meters.answered
 
     @property
@@ -116,7 +112,7 @@ class Looks:
         """Afterwards, each proof knows of every change that has been finished."""
         if self.inotify:
             self.inotify.drain()
-        self._found_workspaces.take_in_events()
+        self.workspace_lists.take_in_events()
 
     def stop_git(self) -> None:
         self.runner.stop()
@@ -124,7 +120,7 @@ class Looks:
     def close(self) -> None:
         if self.inotify:
             self.inotify.close()
-        self._found_workspaces.close()
+        self.workspace_lists.close()
 
     def observe(self, target: Target, *, fresh: bool = False, patience: float | None = None) -> Observation:
         """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
@@ -152,6 +148,19 @@ class Looks:
         """A look that the kernel's events have kept true. It may be older than `observe` would accept."""
         return self._observations.kept(target)
 
+    def auto_target(self, name: str) -> Target:
+        """Where `auto` would choose `latest.md`, both kinds of listing share the one look."""
+        workspace = self.mount.path(name)
+        latest = latest_of(workspace)
+        return latest if os.path.lexists(latest.path or "") else auto_of(workspace)
+
+    def prepare_row(self, target: Target) -> Observation:
+        """Looks ahead of any request, unless a look is kept. It is not counted as an answer."""
+        return self._observations.kept(target, is_answer=False) or self.renew_row(target)
+
+    def renew_row(self, target: Target) -> Observation:
+        return self._observations.get(target, partial(self.look_once, target), is_answer=False)
+
     def last_scanned_at(self, target: Target) -> float | None:
         seen = self._observations.last_value(target)
         return seen.scanned_at if seen else None
@@ -169,15 +178,6 @@ class Looks:
             raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).")
         name, git = self.mount.name(workspace), scan.state(workspace) if scan else None
         return State(name, git, _state_id_without_handoff(workspace, name, git))
-
-    def possible_workspaces(self) -> tuple[str, ...]:
-        """The workspaces that `auto` lists, and the Git working trees that have no handoff yet."""
-        return self._found_workspaces.get(self.mount).possible
-
-    def workspaces(self, *, auto: bool = False) -> tuple[str, ...]:
-        if auto:
-            return self._found_workspaces.get(self.mount).with_handoff
-        return self._workspaces.get(None, partial(discover, self.mount, self._discovery_depth))
 
     def changes(self, workspace: str, git: GitState | None, mentions: tuple[Mention, ...] = ()) -> Changes:
         return read_changes(self.mount.path(workspace), git, mentions, self.mount, self._scanner)

@@ -1,11 +1,13 @@
-"""Scans again, in the background, the workspaces whose fleet rows rest on an old scan.
+"""Looks at the fleet in the background, so that a listing finds its rows ready.
 
-The kernel's events keep such a row true, apart from the few changes that raise none. This catches those.
+The kernel's events keep a row true, apart from the few changes that raise none. Scanning again catches those.
 """
 
 import threading
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -15,13 +17,15 @@ from service.pickup.looks import Looks
 from service.workspace.resolve import Target
 
 _DUE_AFTER_SECONDS = 120.0
-_IDLE_PAUSE_SECONDS = 5.0
-_PAUSE_PER_BUSY_SECOND = 40  # so that it takes at most a fortieth of a core
+_PAUSE_BETWEEN_ROUNDS_SECONDS = 10.0
+_SHARE_OF_A_CORE = 0.025  # for all workers together
 
 
 class Renewal:
-    def __init__(self, looks: Looks) -> None:
+    def __init__(self, looks: Looks, workers: int) -> None:
         self._looks = looks
+        self._lists = looks.workspace_lists
+        self._pause_per_busy_second = workers / _SHARE_OF_A_CORE
         self._listed_at: dict[Target, float] = {}
         self._lock = threading.Lock()
         self._is_running = False
@@ -29,6 +33,20 @@ class Renewal:
 
     def close(self) -> None:
         self._is_closed.set()
+
+    def warm_up(self) -> None:
+        """Looks at every workspace once, without pausing."""
+        threading.Thread(target=_logged, args=[self._look_at_all], name="warm-up", daemon=True).start()
+
+    def _look_at_all(self) -> None:
+        self._lists.renew()
+        if not self._lists.can_be_kept:
+            return  # then no row could be kept either
+        targets = [self._looks.auto_target(name) for name in self._lists.names(auto=True)]
+        self.keep_fresh(targets)
+        for target in targets:
+            if not self._is_closed.is_set():
+                _logged(partial(self._looks.prepare_row, target))
 
     def keep_fresh(self, targets: list[Target]) -> None:
         """Until nobody has listed them for as long as a row may be kept."""
@@ -39,12 +57,20 @@ class Renewal:
                 threading.Thread(target=self._run, name="renewal", daemon=True).start()
 
     def _run(self) -> None:
-        while not self._is_closed.wait(_IDLE_PAUSE_SECONDS):
-            for target in self._still_listed():
+        while not self._is_closed.wait(_PAUSE_BETWEEN_ROUNDS_SECONDS):
+            for renew in self._due():
                 started = time.monotonic()
-                self._renew_if_due(target)
-                if self._is_closed.wait(_PAUSE_PER_BUSY_SECOND * (time.monotonic() - started)):
+                _logged(renew)
+                if self._is_closed.wait(self._pause_per_busy_second * (time.monotonic() - started)):
                     return
+
+    def _due(self) -> Iterator[Callable[[], object]]:
+        if time.monotonic() - self._lists.renewed_at > _DUE_AFTER_SECONDS:
+            yield self._lists.renew
+        for target in self._still_listed():
+            scanned_at = self._looks.last_scanned_at(target)
+            if scanned_at is not None and time.time() - scanned_at >= _DUE_AFTER_SECONDS:
+                yield partial(self._looks.renew_row, target)
 
     def _still_listed(self) -> list[Target]:
         oldest = time.monotonic() - limits.KEEP_ROW_SECONDS
@@ -52,12 +78,10 @@ class Renewal:
             self._listed_at = {target: at for target, at in self._listed_at.items() if at > oldest}
             return list(self._listed_at)
 
-    def _renew_if_due(self, target: Target) -> None:
-        scanned_at = self._looks.last_scanned_at(target)
-        if scanned_at is None or time.time() - scanned_at < _DUE_AFTER_SECONDS:
-            return
-        try:
-            with suppress(Problem):  # the next listing shows it in the row
-                self._looks.observe(target)
-        except Exception:
-            structlog.get_logger().exception("workspace failed", workspace=target.workspace)
+
+def _logged(work: Callable[[], object]) -> None:
+    try:
+        with suppress(Problem):  # the next listing shows it
+            work()
+    except Exception:
+        structlog.get_logger().exception("a look in the background failed")

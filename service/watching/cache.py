@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
-_MOST_SLOTS = 4096
+_MOST_SLOTS = 16_384
 _MOST_WAITING = (
     32  # half the threads that `wait` leaves free, so that one hung workspace leaves the rest answered
 )
@@ -72,11 +72,12 @@ class _Slot:
     unwatchable_until: float = 0.0  # trying to watch costs a walk of the tree, so it is tried rarely
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Entry(Generic[Value]):
     value: Value
     started: float
     proof: Proof | None  # None if only the requests that waited for this scan may have it
+    has_answered: bool = False
 
 
 class ScanCache(Generic[Key, Value]):
@@ -93,11 +94,13 @@ class ScanCache(Generic[Key, Value]):
         )
         self._lock = threading.Lock()
 
-    def kept(self, key: Key) -> Value | None:
+    def kept(self, key: Key, *, is_answer: bool = True) -> Value | None:
         """The value if it is still true. Never waits for a scan."""
         entry = self._usable_entry(key, longest_age=self._policy.keep_seconds)
         if entry is None:
             return None
+        if is_answer:
+            self._count(entry)
         _add_to_grounds(entry.proof)
         return entry.value
 
@@ -114,20 +117,29 @@ class ScanCache(Generic[Key, Value]):
         *,
         outer: Watch = NO_WATCH,
         patience: float | None = None,
+        is_answer: bool = True,
     ) -> Value:
         """A value that includes every change finished before this call.
 
         `outer` is the watch of a scan that builds on the value. With `patience`, another caller's scan
-        that has already run for that many seconds is not waited for.
+        that has already run for that many seconds is not waited for. Work in the background is no answer,
+        and the policy is not told of it.
         """
         arrived = time.monotonic()
         entry = self._usable_entry(key)
         if entry is None:
             with self._queued(key) as slot, self._turn(slot, patience):
                 entry = self._usable_entry(key, started_after=arrived) or self._scan(key, slot, scan)
+        if is_answer:
+            self._count(entry)
         outer.rely_on(entry.proof)
         _add_to_grounds(entry.proof)
         return entry.value
+
+    def _count(self, entry: _Entry[Value]) -> None:
+        """A scan in the background counts as that of the first answer to use it."""
+        was_kept, entry.has_answered = entry.has_answered, True
+        self._policy.on_answer(was_kept)
 
     def distrust(self, key: Key) -> None:
         """Makes the next `get` scan, here and in every cache whose values rely on this one."""
@@ -142,7 +154,6 @@ class ScanCache(Generic[Key, Value]):
         with self._lock:
             entry = self._entries.get(key)
         if entry and (entry.started > started_after or self._holds(entry.proof, longest_age)):
-            self._policy.on_answer(True)
             return entry
         return None
 
@@ -195,7 +206,6 @@ class ScanCache(Generic[Key, Value]):
             slot.scan_lock.release()
 
     def _scan(self, key: Key, slot: _Slot, scan: Callable[[Watch], Value]) -> _Entry[Value]:
-        self._policy.on_answer(False)
         started = time.monotonic()
         if self._inotify and started >= slot.unwatchable_until:
             value, proof = self._updated(self._inotify, key) or self._watched_scan(self._inotify, slot, scan)

@@ -1,7 +1,11 @@
 import os
 import shutil
+import sys
 
-from tests.builder import Workspace
+import pytest
+
+from tests.builder import Workspace, tick
+from tests.server import eventually
 
 
 def rows(client, **query):
@@ -89,3 +93,69 @@ def test_a_folder_name_that_is_not_utf8_is_listed(root, client):
     Workspace.make(root / os.fsdecode(b"caf\xe9")).hand_off(workspace="/elsewhere")
     assert rows(client)["caf\\xe9"]["status"] == "consistent"
     assert client.get("/").status_code == 200
+
+
+@pytest.mark.parametrize("hung", [8, 14])
+def test_hung_workspaces_leave_the_others_answered(root, serve, ask, monkeypatch, hung):
+    monkeypatch.setattr("service.pickup.fleet._PATIENCE_SECONDS", 5.0)  # room for a busy machine
+    for name in [f"hung{number}" for number in range(hung)] + ["shop", "zoo"]:
+        Workspace.make(root / name).hand_off()
+        if name.startswith("hung"):
+            Workspace(root / name).sh("mkfifo .git/pipe; git config include.path pipe")
+    client = serve(watch=False)
+    try:
+        answered = {name: row["status"] for name, row in rows(client).items() if not row["error"]}
+        assert answered == {"shop": "consistent", "zoo": "consistent"}
+        assert ask(using=client)["decision"] == "proceed"
+    finally:
+        client.application.pickup.stop_git()
+
+
+@pytest.fixture
+def git_calls(client):
+    if sys.platform != "linux":
+        pytest.skip("inotify is Linux only")
+    calls = []
+    client.application.pickup.looks.runner.on_finished = calls.append
+    return calls
+
+
+def test_after_the_warm_up_no_listing_runs_git(root, client, git_calls):
+    Workspace.make(root / "own").hand_off()
+    Workspace.make(root / "plain").write("HANDOFF.md", "## Next steps\n- Go on\n")
+    tick()
+    tick()
+    pickup = client.application.pickup
+    pickup.fleet.warm_up()
+    last = pickup.looks.auto_target("plain")
+    eventually(lambda: pickup.looks.last_scanned_at(last))
+    git_calls.clear()
+    assert (list(rows(client)), list(rows(client, handoff="auto"))) == (["own"], ["own", "plain"])
+    assert git_calls == []
+
+
+def test_a_row_outlives_a_single_verdicts_scan_but_not_an_edit(shop, client, ask, git_calls, monkeypatch):
+    shop.hand_off()
+    tick()
+    rows(client)
+    monkeypatch.setattr("service.limits.KEEP_SECONDS", 0)
+    git_calls.clear()
+    assert (rows(client)["shop"]["status"], git_calls) == ("consistent", [])
+    assert (ask()["decision"], bool(git_calls)) == ("proceed", True)
+    shop.write("src/cart.py")
+    assert rows(client)["shop"]["status"] == "drifted"
+
+
+def test_a_renewal_finds_a_change_that_raised_no_event(shop, client, tmp_path, git_calls, monkeypatch):
+    monkeypatch.setattr("service.pickup.renewal._PAUSE_BETWEEN_ROUNDS_SECONDS", 0.05)
+    monkeypatch.setattr("service.pickup.renewal._SHARE_OF_A_CORE", 1)
+    os.link(shop.path / "src/cart.py", tmp_path / "outside")
+    tick()
+    shop.hand_off()
+    tick()
+    rows(client)
+    (tmp_path / "outside").write_text("through a hard link")
+    monkeypatch.setattr("service.limits.KEEP_SECONDS", 0)
+    assert rows(client)["shop"]["status"] == "consistent"
+    monkeypatch.setattr("service.pickup.renewal._DUE_AFTER_SECONDS", 0)
+    eventually(lambda: rows(client)["shop"]["status"] == "drifted")

@@ -242,12 +242,12 @@ def test_editing_and_committing_source_files_does_not_walk_the_root_again(shop, 
     monkeypatch.setattr(discovery, "_folders", lambda *arguments: walks.append(1) or folders(*arguments))
     plain = Workspace.make(root / "plain", git=False)
     application = Pickup(Settings(str(root)))
-    assert application.looks.possible_workspaces() == ("shop",)
+    assert application.looks.workspace_lists.possible() == ("shop",)
     shop.sh("echo 2 >src/.cart.py.tmp; mv src/.cart.py.tmp src/cart.py; echo more >>README.md")
     shop.commit("more", "src/new.py")
-    assert (application.looks.possible_workspaces(), len(walks)) == (("shop",), 1)
+    assert (application.looks.workspace_lists.possible(), len(walks)) == (("shop",), 1)
     write(plain, "HANDOFF.md")
-    assert application.looks.possible_workspaces() == ("plain", "shop")
+    assert application.looks.workspace_lists.possible() == ("plain", "shop")
     application.close()
 
 

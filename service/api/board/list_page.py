@@ -90,7 +90,7 @@ def board(call: Call) -> Reply:
         first=start + 1,
         last=end,
         matching=len(rows),
-        total=len(call.pickup.looks.workspaces(auto=True)),
+        total=len(call.pickup.fleet.names(auto=True)),
         query=view.query,
         statuses=view.choices("status", get_args(DriftStatus)),
         decisions=view.choices("decision", get_args(Decision)),
