@@ -40,6 +40,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.speed
 	$(BIN)/python -m bench.fleet
 	$(BIN)/python -m bench.waiting
+	$(BIN)/python -m bench.load
 
 soak: $(READY)
 	$(BIN)/python -m bench.soak

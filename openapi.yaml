@@ -2306,6 +2306,20 @@ paths:
                   $ref: '#/components/examples/invalid_request'
                 not_utf8:
                   $ref: '#/components/examples/not_utf8'
+        '503':
+          description: '`overloaded`: Too much work at once.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                overloaded:
+                  $ref: '#/components/examples/overloaded'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
   /v1/claims:
     post:
       operationId: takeClaim
@@ -4019,7 +4033,8 @@ components:
           description: A pasted bootstrap prompt. It only selects the report.
         content:
           type: string
-          description: The report's text, where its file is not in the workspace.
+          description: The report's text, where its file is not in the workspace. Bodies over 64 KiB take turns,
+            and get 503 `overloaded` if they would wait too long.
       additionalProperties: false
       not:
         anyOf:
@@ -4611,7 +4626,8 @@ components:
           description: A pasted bootstrap prompt. It only selects the report.
         content:
           type: string
-          description: The report's text, where its file is not in the workspace.
+          description: The report's text, where its file is not in the workspace. Bodies over 64 KiB take turns,
+            and get 503 `overloaded` if they would wait too long.
         authorized:
           type: boolean
           default: false
@@ -4808,7 +4824,8 @@ components:
           description: A pasted bootstrap prompt. It only selects the report.
         content:
           type: string
-          description: The report's text, where its file is not in the workspace.
+          description: The report's text, where its file is not in the workspace. Bodies over 64 KiB take turns,
+            and get 503 `overloaded` if they would wait too long.
         ttl_seconds:
           type: integer
           default: 900
@@ -5131,7 +5148,8 @@ components:
           description: A pasted bootstrap prompt. It only selects the report.
         content:
           type: string
-          description: The report's text, where its file is not in the workspace.
+          description: The report's text, where its file is not in the workspace. Bodies over 64 KiB take turns,
+            and get 503 `overloaded` if they would wait too long.
       required:
       - approved_by
       - state_id

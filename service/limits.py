@@ -5,10 +5,21 @@ FRONTMATTER_BYTES = 16 * 1024
 FRONTMATTER_DEPTH = 20
 REQUEST_BYTES = 1024 * 1024
 
+# These hold in each worker.
+LARGE_BYTES = 64 * 1024  # a request's body or a handoff that is longer takes turns with the other large ones
+WAITING_LARGE_REQUESTS = 16
+LARGE_REQUEST_WAIT_SECONDS = 10.0
+PARSED_BYTES = 64 * 1024 * 1024
+PARSED_LARGE_BYTES = 48 * 1024 * 1024
+CONNECTIONS = 4096
+CLIENT_SECONDS = 10.0  # to send a whole request, or to take some more of a response
+SLOW_CLIENTS_BYTES = 64 * 1024 * 1024  # of requests half received and responses half sent
+
 GIT_OUTPUT_BYTES = 256 * 1024 * 1024
 GIT_PROCESSES = 12
 SPARE_GIT_PROCESSES = 24  # for when half of those have been running for over a second
 HASHED_FILE_BYTES = 256 * 1024 * 1024
+NAMED_PATHS_CHARACTERS = 512 * 1024  # with braces expanded, and each tail of a path from another machine
 RECORDED_PATHS = 20_000
 RECORD_FILE_BYTES = 8 * 1024 * 1024
 RECORDS_PER_WORKSPACE = 50

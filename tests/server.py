@@ -13,6 +13,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
+_WITH_LIMITS = """
+import json, runpy, sys
+from service import limits
+vars(limits).update(json.loads(sys.argv.pop(1)))
+runpy.run_module("service", run_name="__main__")
+"""
+
 
 def pickup(*arguments, env=None, **options):
     command = [sys.executable, "-m", "service", *map(str, arguments)]
@@ -30,7 +37,8 @@ def eventually(check, seconds=30):
 
 
 class Server:
-    def __init__(self, *arguments, user=None, **settings):
+    def __init__(self, *arguments, user=None, limits=None, **settings):
+        """`limits` replaces values of `service.limits`, so that a test need not wait for a deadline."""
         self._scratch = tempfile.TemporaryDirectory()
         self._output = Path(self._scratch.name, "stdout")
         self._log = Path(self._scratch.name, "stderr")
@@ -43,7 +51,9 @@ class Server:
         self.settings = {f"PICKUP_{name.upper()}": str(value) for name, value in settings.items() if value}
         with self._output.open("w") as output, self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "service", "serve", *arguments],
+                [sys.executable, "-c", _WITH_LIMITS, json.dumps(limits), "serve", *arguments]
+                if limits
+                else [sys.executable, "-m", "service", "serve", *arguments],
                 env=os.environ | self.settings | {"TMPDIR": str(self.temp)},
                 stdout=output,
                 stderr=log,

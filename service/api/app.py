@@ -1,5 +1,8 @@
 """Wires the operations into Flask."""
 
+from contextlib import nullcontext
+from typing import Any
+
 from flask import Flask, Response, request
 from flask.typing import RouteCallable
 from flask_swagger_ui import get_swaggerui_blueprint
@@ -7,6 +10,7 @@ from flask_swagger_ui import get_swaggerui_blueprint
 from service import limits
 from service.api import metrics
 from service.api.access import check_access
+from service.api.admission import LargeRequests, Presence
 from service.api.cross_site import check_same_origin
 from service.api.default_workspace import explained
 from service.api.exchange import begin_exchange, current_exchange, finish_exchange
@@ -15,6 +19,7 @@ from service.api.problems import problem_response
 from service.api.routes import OPERATIONS
 from service.api.spec import spec_yaml
 from service.errors import Problem
+from service.interruption import interrupted_by
 from service.pickup import Pickup
 from service.settings import Settings
 from service.store.claims import Store
@@ -36,6 +41,7 @@ class App(Flask):
         super().__init__(__name__)
         self.settings = settings
         self.pickup = Pickup(settings, Store(Database(settings)), metrics.METERS)
+        self._large_requests = LargeRequests()
         # Werkzeug cuts a chunked body at this length without an error. The extra byte shows that it did.
         self.config["MAX_CONTENT_LENGTH"] = limits.REQUEST_BYTES + 1
         self.url_map.merge_slashes = False
@@ -64,11 +70,24 @@ class App(Flask):
 
     def _view_of(self, operation: Operation) -> RouteCallable:
         def view(**_path_values: str) -> Response:  # a handler finds these in `request.view_args`
-            call = Call(self.pickup, request, operation.read(request), current_exchange().log)
-            try:
-                reply = operation.answer(call)
-            except Problem as problem:
-                raise explained(problem, call) from None
+            if operation.takes_uploads:
+                return self._answer_in_turn(operation).response()
+            reply = self._answer(operation, operation.read(request))
             return reply.conditional_response(request) if operation.method == "GET" else reply.response()
 
         return view
+
+    def _answer_in_turn(self, operation: Operation) -> Reply:
+        presence = Presence(request)
+        with self._large_requests.admitted(request):
+            inputs = operation.read(request)
+            # The parse of a file is finished even so, since other requests share it.
+            with interrupted_by(presence.check) if "content" in inputs else nullcontext():
+                return self._answer(operation, inputs)
+
+    def _answer(self, operation: Operation, inputs: dict[str, Any]) -> Reply:
+        call = Call(self.pickup, request, inputs, current_exchange().log)
+        try:
+            return operation.answer(call)
+        except Problem as problem:
+            raise explained(problem, call) from None

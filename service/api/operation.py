@@ -95,6 +95,10 @@ class Operation:
     def _schema(self) -> Input:
         return self.inputs()
 
+    @cached_property
+    def takes_uploads(self) -> bool:
+        return "content" in self._schema.fields
+
     def read(self, request: Request) -> dict[str, Any]:
         """The request's checked inputs. Raises a `Problem` that names what is wrong with them."""
         if self.method != "POST":

@@ -1,7 +1,10 @@
 """Runs the app on gunicorn."""
 
+import ctypes
 import logging
 import os
+import platform
+import resource
 import shutil
 import signal
 import sys
@@ -17,7 +20,7 @@ from gunicorn.glogging import Logger
 
 from service import limits
 from service.api.state_folder import prepare_state_folder
-from service.api.worker import LingeringWorker
+from service.api.worker import Worker
 from service.logs import configure_logs
 from service.settings import Settings, SettingsError
 from service.store.database import Database
@@ -27,6 +30,7 @@ _THREADS = 64 + limits.WAITING_REQUESTS  # a thread is started only when it is n
 # While one thread parses a large handoff, each other thread waits this long for the interpreter after a
 # system call. With Python's default of 5 ms, a scan of another workspace takes about half as long again.
 _THREAD_SWITCH_SECONDS = 0.0005
+_M_ARENA_MAX = -8  # from <malloc.h>
 _GRACE_SECONDS = 8  # inside the 10 that Docker allows
 _STOP_GIT_AFTER_SECONDS = _GRACE_SECONDS - 2  # leaves time to answer the requests that waited for Git
 
@@ -58,6 +62,21 @@ def _check_can_start(settings: Settings) -> None:
         )
     prepare_state_folder(settings)
     Database(settings).close()  # checks the URL and the driver, without connecting
+
+
+def _allow_connections() -> int:
+    """Raises the limit on open files, often 1,024. Returns how many connections a worker may hold."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * limits.CONNECTIONS
+    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
+    return min(limits.CONNECTIONS, allowed * 3 // 4)  # the rest is for Git's pipes, the store and files
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each stays as large as its largest request made it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
@@ -115,6 +134,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """`on_ready` is given the server's address."""
     _check_can_start(settings)
     configure_logs()
+    _share_one_heap()
     with scratch_folder("pickup-metrics-") as metrics_folder:
         share_with_workers()
         # prometheus-client reads this variable when it is first imported, so the app is imported after it.
@@ -124,10 +144,12 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         options = {
             "bind": settings.bind,
             "workers": settings.workers,
-            "worker_class": LingeringWorker,
+            "worker_class": Worker,
+            "worker_connections": _allow_connections(),
             "threads": _THREADS,
             "keepalive": 75,
             "graceful_timeout": _GRACE_SECONDS,
+            "sendfile": False,  # it would wait for the client
             "limit_request_line": 8190,
             "control_socket_disable": True,  # it would be written under $HOME
             "logger_class": _JsonLogger,

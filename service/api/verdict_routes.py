@@ -186,7 +186,7 @@ def state(call: Call) -> Reply:
     "workspaces",
     inputs=inputs.TranscriptRequest,
     output=outputs.Excerpt,
-    errors=(*HANDOFF_ERRORS, "transcript_not_authorized", "transcript_not_found"),
+    errors=(*HANDOFF_ERRORS, "transcript_not_authorized", "transcript_not_found", "overloaded"),
 )
 def transcript(call: Call) -> Reply:
     """Look up a few lines of the previous agent's transcript

@@ -20,6 +20,7 @@ Cause = Literal[
     "unreadable_files",
     "filtered_files",
     "too_many_files",
+    "too_many_paths",
     "too_large",
 ]
 

@@ -3,11 +3,10 @@
 import fnmatch
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-
-from service.pathnames import ancestors
 
 
 def folded(path: str) -> str:
@@ -37,7 +36,7 @@ class TaskPaths:
         """Like `select`, but a submodule or link that holds one of the task's paths counts too."""
         paths = list(paths)
         covered = set(self.select(paths))
-        return [path for path in paths if path in covered or folded(path) in self._parents]
+        return [path for path in paths if path in covered or self._holds_one(folded(path))]
 
     def covers_folder(self, folder: str) -> bool:
         """True if the task names this folder or one above it."""
@@ -48,6 +47,11 @@ class TaskPaths:
                 return True
             rest = parent
         return False
+
+    def _holds_one(self, folder: str) -> bool:
+        paths, start = self._fixed_in_order, f"{folder}/"
+        first = bisect_left(paths, start)
+        return first < len(paths) and paths[first].startswith(start)
 
     def _is_named(self, path: str, last_part: str) -> bool:
         if path in self.fixed:
@@ -69,8 +73,8 @@ class TaskPaths:
         return {name: tuple(paths) for name, paths in tails.items()}
 
     @cached_property
-    def _parents(self) -> frozenset[str]:
-        return frozenset(each for path in self.fixed for each in ancestors(path) if each and each != path)
+    def _fixed_in_order(self) -> list[str]:
+        return sorted(self.fixed)
 
     @cached_property
     def _glob(self) -> re.Pattern[str] | None:

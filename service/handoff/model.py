@@ -215,6 +215,7 @@ class Handoff:
     task_state: TaskState = TaskState()
     speaks_of_uncommitted_work: bool = False
     key_lines: dict[str, int] = field(default_factory=dict)
+    bytes_in_memory: int = field(default=0, compare=False)  # measured for the caches that keep it
 
     @property
     def later_version(self) -> bool:

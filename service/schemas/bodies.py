@@ -7,6 +7,7 @@ from marshmallow import Schema
 
 from service import errors
 from service.handoff.model import Body
+from service.interruption import checkpoint
 from service.redaction import printable_tree
 from service.schemas import outputs
 from service.verdict.brief import write_brief
@@ -29,6 +30,7 @@ def dump(schema: type[Schema], value: object) -> dict[str, Any]:
 
 def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict[str, Any]:
     """Each route's schema picks its own members out of the one verdict."""
+    checkpoint()
     seen, handoff = verdict.seen, verdict.seen.handoff
     is_plain = handoff.mode == "plain_text"
     members = {

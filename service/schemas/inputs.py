@@ -170,7 +170,12 @@ class _Sources(_HandoffQuery):
     prompt = fields.String(
         validate=_is_unicode, metadata=_about("A pasted bootstrap prompt. It only selects the report.")
     )
-    content = fields.String(metadata=_about("The report's text, where its file is not in the workspace."))
+    content = fields.String(
+        metadata=_about(
+            "The report's text, where its file is not in the workspace. "
+            "Bodies over 64 KiB take turns, and get 503 `overloaded` if they would wait too long."
+        )
+    )
 
     @validates_schema
     def _one_source(self, values: dict[str, Any], **_: Any) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from service.handoff.model import SourceHeading
+from service.interruption import checkpoint
 from service.redaction import printable
 from service.verdict.context_parts import Piece, context_parts
 from service.verdict.model import Verdict
@@ -104,6 +105,7 @@ def _under_headings(
     """Each heading is written once, above the first piece that stands under it."""
     above: tuple[SourceHeading, ...] = ()
     for piece in pieces:
+        checkpoint()
         for heading in piece.headings:
             is_repeated = repeat_innermost and heading is piece.headings[-1] and piece.headings != above
             if heading.text and (heading not in shown or is_repeated):

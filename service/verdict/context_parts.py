@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from service.handoff.model import Body, Passage, SourceHeading
+from service.interruption import checkpoint
 from service.redaction import printable
 from service.verdict.model import Verdict
 from service.verdict.wording import Words
@@ -115,6 +116,7 @@ def _title(passages: tuple[Passage, ...]) -> SourceHeading | None:
 
 
 def _piece(passage: Passage, is_essential: bool) -> Piece:
+    checkpoint()
     return Piece(printable(passage.text), passage.headings, is_essential)
 
 

@@ -142,6 +142,10 @@ _CLAUSES = {
         "经 Git 过滤器（如 LFS）处理的文件被动过，无法比对{where}",
     ),
     "too_many_files": ("there are too many files to compare{where}", "文件过多，无法全部比对{where}"),
+    "too_many_paths": (
+        "the handoff names too many paths to look them all up",
+        "交接报告提到的路径过多，无法全部查找",
+    ),
     "aside": (" ({text})", "（{text}）"),
 }
 
@@ -258,6 +262,10 @@ _REMEDIES = {
         "请在可运行过滤器的宿主机上执行 `git status`。",
     ),
     "too_many_files": ("Have Git ignore generated files.", "请让 Git 忽略生成的文件。"),
+    "too_many_paths": (
+        "Name folders instead of each file, relative to the workspace.",
+        "请用相对于工作区的目录代替逐个列出的文件。",
+    ),
 }
 
 DRIFT_PHRASES = _CLAUSES | {f"remedy.{key}": text for key, text in _REMEDIES.items()}

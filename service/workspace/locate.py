@@ -5,11 +5,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
+from service import limits
 from service.facts.task_paths import TaskPaths, folded
 from service.files import real
 from service.handoff.model import Handoff, Mention
+from service.interruption import checkpoint
 from service.pathnames import ancestors, below, is_absolute, is_agent_path, is_within
 from service.watching.watch import Watch
 from service.workspace.paths import Mount
@@ -27,6 +29,7 @@ class Located:
     files: frozenset[str]  # named outright, and on the disk
     folders: frozenset[str]
     missing: frozenset[str]  # certainly paths, and not there as written
+    is_whole: bool  # False if the handoff names more than could be looked up
 
 
 def with_local_paths(handoff: Handoff, workspace: str, mount: Mount) -> Handoff:
@@ -35,6 +38,7 @@ def with_local_paths(handoff: Handoff, workspace: str, mount: Mount) -> Handoff:
     def local(path: str) -> str:
         if not is_absolute(path):
             return path
+        checkpoint()
         inner = below(path, handoff.metadata.workspace) if handoff.metadata.workspace else None
         if inner is None and (found := mount.find(path)) and is_within(found, mount.root):
             inner = os.path.relpath(found, workspace)
@@ -53,18 +57,24 @@ def with_local_paths(handoff: Handoff, workspace: str, mount: Mount) -> Handoff:
 def locate(mentions: Iterable[Mention], workspace: str, mount: Mount, watch: Watch) -> Located:
     certainty: dict[str, bool] = {}
     in_passing: set[str] = set()
-    for mention in mentions:
-        for reading in _readings(mention):
-            if reading.in_passing:
-                in_passing.add(reading.path)
-            else:
-                certainty[reading.path] = reading.certain or certainty.get(reading.path, False)
+    characters_left = limits.NAMED_PATHS_CHARACTERS
+    for reading in chain.from_iterable(map(_readings, mentions)):
+        if reading.path not in certainty and reading.path not in in_passing:
+            characters_left -= len(reading.path)
+        if characters_left < 0:
+            certainty["."] = True  # any file may be among the rest
+            break
+        if reading.in_passing:
+            in_passing.add(reading.path)
+        else:
+            certainty[reading.path] = reading.certain or certainty.get(reading.path, False)
     locator = _Locator(workspace, mount, watch)
     for written, certain in certainty.items():
+        checkpoint()
         locator.add(written, certain)
     for written in in_passing - certainty.keys():
         locator.add_in_passing(written)
-    return locator.result()
+    return locator.result(is_whole=characters_left >= 0)
 
 
 def _readings(mention: Mention) -> Iterator[Mention]:
@@ -99,12 +109,14 @@ class _Locator:
         self._folders: set[str] = set()
         self._missing: set[str] = set()
 
-    def result(self) -> Located:
+    def result(self, *, is_whole: bool) -> Located:
         globs = self._globs if len(self._globs) <= _MOST_GLOBS else {"*"}
         task = TaskPaths(
             frozenset(self._fixed), frozenset(self._names), frozenset(self._floating), frozenset(globs)
         )
-        return Located(task, frozenset(self._files), frozenset(self._folders), frozenset(self._missing))
+        return Located(
+            task, frozenset(self._files), frozenset(self._folders), frozenset(self._missing), is_whole
+        )
 
     def add(self, written: str, certain: bool) -> None:
         path = posixpath.normpath(written)

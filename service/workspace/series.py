@@ -6,8 +6,8 @@ import unicodedata
 from typing import NamedTuple
 
 from service.handoff.model import Handoff, Inherited, InheritedKind
-from service.handoff.parse import parse
 from service.handoff.validation import LATEST, SNAPSHOT_NAME, is_of_the_same_task
+from service.workspace.parsed import parse_in_turn
 from service.workspace.remembered import Remembered
 from service.workspace.snapshots import Position, Timeline, created_as_written
 
@@ -40,7 +40,7 @@ def _words(text: str) -> str:
 
 
 def _read_gist(text: str) -> _Gist:
-    handoff = parse(text, in_handoff_folder=True)
+    handoff = parse_in_turn(text, in_handoff_folder=True)
     is_handoff = handoff.metadata.handoff_version is not None or handoff.mode == "structured"
     return _Gist(is_handoff, _lessons(handoff))
 

@@ -48,6 +48,8 @@ class TaskFiles:
 
     def troubles(self) -> list[Trouble]:
         troubles = list(self.inner_troubles)
+        if not self.located.is_whole:
+            troubles.append(Trouble("too_many_paths"))
         if self.walk and (unreadable := self.paths.touched_by(self.walk.unreadable_folders)):
             troubles.append(Trouble("unreadable_files", paths=tuple(sorted(unreadable))))
         if self.walk and not self.walk.is_whole:

@@ -1,0 +1,125 @@
+"""Uploads take turns, and stop when their client leaves."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from service import limits
+from service.api.example_requests import EXAMPLES
+from service.api.routes import OPERATIONS
+from service.workspace import parsed
+from tests.server import Server, eventually
+
+LARGE = "## Next\n- Ship it\n\n" + "A long report. " * 5000
+
+
+@pytest.fixture
+def held_parses(monkeypatch):
+    """The parse of a large text goes on only when `may_finish` is set."""
+
+    class Held:
+        def __init__(self):
+            self.started, self.may_finish = [], threading.Event()
+
+    held, parse = Held(), parsed.parse
+
+    def slow_if_large(text, **where):
+        if len(text) > limits.LARGE_BYTES:
+            held.started.append(text)
+            assert held.may_finish.wait(30)
+        return parse(text, **where)
+
+    monkeypatch.setattr(parsed, "parse", slow_if_large)
+    yield held
+    held.may_finish.set()
+
+
+def upload(client, content, path="/v1/validate", **inputs):
+    return client.application.test_client().post(
+        path, json={"workspace": "shop", "content": content} | inputs
+    )
+
+
+@pytest.mark.parametrize("limit", ["WAITING_LARGE_REQUESTS", "LARGE_REQUEST_WAIT_SECONDS"])
+def test_every_route_refuses_a_large_upload_that_gets_no_turn(shop, serve, held_parses, monkeypatch, limit):
+    monkeypatch.setattr(limits, "LARGE_REQUEST_WAIT_SECONDS", 600)
+    monkeypatch.setattr(limits, limit, 0)
+    client = serve()
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(upload, client, LARGE)
+        eventually(lambda: held_parses.started)
+        for operation in (each for each in OPERATIONS if each.takes_uploads):
+            refused = upload(client, LARGE, operation.path, **EXAMPLES[operation.name][0].inputs)
+            assert (refused.status_code, refused.json["code"]) == (503, "overloaded")
+            assert refused.headers["Retry-After"]
+            assert "overloaded" in operation.errors
+        assert upload(client, "## Next\n- Small").status_code == 200
+        held_parses.may_finish.set()
+        assert first.result().status_code == upload(client, LARGE).status_code == 200
+
+
+def test_large_files_wait_for_their_turn_and_each_is_parsed_once(root, client, held_parses):
+    names = ["a", "b", "c"]
+    for name in names:
+        (root / name).mkdir()
+        (root / name / "HANDOFF.md").write_text(LARGE + name.replace("c", "b"))
+
+    def ask(name):
+        return client.application.test_client().get(f"/v1/validate?workspace={name}&handoff=HANDOFF.md")
+
+    with ThreadPoolExecutor(6) as pool:
+        answers = [pool.submit(ask, name) for name in names * 2]
+        eventually(lambda: held_parses.started)
+        assert upload(client, "## Next\n- Small", workspace="a").status_code == 200
+        assert len(held_parses.started) == 1
+        held_parses.may_finish.set()
+        assert [answer.result().status_code for answer in answers] == [200] * 6
+    assert len(held_parses.started) == 2
+
+
+def test_the_cache_is_bounded_by_memory_and_large_handoffs_push_out_no_ordinary_one(monkeypatch):
+    monkeypatch.setattr(limits, "PARSED_BYTES", 100_000)
+    monkeypatch.setattr(limits, "PARSED_LARGE_BYTES", 1000)
+    parse = parsed.remembering_parser()
+    ordinary, large = parse("## Next\n- Small", False), parse(LARGE, False)
+    assert parse(LARGE, False) is large  # although it is larger than the cache
+    parse(LARGE + "more", False)
+    assert parse(LARGE, False) is not large
+    assert parse("## Next\n- Small", False) is ordinary
+    parse("## Next\n" + "- a\n" * 1000, False)  # 4 kB of text, and far more in memory
+    assert parse("## Next\n- Small", False) is not ordinary
+
+
+def test_many_small_uploads_at_once_are_all_answered(shop, root):
+    def send(number):
+        body = {"workspace": "shop", "content": shop_text.replace("STEP", f"Step {number}")}
+        return server.call("POST", "/v1/pickup", body)[0]
+
+    shop_text = shop.text(step="STEP")
+    with Server(root=root, workers=1) as server, ThreadPoolExecutor(100) as pool:
+        assert list(pool.map(send, range(100))) == [200] * 100
+
+
+def test_uploads_are_given_up_when_their_clients_leave(shop, root):
+    with Server(root=root, workers=1, limits={"LARGE_REQUEST_WAIT_SECONDS": 600}) as server:
+        for number in range(4):
+            body = {"workspace": "shop", "content": f"## Next\n- {number}\n" + "- a\n" * 65000}
+            with closing(server.connect()) as connection:
+                connection.request(
+                    "POST", "/v1/validate", json.dumps(body), {"Content-Type": "application/json"}
+                )
+        eventually(lambda: server.log.count("/v1/validate") == 4)
+        lines = map(json.loads, server.log.splitlines())
+        assert [line["status"] for line in lines if line.get("route") == "/v1/validate"] == [503] * 4
+
+
+def test_a_handoff_that_names_too_many_paths_is_not_all_clear(shop, ask, monkeypatch):
+    shop.hand_off(files=["docs/{a,b,c,d,e,f}/" + "long" * 50 + ".md"])
+    assert ask()["decision"] == "proceed"
+    monkeypatch.setattr(limits, "NAMED_PATHS_CHARACTERS", 1000)
+    shop.hand_off(files=["docs/{a,b,c,d,e,f}/" + "wide" * 50 + ".md"])
+    drift = ask()["drift"]
+    assert (drift["status"], "too many paths" in drift["findings"][0]["message"]) == ("unverified", True)
