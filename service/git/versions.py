@@ -36,10 +36,10 @@ def unknown_format(stderr: str) -> str | None:
     """What a failed Git says it does not know about the repository. None for any other failure."""
     if listed := re.search(r"^fatal: unknown repository extensions? found:((?:\n\t.+)+)", stderr, re.M):
         return "; ".join(map(_need_of_extension, listed[1].split()[:_MOST_NAMED]))
-    if setting := re.search(r"^error: invalid value for '(extensions\.\w+)': '(.{1,100})'", stderr, re.M):
-        if setting[2] == "reftable":
-            return _NEEDS["refstorage"]
-        return f"{setting[1]}={setting[2]} needs a Git that knows that value"
+    if "invalid value for 'extensions.refstorage': 'reftable'" in stderr:  # Git 2.44 knows only the key
+        return _NEEDS["refstorage"]
+    if setting := re.search(r"^error: invalid value for '(extensions\.\w+)'", stderr, re.M):
+        return f"{setting[1]} needs a Git that knows its value"
     if version := re.search(r"^fatal: Expected git repo version <= \d+, found (\d+)", stderr, re.M):
         return f"core.repositoryFormatVersion={version[1]} needs a Git that knows that format"
     if "index uses sdir extension" in stderr:

@@ -51,7 +51,7 @@ def test_an_old_git_is_refused_before_it_runs_a_repositorys_program(shop, tmp_pa
         ("extensions.relativeWorktrees", "true", (2, 48), "extensions.relativeWorktrees needs Git 2.48"),
         ("extensions.refStorage", "reftable", (2, 45), "needs Git 2.45"),
         ("extensions.yetToCome", "true", None, "extensions.yettocome needs"),
-        ("extensions.objectFormat", "sha999", None, "extensions.objectformat=sha999 needs"),
+        ("extensions.objectFormat", "sha999", None, "extensions.objectformat needs"),
         ("core.repositoryFormatVersion", "7", None, "core.repositoryFormatVersion=7 needs"),
     ],
 )
