@@ -39,6 +39,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.limits
 	$(BIN)/python -m bench.speed
 	$(BIN)/python -m bench.fleet
+	$(BIN)/python -m bench.commands
 	$(BIN)/python -m bench.waiting
 	$(BIN)/python -m bench.load
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 
 HANDOFF_FOLDER = ".agent/handoff"
+LATEST = "latest.md"
+SNAPSHOT_NAME = re.compile(r"(?P<time>[0-9]{6}-[0-9]{4})-(?P<task>.+)\.md")
 _WINDOWS_START = re.compile(r"[A-Za-z]:(?:[/\\]|$)|\\\\")  # a drive such as `D:\`, or a share
 
 

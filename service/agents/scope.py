@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from service.errors import Problem
 from service.git.folders import find_folders, find_top
 from service.git.runner import GitFailure
-from service.handoff.validation import LATEST
-from service.pathnames import HANDOFF_FOLDER, ancestors, is_within
+from service.pathnames import HANDOFF_FOLDER, LATEST, ancestors, is_within
 from service.pickup import Pickup
 from service.settings import Settings
 from service.watching.watch import NO_WATCH

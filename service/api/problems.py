@@ -11,7 +11,7 @@ from service.api.operation import Reply, encode
 from service.api.reading import too_large
 from service.api.refusal_page import REFUSALS, refusal_page
 from service.errors import Problem
-from service.schemas.bodies import problem_body
+from service.schemas.plain_bodies import problem_body
 
 
 def problem_response(error: Exception) -> Response:

@@ -18,10 +18,10 @@ from service.cli.output import safe_text
 from service.cli.report import NOT_CHECKED, problem_report
 from service.errors import Problem
 from service.redaction import printable
-from service.schemas.bodies import problem_body
+from service.schemas.plain_bodies import problem_body
 from service.verdict.brief import write_brief
 from service.verdict.context import write_context
-from service.verdict.model import Options, Verdict
+from service.verdict.model import Language, Options, Verdict
 
 
 @click.command()
@@ -35,7 +35,7 @@ def brief(
     workspace: str | None,
     handoff: str | None,
     branch: str | None,
-    lang: str,
+    lang: Language,
     context: bool,
     max_tokens: int | None,
 ) -> None:

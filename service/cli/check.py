@@ -19,8 +19,9 @@ from service.cli.report import (
     problem_report,
 )
 from service.errors import Problem
-from service.schemas.bodies import problem_body
+from service.schemas.plain_bodies import problem_body
 from service.verdict.gate import Gate
+from service.verdict.model import Language
 from service.workspace.resolve import AUTO
 
 
@@ -63,7 +64,7 @@ def check(
     since: str | None,
     own_branch: bool,
     format_name: str,
-    lang: str,
+    lang: Language,
 ) -> None:
     """Check a workspace against its handoff, for CI and hooks.
 
@@ -83,7 +84,9 @@ def check(
     else:
         from service.cli.local_checker import LocalChecker
 
-        checker = LocalChecker(settings, workspace, handoff, options, gate, since, own_branch)
+        checker = LocalChecker(
+            settings, workspace, handoff, options, gate, since, own_branch, prints_json=format_name == "json"
+        )
     try:
         report = checker.allowing_missing() if allow_missing and since is None else checker.report()
     except Problem as problem:

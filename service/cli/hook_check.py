@@ -36,7 +36,7 @@ def check_at_session_start(event: Mapping[str, object]) -> Announcement | None:
 
 
 def _check(folder: str, settings: Settings) -> Announcement | None:
-    """Each way of checking is imported only if it is taken. Most folders have no handoff."""
+    """Each way of checking is imported only if it is taken."""
     workspace = _nearest_workspace(folder, settings)
     if workspace is None:
         return None

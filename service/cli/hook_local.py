@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from service.cli.hook_place import MAX_AGE_SECONDS, Place, checked_from
 from service.cli.local import local_workspace
-from service.schemas import outputs
-from service.schemas.bodies import verdict_body
+from service.redaction import printable
+from service.schemas.plain_bodies import findings_body
 from service.settings import Settings
+from service.verdict.brief import write_brief
 from service.verdict.context import write_context
 from service.verdict.model import Options
 from service.verdict.session_start import Checked
@@ -25,5 +26,5 @@ def checked_here(place: Place, settings: Settings) -> Checked:
     def context(max_tokens: int) -> str:
         return write_context(replace(verdict, options=replace(verdict.options, max_tokens=max_tokens)))
 
-    body = verdict_body(outputs.Verdict, verdict)
+    body = findings_body(verdict) | {"summary": {"brief": printable(write_brief(verdict))}}
     return checked_from(place, body, verdict.seen.handoff.metadata.created, context)

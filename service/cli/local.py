@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from service.cli.text_input import STANDARD_INPUT, read_text
-from service.handoff.validation import LATEST
-from service.pathnames import HANDOFF_FOLDER, is_within
+from service.pathnames import HANDOFF_FOLDER, LATEST, is_within
 from service.pickup.reader import Reader
 from service.settings import Settings
 from service.workspace.resolve import AUTO, Selection, find_workspace
@@ -57,7 +56,7 @@ def has_broken_link(local: Local) -> bool:
 
 def _pickup(settings: Settings) -> Reader:
     """It writes nothing, needs no store, and follows Git wherever the checkout leads."""
-    return Reader(replace(settings, state_dir=None, watch=False), confined=False)
+    return Reader(replace(settings, state_dir=None, watch=False), confined=False, is_one_off=True)
 
 
 def _default_workspace(settings: Settings) -> str:

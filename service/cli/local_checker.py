@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from service.cli.checker import Checker
 from service.cli.local import Local, has_broken_link, local_workspace
 from service.cli.report import (
+    Body,
     Report,
     check_report,
     with_passed_over,
@@ -12,14 +13,15 @@ from service.cli.report import (
 from service.pickup.reader import Check
 from service.pickup.since import Since, check_since
 from service.redaction import printable
-from service.schemas import outputs
-from service.schemas.bodies import verdict_body
+from service.schemas.plain_bodies import findings_body
+from service.verdict.model import Verdict
 
 
 @dataclass(frozen=True)
 class LocalChecker(Checker):
     since: str | None
     own_branch: bool
+    prints_json: bool
 
     def report(self) -> Report:
         local = self._local()
@@ -49,4 +51,11 @@ class LocalChecker(Checker):
         return local_workspace(self.settings, self.workspace, self.handoff)
 
     def _report_of(self, checked: Check) -> Report:
-        return check_report(verdict_body(outputs.Verdict, checked.verdict), checked.result, folder=self.name)
+        return check_report(self._body(checked.verdict), checked.result, folder=self.name)
+
+    def _body(self, verdict: Verdict) -> Body:
+        if not self.prints_json:
+            return findings_body(verdict)
+        from service.schemas import bodies, outputs  # only JSON is worth the time that these take to import
+
+        return bodies.verdict_body(outputs.Verdict, verdict)

@@ -4,14 +4,12 @@ import os
 from collections.abc import Mapping
 
 import click
-from marshmallow import ValidationError
 
 from service.cli.formats import FORMATS
 from service.cli.output import fail
 from service.cli.report import USAGE
-from service.schemas import inputs
 from service.settings import Settings, SettingsError, load_settings
-from service.verdict.model import Options
+from service.verdict.model import Language, Options
 
 workspace_argument = click.argument("workspace", required=False)
 handoff_option = click.option(
@@ -37,10 +35,19 @@ def read_settings() -> Settings:
         fail(error, USAGE)
 
 
-def verdict_options(branch: str | None, **values: object) -> Options:
+def verdict_options(branch: str | None, lang: Language, **values: object) -> Options:
     """Checks the values with the API's own schema, so that both refuse the same things."""
     values["branch"] = branch or ci_branch(os.environ)
     given = {name: value for name, value in values.items() if value is not None}
+    return _checked_options(given | {"lang": lang}) if given else Options(lang=lang)
+
+
+def _checked_options(given: Mapping[str, object]) -> Options:
+    # These are slow to import, and most runs have nothing for them to check.
+    from marshmallow import ValidationError
+
+    from service.schemas import inputs
+
     try:
         return inputs.build(Options, inputs.VerdictQuery().load(given))
     except ValidationError as error:

@@ -15,12 +15,14 @@ from functools import cache
 from typing import Any
 
 _NEW_OBJECTS_PER_COLLECTION = 200_000  # more than the imports make, which leave almost no garbage
+_THREAD_TURN_SECONDS = 0.0002  # with the usual 5 ms, Git would wait for the thread that reads its output
 _compile_pattern = re.compile
 
 
 def tune_for_a_short_run() -> None:
     """Call it before the imports. It lasts until the process ends."""
     gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
+    sys.setswitchinterval(_THREAD_TURN_SECONDS)
     atexit.register(gc.freeze)  # the collections at exit then have nothing to look at
     re.compile = DeferredPattern  # type: ignore[assignment]
     if sys.version_info < (3, 13):  # later versions compile all of a class's methods in one go

@@ -8,8 +8,7 @@ from service.cli.output import finish
 from service.cli.report import FAILED, NOT_CHECKED, Report, problem_report, validation_report
 from service.errors import Problem
 from service.redaction import printable
-from service.schemas import outputs
-from service.schemas.bodies import dump, problem_body
+from service.schemas.plain_bodies import problem_body, validation_body
 
 _FAULTS_OF_THE_FILE = ("not_utf8", "too_large")
 
@@ -34,4 +33,4 @@ def _report(file: str, *, strict: bool) -> Report:
     except Problem as problem:
         exit_code = FAILED if problem.code in _FAULTS_OF_THE_FILE else NOT_CHECKED
         return problem_report(name, {"file": name} | problem_body(problem), exit_code)
-    return validation_report(name, dump(outputs.Validation, validation), strict=strict)
+    return validation_report(name, validation_body(validation), strict=strict)

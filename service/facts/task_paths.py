@@ -29,7 +29,9 @@ class TaskPaths:
         for path in paths:
             key = folded(path)
             folder, _, name = key.rpartition("/")
-            if covers_folder(folder) or self._is_named(key, name) or self._matches_name_or_glob(key, name):
+            may_match = name in self._last_parts or self.globs  # rules out most files cheaply
+            matches = may_match and (self._is_named(key, name) or self._matches_name_or_glob(key, name))
+            if matches or covers_folder(folder):
                 yield path
 
     def touched_by(self, paths: Iterable[str]) -> list[str]:
@@ -64,6 +66,10 @@ class TaskPaths:
         if is_inside and name in self.names:
             return True
         return bool(self._glob and (is_inside or self._has_glob_outside) and self._glob.match(path))
+
+    @cached_property
+    def _last_parts(self) -> frozenset[str]:
+        return self.names | {path.rpartition("/")[2] for path in self.fixed | self.floating}
 
     @cached_property
     def _floating_by_last_part(self) -> dict[str, tuple[str, ...]]:

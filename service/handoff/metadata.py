@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from marshmallow import ValidationError, fields
-
 from service.handoff.frontmatter import Frontmatter
 from service.handoff.model import Finding, Metadata, RecordedGit
 from service.handoff.times import read_time
@@ -25,7 +23,10 @@ _NO_VALUE = _NOTHING | {"none", "n/a"}
 _NO_COMMIT = _NO_VALUE | {"head", "unborn", "(initial)"}
 _GIT_FIX = "Write it as `git: { branch: main, head: 1a2b3c4, dirty: false }`."
 _PLACEHOLDER = re.compile(r"<[^<>@]{1,80}>|\{\{[^{}]{1,80}\}\}")
-_BOOLEAN = fields.Boolean()
+_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
 
 _Report = Callable[[str, str], None]  # takes a finding's code and message
 
@@ -162,8 +163,7 @@ def _head(text: str | None, report: _Report) -> str | None:
 def _dirty(text: str | None, report: _Report) -> bool | None:
     if text is None:
         return None
-    try:
-        return _BOOLEAN.deserialize(text.lower())
-    except ValidationError:
+    dirty = _BOOLEANS.get(text.lower())
+    if dirty is None:
         report("git_malformed", "`git.dirty` is neither true nor false.")
-        return None
+    return dirty

@@ -1,6 +1,5 @@
 """Checks of a dbk body, and of a handoff against the files beside it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -10,9 +9,7 @@ from service.handoff.outline import Block, Code, Heading, Item, walk
 from service.handoff.placeholders import find_placeholders
 from service.handoff.sections import Sections
 from service.handoff.vocabulary import DBK_HEADINGS, Kind
-
-LATEST = "latest.md"
-SNAPSHOT_NAME = re.compile(r"(?P<time>[0-9]{6}-[0-9]{4})-(?P<task>.+)\.md")
+from service.pathnames import LATEST, SNAPSHOT_NAME
 
 # A section counts as present if its stand-in is. Example: "Dead Ends" for "Decisions & Dead Ends".
 _STAND_INS: dict[Kind, Kind] = {"goal": "requirements", "decisions": "dead_ends", "next_steps": "later_steps"}

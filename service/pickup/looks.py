@@ -26,6 +26,7 @@ from service.git.scan_update import ignored_files, updated_scan
 from service.git.scanner import Scanner
 from service.handoff.model import Handoff, Mention, Validation
 from service.handoff.validation import validate
+from service.pickup.head_start import HeadStart
 from service.pickup.records import observe_with_records
 from service.pickup.workspace_lists import WorkspaceLists
 from service.settings import Settings
@@ -70,7 +71,9 @@ class Looks:
         confined: bool,
         git_may_leave_root: bool = False,
         start_git: Start = start_directly,
+        is_one_off: bool = False,
     ) -> None:
+        self._is_one_off = is_one_off
         self._records = records
         self._uses_records = settings.records
         self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
@@ -141,7 +144,11 @@ class Looks:
     ) -> Observation:
         """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
         scan_of = partial(self._scan, outer=watch, patience=patience)
-        look = Look(target, self.mount, self._parse, scan_of, watch)
+        if self._is_one_off:
+            ahead = HeadStart(target.workspace, self._parse, scan_of)
+            look = Look(target, self.mount, ahead.parse, ahead.scan_of, watch)
+        else:
+            look = Look(target, self.mount, self._parse, scan_of, watch)
         return observe_with_records(look, self._records) if self._uses_records else look.observation()
 
     def kept_for_a_row(self, target: Target) -> Observation | None:

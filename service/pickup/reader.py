@@ -45,6 +45,7 @@ class Reader:
     """With `confined` False, paths may lead outside the root, as they may on the command line.
 
     With `git_may_leave_root`, only Git's own folders may, as those of a linked worktree do.
+    `is_one_off` is for a command that watches nothing. Git then scans while the handoff is parsed.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Reader:
         confined: bool = True,
         git_may_leave_root: bool = False,
         start_git: Start = start_directly,
+        is_one_off: bool = False,
     ) -> None:
         self.settings = settings
         self.store = store
@@ -66,6 +68,7 @@ class Reader:
             confined=confined,
             git_may_leave_root=git_may_leave_root,
             start_git=start_git,
+            is_one_off=is_one_off,
         )
         self.mount = self.looks.mount
 

@@ -12,8 +12,8 @@ from service.git.config import HostSettings
 from service.git.folders import find_top
 from service.git.runner import GitFailure
 from service.handoff.model import Finding, means_detached
-from service.handoff.validation import LATEST, SNAPSHOT_NAME, Surroundings, validate
-from service.pathnames import HANDOFF_FOLDER
+from service.handoff.validation import Surroundings, validate
+from service.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME
 from service.pickup.judging import judge_now
 from service.pickup.reader import Check, Reader
 from service.verdict.gate import Gate

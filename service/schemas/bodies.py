@@ -1,21 +1,18 @@
-"""Turns values into response bodies. All text leaves through here, and so is redacted."""
+"""Turns values into response bodies. All text leaves through here or `plain_bodies.py`, and is redacted."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from marshmallow import Schema
 
-from service import errors
 from service.handoff.model import Body
 from service.interruption import checkpoint
+from service.pickup.looks import State
+from service.pickup.reader import UncommittedWork, WorkBeforeHandoff
 from service.redaction import printable_tree
 from service.schemas import outputs
 from service.verdict.brief import write_brief
 from service.verdict.model import Verdict
-
-if TYPE_CHECKING:  # `pickup check --url` starts faster without Git and the parser
-    from service.pickup.looks import State
-    from service.pickup.reader import UncommittedWork, WorkBeforeHandoff
 
 
 @cache
@@ -66,33 +63,18 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
     return dump(schema, members | more)
 
 
-def changes_body(work: "UncommittedWork") -> dict[str, Any]:
+def changes_body(work: UncommittedWork) -> dict[str, Any]:
     return verdict_body(outputs.Changes, work.verdict, **vars(work.changes))
 
 
-def changes_body_without_handoff(work: "WorkBeforeHandoff") -> dict[str, Any]:
+def changes_body_without_handoff(work: WorkBeforeHandoff) -> dict[str, Any]:
     members = {"workspace": work.workspace, "handoff": None, "validation": None, "drift": None}
     return dump(outputs.Changes, members | vars(work.changes))
 
 
-def state_body(state: "State") -> dict[str, Any]:
+def state_body(state: State) -> dict[str, Any]:
     """Outside Git, each of Git's members is null."""
     members: dict[str, object] = {"workspace": state.workspace, "state_id": state.state_id}
     for name in ("branch", "head", "dirty", "fingerprint"):
         members[name] = getattr(state.git, name) if state.git else None
     return dump(outputs.State, members)
-
-
-def problem_body(problem: errors.Problem, request_id: str = "") -> dict[str, Any]:
-    body: dict[str, Any] = printable_tree(
-        {
-            "type": f"urn:pickup:problem:{problem.code}",
-            "title": problem.title,
-            "status": problem.status,
-            "code": problem.code,
-            "detail": problem.detail,
-            "request_id": request_id,
-            **problem.extra,
-        }
-    )
-    return body

@@ -14,8 +14,8 @@ from service.git.scan import ScanOf
 from service.handoff.decoding import decode
 from service.handoff.model import Handoff
 from service.handoff.parse import normalized
-from service.handoff.validation import LATEST, Surroundings
-from service.pathnames import HANDOFF_FOLDER, is_absolute, is_within
+from service.handoff.validation import Surroundings
+from service.pathnames import HANDOFF_FOLDER, LATEST, is_absolute, is_within
 from service.watching.watch import Watch
 from service.workspace.nearby import hint_at_nearby_handoffs
 from service.workspace.parsed import Parser

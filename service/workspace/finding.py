@@ -11,8 +11,7 @@ from service.git.commit_times import CommitTime, commit_times
 from service.git.folders import find_top
 from service.git.runner import GitFailure
 from service.git.scan import ScanOf
-from service.handoff.validation import LATEST
-from service.pathnames import HANDOFF_FOLDER, is_within
+from service.pathnames import HANDOFF_FOLDER, LATEST, is_within
 from service.watching.watch import Watch
 from service.workspace.paths import Mount
 from service.workspace.places import Candidate, search

@@ -6,8 +6,7 @@ from itertools import islice
 
 from service.git.folders import find_folders, find_top
 from service.git.runner import GitFailure
-from service.handoff.validation import LATEST
-from service.pathnames import HANDOFF_FOLDER, ancestors
+from service.pathnames import HANDOFF_FOLDER, LATEST, ancestors
 from service.watching.watch import NO_WATCH
 from service.workspace.discovery import linked_worktrees
 from service.workspace.paths import Mount

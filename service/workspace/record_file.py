@@ -10,8 +10,7 @@ from service import limits
 from service.facts.record import FileState, Record, key_of
 from service.files import open_regular
 from service.handoff.model import Handoff
-from service.handoff.validation import SNAPSHOT_NAME
-from service.pathnames import HANDOFF_FOLDER, is_within
+from service.pathnames import HANDOFF_FOLDER, SNAPSHOT_NAME, is_within
 from service.watching.watch import Watch
 from service.workspace.paths import Mount
 

@@ -8,8 +8,7 @@ from service.errors import Problem
 from service.facts.observation import Source
 from service.files import is_closed_folder
 from service.handoff.prompt import read_prompt
-from service.handoff.validation import LATEST, SNAPSHOT_NAME
-from service.pathnames import HANDOFF_FOLDER, ancestors, below, is_absolute, is_within
+from service.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME, ancestors, below, is_absolute, is_within
 from service.workspace.paths import Mount, unreadable
 from service.workspace.place_table import place_table
 from service.workspace.places import may_be_read

@@ -7,8 +7,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from service.handoff.validation import LATEST
-from service.pathnames import HANDOFF_FOLDER
+from service.pathnames import HANDOFF_FOLDER, LATEST
 
 _GITIGNORE = ".gitignore"
 _FOLDER_ITSELF = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW

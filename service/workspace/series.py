@@ -6,7 +6,8 @@ import unicodedata
 from typing import NamedTuple
 
 from service.handoff.model import Handoff, Inherited, InheritedKind
-from service.handoff.validation import LATEST, SNAPSHOT_NAME, is_of_the_same_task
+from service.handoff.validation import is_of_the_same_task
+from service.pathnames import LATEST, SNAPSHOT_NAME
 from service.workspace.parsed import parse_in_turn
 from service.workspace.remembered import Remembered
 from service.workspace.snapshots import Position, Timeline, created_as_written

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from service.handoff.frontmatter import read_frontmatter
 from service.handoff.times import read_time
-from service.handoff.validation import LATEST, SNAPSHOT_NAME
-from service.pathnames import HANDOFF_FOLDER
+from service.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME
 from service.watching.watch import NO_WATCH, Watch
 from service.workspace.paths import Mount, unreadable
 from service.workspace.remembered import Remembered, markdown_files, text_digest

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from service.git.scan import ScanOf
 from service.handoff.mentions import paths_in
-from service.handoff.validation import LATEST
+from service.pathnames import LATEST
 from service.watching.watch import Watch
 from service.workspace.finding import no_older_than
 from service.workspace.paths import Mount

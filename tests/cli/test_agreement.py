@@ -1,8 +1,6 @@
 """`pickup check`, here and with `--url`, against `/v1/pickup` on the same workspaces."""
 
 import json
-import subprocess
-import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -11,7 +9,14 @@ from click.testing import CliRunner
 from service.cli.check import check
 from service.cli.formats import render
 from service.cli.report import check_report
+from service.pickup.reader import Reader
+from service.schemas import outputs
+from service.schemas.bodies import verdict_body
+from service.schemas.plain_bodies import findings_body
+from service.settings import Settings
 from service.verdict.gate import Gate
+from service.verdict.model import Options
+from service.workspace.resolve import Selection
 from tests.builder import Workspace
 from tests.server import Server
 
@@ -102,13 +107,17 @@ def test_a_reason_that_only_a_newer_server_knows_is_named(server, format_name):
     assert "`moon_is_full`" in render(format_name, [report])
 
 
-def test_check_loads_neither_the_web_framework_nor_the_database(shop):
-    shop.hand_off()
-    command = [sys.executable, "-X", "importtime", "-m", "service", "check", shop.path]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "service.pickup" in imported
-    assert not imported & {"flask", "sqlalchemy", "service.api"}
+def test_the_bodies_built_without_marshmallow_agree_with_the_schemas(shop):
+    shop.hand_off(shop.text().replace("handoff_version: 1\n", ""))
+    shop.write("src/cart.py")
+    shop.commit()
+    verdict = Reader(Settings(str(shop.path), watch=False)).verdict(Selection("."), Options())
+    part, whole = findings_body(verdict), verdict_body(outputs.Verdict, verdict)
+    assert any(finding["commits"] for finding in part["drift"]["findings"])
+    assert part["validation"]["findings"]
+    for name, value in part.items():
+        expected = {key: whole[name][key] for key in value} if name in ("handoff", "drift") else whole[name]
+        assert value == expected
 
 
 @pytest.mark.parametrize(
