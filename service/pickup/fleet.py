@@ -128,14 +128,14 @@ class Fleet:
 
     def _look_at_all(self, targets: dict[str, Target]) -> dict[str, Observation | RowError]:
         """Uses the kept look where there is one, and scans the other workspaces side by side."""
-        kept = {name: self._looks.kept_for_a_row(target) for name, target in targets.items()}
-        to_scan = [name for name in targets if kept[name] is None]
+        kept = self._looks.kept_for_rows(targets.values())
+        to_scan = [name for name, target in targets.items() if target not in kept]
         scans = {
             name: partial(self._looks.observe, targets[name], patience=_PATIENCE_SECONDS)
             for name in sorted(to_scan, key=self._were_slow.__contains__)  # the slow ones last
         }
         started = run_side_by_side(scans, self._pool, _PATIENCE_SECONDS)
-        looks = {name: kept[name] or _outcome(name, started.get(name)) for name in targets}
+        looks = {name: kept.get(targets[name]) or _outcome(name, started.get(name)) for name in targets}
         self._were_slow -= started.keys()
         self._were_slow |= {name for name in started if _is_overloaded(looks[name])}
         return looks

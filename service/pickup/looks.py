@@ -5,7 +5,7 @@ scan of a working tree, and the observation that joins the two.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -151,9 +151,9 @@ class Looks:
             look = Look(target, self.mount, self._parse, scan_of, watch)
         return observe_with_records(look, self._records) if self._uses_records else look.observation()
 
-    def kept_for_a_row(self, target: Target) -> Observation | None:
-        """A look that the kernel's events have kept true. It may be older than `observe` would accept."""
-        return self._observations.kept(target)
+    def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:
+        """The looks that the kernel's events have kept true. They may be older than `observe` accepts."""
+        return self._observations.all_kept(targets)
 
     def auto_target(self, name: str) -> Target:
         """Where `auto` would choose `latest.md`, both kinds of listing share the one look."""

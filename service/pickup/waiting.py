@@ -8,12 +8,14 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import structlog
 
 from service import limits
 from service.errors import Problem
+from service.files import signature
 from service.pickup.looks import Looks
 from service.store.model import NO_ACTIVITY, Activity
 from service.watching.grounds import Grounds, collecting_grounds
@@ -192,5 +194,6 @@ class Waiting:
         if time.time() > grounds.ends_at or self._store_watch.differs_from(grounds.stored):
             return True
         if with_stats:
-            return not all(proof.holds(longest_age=float("inf")) for proof in grounds.proofs)
+            signature_of = cache(signature)
+            return not all(proof.holds(float("inf"), signature_of) for proof in grounds.proofs)
         return any(proof.has_had_an_event() for proof in grounds.proofs)

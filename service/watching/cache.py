@@ -4,15 +4,17 @@ import sys
 import threading
 import time
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from cachetools import TTLCache
 
 from service import limits
 from service.errors import Problem
+from service.files import signature
 from service.watching.changed_files import ChangedFiles
 from service.watching.grounds import grounds_being_collected
 from service.watching.recorder import Recorder, Watches
@@ -96,13 +98,23 @@ class ScanCache(Generic[Key, Value]):
 
     def kept(self, key: Key, *, is_answer: bool = True) -> Value | None:
         """The value if it is still true. Never waits for a scan."""
-        entry = self._usable_entry(key, longest_age=self._policy.keep_seconds)
-        if entry is None:
-            return None
-        if is_answer:
-            self._count(entry)
-        _add_to_grounds(entry.proof)
-        return entry.value
+        return self.all_kept([key], is_answer=is_answer).get(key)
+
+    def all_kept(self, keys: Iterable[Key], *, is_answer: bool = True) -> dict[Key, Value]:
+        """Those values that are still true. A file that many rest on is checked only once."""
+        if self._inotify is None:
+            return {}
+        with self._lock:
+            entries = {key: self._entries.get(key) for key in keys}
+        self._inotify.drain()
+        signature_of, values = cache(signature), {}
+        for key, entry in entries.items():
+            if entry and entry.proof and entry.proof.holds(self._policy.keep_seconds, signature_of):
+                values[key] = entry.value
+                _add_to_grounds(entry.proof)
+                if is_answer:
+                    self._count(entry)
+        return values
 
     def last_value(self, key: Key) -> Value | None:
         """The value that is kept, whether or not it is still true."""
@@ -148,20 +160,16 @@ class ScanCache(Generic[Key, Value]):
         if slot and self._inotify:
             self._inotify.outdate(slot.watches.scope)
 
-    def _usable_entry(
-        self, key: Key, started_after: float = float("inf"), longest_age: float | None = None
-    ) -> _Entry[Value] | None:
+    def _usable_entry(self, key: Key, started_after: float = float("inf")) -> _Entry[Value] | None:
         with self._lock:
             entry = self._entries.get(key)
-        if entry and (entry.started > started_after or self._holds(entry.proof, longest_age)):
-            return entry
-        return None
+        return entry if entry and (entry.started > started_after or self._holds(entry.proof)) else None
 
-    def _holds(self, proof: Proof | None, longest_age: float | None) -> bool:
+    def _holds(self, proof: Proof | None) -> bool:
         if proof is None or self._inotify is None:
             return False
         self._inotify.drain()
-        return proof.holds(longest_age)
+        return proof.holds()
 
     @contextmanager
     def _queued(self, key: Key) -> Iterator[_Slot]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from service.files import FileVersion, FolderId, Signature, signature, subfolders
+from service.files import FileVersion, FolderId, Signature, has_one_name, real, signature, subfolders
 from service.watching.changed_files import ChangedFiles
 from service.watching.scope import Proof, Scope, Unwatchable, WatchedFolder
 from service.watching.watch import Watch
@@ -52,10 +52,31 @@ class Recorder(Watch):
         """None if the result could go out of date unnoticed."""
         if self.is_unwatchable or self._is_unsettled:
             return None
-        scope, relies_on = self._watches.scope, tuple(self._relies_on)
         return Proof(
-            scope, self._start.generation, self._started, self._stat_checks, relies_on, self._changed_files
+            self._watches.scope,
+            self._start.generation,
+            self._started,
+            {path: seen for path, seen in self._stat_checks.items() if not self._events_cover(path, seen)},
+            tuple(self._relies_on),
+            self._changed_files,
         )
+
+    def _events_cover(self, path: str, seen: Signature) -> bool:
+        """True if every later change to the path raises an event, so that no request need check it."""
+        folder, name = os.path.split(path)
+        watched = self._folders.get(folder)
+        if watched is None or not self._is_anchored(folder):
+            return False
+        if isinstance(seen, FileVersion) and not (watched.was_read(name) and has_one_name(path)):
+            return False
+        return signature(path) == seen and real(path) == path  # it may have changed before the watch began
+
+    def _is_anchored(self, folder: str) -> bool:
+        """True if another folder cannot take this one's place unnoticed."""
+        if isinstance(self._stat_checks.get(folder), FolderId):
+            return True
+        parent = os.path.dirname(folder)
+        return parent != folder and self._folders.get(parent) is not None and self._is_anchored(parent)
 
     def folder(self, path: str) -> None:
         if watched := self._watched(path):

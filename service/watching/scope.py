@@ -1,11 +1,14 @@
 """What tells whether a kept value is still true."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from service import limits
 from service.files import Signature, signature
 from service.watching.changed_files import ChangedFiles
+
+SignatureOf = Callable[[str], Signature]
 
 _MOST_NAMES = 200  # a name is never forgotten, so past this many the whole folder counts as read
 
@@ -66,18 +69,21 @@ class Proof:
     relies_on: tuple["Proof", ...]
     changed_files: ChangedFiles | None = None  # the scope's, from when the reading began until the next did
 
-    def holds(self, longest_age: float | None = None) -> bool:
+    def holds(self, longest_age: float | None = None, signature_of: SignatureOf = signature) -> bool:
         """The caller must first have applied the kernel's pending events."""
-        return self.scope.generation == self.generation and self.holds_apart_from_events(longest_age)
+        is_quiet = self.scope.generation == self.generation
+        return is_quiet and self.holds_apart_from_events(longest_age, signature_of)
 
-    def holds_apart_from_events(self, longest_age: float | None = None) -> bool:
+    def holds_apart_from_events(
+        self, longest_age: float | None = None, signature_of: SignatureOf = signature
+    ) -> bool:
         now = time.monotonic()
         self.scope.used_at = now
         return (
             # A write through `mmap` or through a hard link elsewhere raises no event.
             now - self.started < (longest_age or limits.KEEP_SECONDS)
-            and all(signature(path) == seen for path, seen in self.stat_checks.items())
-            and all(other.holds(longest_age) for other in self.relies_on)
+            and all(signature_of(path) == seen for path, seen in self.stat_checks.items())
+            and all(other.holds(longest_age, signature_of) for other in self.relies_on)
         )
 
     def has_had_an_event(self) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from service import limits
 from service.watching.recorder import Recorder, Watches
 from service.watching.scope import Scope
+from tests.builder import Workspace
 
 
 @pytest.fixture
@@ -140,3 +141,48 @@ def test_a_scan_and_each_use_of_its_proof_keep_the_scope_from_being_idle(record)
     assert proof.scope.used_at >= before
     proof.scope.used_at = 0
     assert (proof.holds(), proof.scope.used_at >= before) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [
+        ("", "echo new > top/deep/config"),
+        ("", "mv top old; cp -a old top"),
+        ("", "mv top/deep old; cp -a old top/deep"),
+        ("ln top/deep/config twin", "echo new > twin"),
+        ("mv top/deep/config real; ln -s ../../real top/deep/config", "echo new > real"),
+        ("rm top/deep/config; ln -s ../../real top/deep/config", "echo new > real"),
+        ("mv top/deep real; ln -s real link; ln -s ../link top/deep", "cp -a real other; ln -sfn other link"),
+    ],
+)
+@pytest.mark.parametrize("how", ["folder", "names_in"])
+@pytest.mark.parametrize("is_anchored", [True, False])
+def test_a_file_in_a_watched_folder_is_never_changed_unnoticed(
+    kernel, record, root, before, change, how, is_anchored
+):
+    place = Workspace(root / "team")
+    place.write("top/deep/config")
+    place.sh(before)
+    time.sleep(0.03)
+    recorder, top = record(), str(root / "team/top")
+    if is_anchored:
+        recorder.file(top)
+    else:
+        change = "mv ../team ../old; cp -a ../old ../team"
+    recorder.file(f"{top}/deep/config")
+    recorder.folder(top)
+    getattr(recorder, how)(f"{top}/deep")
+    proof = recorder.proof()
+    assert proof.holds()
+    place.sh("echo new > real" if "rm top" in before and not is_anchored else change)
+    kernel.drain()
+    assert not proof.holds()
+
+
+def test_a_change_before_the_files_folder_was_watched_is_noticed(record, root):
+    recorder = record()
+    recorder.file(str(root))
+    recorder.file(str(root / "config"))
+    (root / "config").touch()
+    recorder.folder(str(root))
+    assert not recorder.proof().holds()
