@@ -11,7 +11,7 @@ from pathlib import Path
 
 import service
 from bench.common import git_status, repository, seconds, settle, use_plain_git
-from bench.speed import in_turn, misses, report
+from bench.targets import in_turn, misses, print_heading, report
 
 FILES = 10_000
 ROUNDS = 31
@@ -42,7 +42,7 @@ def main():
         use_plain_git(folder)
         workspace = repository(Path(folder, "shop"), FILES)
         settle([workspace])
-        print(f"{'median':<50}{'Pickup':>12} {'git status':>12} {'ratio':>8}")
+        print_heading()
         for argument, expected, target in COMMANDS:
             times = measure(script, argument, expected, workspace)
             report(f"pickup {argument}, {FILES:,} files", times, target)

@@ -14,7 +14,7 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from bench.common import children, megabytes, repository, seconds, use_plain_git
-from bench.speed import check_target, misses
+from bench.targets import check_target, misses
 from service import limits
 from service.workspace.parsed import remembering_parser, size_of_handoff
 from tests.builder import SAMPLES
