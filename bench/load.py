@@ -16,7 +16,7 @@ from pathlib import Path
 from bench.common import children, megabytes, repository, seconds, use_plain_git
 from bench.targets import check_target, misses
 from service import limits
-from service.workspace.parsed import remembering_parser, size_of_handoff
+from service.workspace.parsed import KeptParses, size_of_handoff
 from tests.builder import SAMPLES
 from tests.server import Server
 
@@ -142,10 +142,10 @@ def stalled_clients(server, worker):
 
 
 def parsed_fleet():
-    parse = remembering_parser()
+    parse = KeptParses().parse
     texts = [SAMPLE.replace("cart", f"cart{number}") for number in range(FLEET)]
     before = megabytes(os.getpid())
-    handoffs = [parse(text, True) for text in texts]
+    handoffs = [parse(text, None) for text in texts]
     report(
         f"{FLEET:,} parsed handoffs of {len(texts[0].encode()):,} bytes",
         megabytes(os.getpid()) - before,
@@ -153,7 +153,7 @@ def parsed_fleet():
         64,
     )
     report("  as the cache counts them", sum(map(size_of_handoff, handoffs)) / 2**20, "MB")
-    again = sum(parse(text, True) is not handoff for text, handoff in zip(texts, handoffs, strict=True))
+    again = sum(parse(text, None) is not handoff for text, handoff in zip(texts, handoffs, strict=True))
     report("  parsed again in a second pass", again, "", 0)
 
 

@@ -24,6 +24,10 @@ def is_agent_path(path: str) -> bool:
     return "/.agent/" in f"/{path}"
 
 
+def is_in_handoff_folder(path: str) -> bool:
+    return os.path.dirname(path).endswith(f"/{HANDOFF_FOLDER}")
+
+
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 

@@ -20,11 +20,11 @@ class HeadStart:
         self._thread = ThreadPoolExecutor(1, "scan")
         self._scans: dict[str, Future[Scan | Trouble]] = {}
 
-    def parse(self, text: str, in_handoff_folder: bool) -> Handoff:
+    def parse(self, text: str, path: str | None) -> Handoff:
         """Git starts no sooner than this, so that a missing handoff costs no scan."""
         if self._top:
             self._started(self._top)
-        return self._parse(text, in_handoff_folder)
+        return self._parse(text, path)
 
     def scan_of(self, top: str) -> Scan | Trouble:
         return self._started(top).result()

@@ -36,7 +36,7 @@ from service.workspace.changes import Changes, read_changes
 from service.workspace.document import Document, DocumentReader
 from service.workspace.finding import choose
 from service.workspace.observe import Look, tree_name
-from service.workspace.parsed import remembering_parser, size_of_handoff
+from service.workspace.parsed import KeptParses, size_of_handoff
 from service.workspace.paths import Mount
 from service.workspace.resolve import Target, auto_of, latest_of
 
@@ -84,7 +84,7 @@ class Looks:
             IndexCopies(settings.state_dir),
             HostSettings.of(settings),
         )
-        self._parse = remembering_parser()
+        self._parse = KeptParses().parse
         self.inotify = open_inotify() if settings.watch else None
         wait_seconds = 2 * settings.git_timeout_seconds + 5
         self._scans: ScanCache[str, Scan | Trouble] = ScanCache(

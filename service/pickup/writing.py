@@ -23,7 +23,7 @@ from service.settings import Settings
 from service.watching.watch import NO_WATCH
 from service.workspace.next_snapshot import NextSnapshot, next_snapshot
 from service.workspace.observe import Look
-from service.workspace.parsed import remembering_parser
+from service.workspace.parsed import KeptParses
 from service.workspace.paths import Mount
 from service.workspace.record_file import RecordFile, record_bytes, record_name
 from service.workspace.resolve import Target
@@ -116,7 +116,7 @@ class _Writer:
         if self._top is None or not self._settings.records:
             return None
         target = Target(self._workspace, "content", content=text)
-        look = Look(target, self._mount, remembering_parser(), self._scan_of, NO_WATCH)
+        look = Look(target, self._mount, KeptParses().parse, self._scan_of, NO_WATCH)
         try:
             record = look.record_of(look.observation(), written_ns)
         except GitFailure:

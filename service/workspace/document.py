@@ -15,7 +15,7 @@ from service.handoff.decoding import decode
 from service.handoff.model import Handoff
 from service.handoff.parse import normalized
 from service.handoff.validation import Surroundings
-from service.pathnames import HANDOFF_FOLDER, LATEST, is_absolute, is_within
+from service.pathnames import HANDOFF_FOLDER, LATEST, is_absolute, is_in_handoff_folder, is_within
 from service.watching.watch import Watch
 from service.workspace.nearby import hint_at_nearby_handoffs
 from service.workspace.parsed import Parser
@@ -58,14 +58,14 @@ class DocumentReader:
         self.watch.route(self.workspace, os.path.join(self.workspace, HANDOFF_FOLDER, LATEST))
         if target.path is None:
             text = decode((target.content or "").encode("utf-8", "surrogatepass"))
-            handoff = self.parse(text, False)
+            handoff = self.parse(text, None)
             return self._document(handoff, self.find_copy(handoff.text), Surroundings())
         file = self._required_file(target.path)
         path = os.path.relpath(target.path, self.workspace)
+        handoff = self.parse(file.text, target.path)
+        if not is_in_handoff_folder(target.path):
+            return self._document(handoff, path, Surroundings(), file.written_ns)
         folder, name = os.path.split(target.path)
-        if not folder.endswith(f"/{HANDOFF_FOLDER}"):
-            return self._document(self.parse(file.text, False), path, Surroundings(), file.written_ns)
-        handoff = self.parse(file.text, True)
         twin = self._twin(folder, name, handoff)
         around = Surroundings(name, twin and normalized(twin.text))
         # The older copy tells the time, so that touching one of them hides no edit.

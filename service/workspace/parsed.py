@@ -5,16 +5,21 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
 from service import limits
+from service.digests import digest_of
 from service.handoff.model import Handoff
 from service.handoff.parse import parse
 from service.interruption import checkpoint
+from service.pathnames import is_in_handoff_folder
 
-# Takes a text, and whether its file lies in `.agent/handoff/`.
-Parser = Callable[[str, bool], Handoff]
+# Takes a text, and the path of its file unless it was uploaded.
+Parser = Callable[[str, str | None], Handoff]
+
+_MOST_FILES = 16_384
 
 # A parse can take 400 times the memory of its text, and Python runs one thread at a time anyway. So texts
 # take turns, each among those of up to the same length. The memory is the process's, and so are these.
@@ -49,19 +54,44 @@ def size_of_handoff(handoff: Handoff) -> int:
     return handoff.bytes_in_memory
 
 
-def remembering_parser() -> Parser:
+class _Key(NamedTuple):
+    digest: str  # of the text
+    in_handoff_folder: bool
+
+
+class KeptParses:
     """Callers with the same text share one parse. Large handoffs cannot push the ordinary ones out."""
-    ordinary, large = _remembering(limits.PARSED_BYTES), _remembering(limits.PARSED_LARGE_BYTES)
 
-    def parse_once(text: str, in_handoff_folder: bool) -> Handoff:
-        return (large if len(text) > limits.LARGE_BYTES else ordinary)(text, in_handoff_folder)
+    def __init__(self) -> None:
+        self._condition = threading.Condition()
+        self._ordinary = _cache_of(limits.PARSED_BYTES)
+        self._large = _cache_of(limits.PARSED_LARGE_BYTES)
+        self._parse_ordinary = self._parser_with(self._ordinary)
+        self._parse_large = self._parser_with(self._large)
+        self._last_key_of: LRUCache[str, _Key] = LRUCache(_MOST_FILES)
 
-    return parse_once
+    def parse(self, text: str, path: str | None) -> Handoff:
+        key = _Key(digest_of([text]), bool(path and is_in_handoff_folder(path)))
+        if path:
+            self._forget_earlier_text(path, key)
+        return (self._parse_large if len(text) > limits.LARGE_BYTES else self._parse_ordinary)(key, text)
+
+    def _forget_earlier_text(self, path: str, key: _Key) -> None:
+        """Otherwise memory would grow with each rewrite of a handoff, until the cache is full."""
+        with self._condition:
+            earlier, self._last_key_of[path] = self._last_key_of.get(path, key), key
+            if earlier != key:
+                self._ordinary.pop(earlier, None)
+                self._large.pop(earlier, None)
+
+    def _parser_with(self, kept: LRUCache[_Key, Handoff]) -> Callable[[_Key, str], Handoff]:
+        @cached(kept, key=lambda key, text: key, condition=self._condition)
+        def parse_once(key: _Key, text: str) -> Handoff:
+            return parse_in_turn(text, key.in_handoff_folder)
+
+        return parse_once
 
 
-def _remembering(kept_bytes: int) -> Parser:
+def _cache_of(kept_bytes: int) -> LRUCache[_Key, Handoff]:
     # The cache would refuse a handoff that is larger than itself, which is the costliest to parse again.
-    kept: LRUCache[object, Handoff] = LRUCache(
-        kept_bytes, lambda each: min(size_of_handoff(each), kept_bytes)
-    )
-    return cached(kept, condition=threading.Condition())(parse_in_turn)
+    return LRUCache(kept_bytes, lambda each: min(size_of_handoff(each), kept_bytes))
