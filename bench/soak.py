@@ -1,7 +1,8 @@
-"""`make soak`: 32 clients and a live writer for five minutes, or for the seconds given. Linux only."""
+"""`make soak`: busy and waiting clients and a writer, for five minutes or the seconds given. Linux only."""
 
 import os
 import random
+import sqlite3
 import sys
 import tempfile
 import time
@@ -15,8 +16,10 @@ from bench.common import children, megabytes, repository, use_plain_git
 from tests.server import Server
 
 CLIENTS = 32
+WAITERS = 100
 WORKSPACES = 20
 WORKERS = 2
+LONGEST_WAIT_SECONDS = 3
 SAMPLES = 10
 SAMPLING_SECONDS = 4  # a sample starts this early, so that the last one is taken under load
 ROUTES = ["/v1/pickup"] * 6 + ["/v1/summary", "/v1/changes", "/v1/state", "/v1/claims", "/workspace"]
@@ -54,6 +57,23 @@ def client(server, seed, deadline):
     return statuses
 
 
+def waiter(server, seed, deadline):
+    """Follows one workspace. Now and then it hangs up instead of taking its answer."""
+    chance, statuses, tag = random.Random(seed), Counter(), '""'
+    path = f"/v1/pickup?workspace=w{seed % WORKSPACES}&wait={LONGEST_WAIT_SECONDS}"
+    with closing(server.connect()) as connection:
+        while time.monotonic() < deadline:
+            connection.request("GET", path, headers={"If-None-Match": tag})
+            if chance.random() < 0.05:
+                connection.close()
+                continue
+            response = connection.getresponse()
+            response.read()
+            statuses[response.status] += 1
+            tag = response.getheader("ETag", tag)
+    return statuses
+
+
 def writer(workspaces, deadline):
     chance, writes = random.Random(0), 0
     while time.monotonic() < deadline:
@@ -61,9 +81,14 @@ def writer(workspaces, deadline):
         writes += 1
         workspace.sh(chance.choice(WRITES).format(n=writes))
         if chance.random() < 0.2:
-            workspace.hand_off()
+            workspace.hand_off(step=f"Step {writes}")  # a new text, and so a new record
         time.sleep(0.05)
     return writes
+
+
+def count_records(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT count(*) FROM pickup_records").fetchone()[0]
 
 
 def usage_now(server):
@@ -112,23 +137,28 @@ def main(duration):
     with tempfile.TemporaryDirectory(prefix="pickup-soak-") as folder:
         use_plain_git(folder)
         workspaces = [repository(Path(folder, f"root/w{number}"), 500) for number in range(WORKSPACES)]
+        database = Path(folder, "store.sqlite")
         with (
-            Server(root=Path(folder, "root"), workers=WORKERS) as server,
-            ThreadPoolExecutor(CLIENTS + 1) as pool,
+            Server(
+                root=Path(folder, "root"), workers=WORKERS, database_url=f"sqlite:///{database}"
+            ) as server,
+            ThreadPoolExecutor(CLIENTS + WAITERS + 1) as pool,
         ):
             started = time.monotonic()
             clients = [pool.submit(client, server, seed, started + duration) for seed in range(CLIENTS)]
+            waiters = [pool.submit(waiter, server, seed, started + duration) for seed in range(WAITERS)]
             writes = pool.submit(writer, workspaces, started + duration)
             samples = sample_throughout(server, started, duration)
             statuses = sum((each.result() for each in clients), Counter())
-            idle = sample(server)
+            waited = sum((each.result() for each in waiters), Counter())
+            time.sleep(LONGEST_WAIT_SECONDS)  # for those that hung up
+            idle, records = sample(server), count_records(database)
             print(*(line for line in server.log.splitlines(True) if '"level": "error"' in line), end="")
-    print(
-        f"statuses {dict(statuses)}, {writes.result()} writes; idle: {idle.descriptors} descriptors, "
-        f"{idle.processes} processes"
-    )
-    has_crashed = any(status >= 500 and status != 503 for status in statuses)
-    sys.exit(has_crashed or has_leaked(samples, idle))
+    print(f"statuses {dict(statuses)}, and of waiting clients {dict(waited)}")
+    print(f"{writes.result()} writes, {records} records kept")
+    print(f"idle: {idle.descriptors} descriptors, {idle.processes} processes")
+    has_crashed = any(status >= 500 and status != 503 for status in statuses + waited)
+    sys.exit(has_crashed or has_leaked(samples, idle) or records <= WORKSPACES)
 
 
 if __name__ == "__main__":
