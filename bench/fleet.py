@@ -36,7 +36,9 @@ def make_fleet(root, count):
     original = repository(root / "w0", 50)
     workspaces = [original]
     for number in range(1, count):
-        workspaces.append(Workspace(shutil.copytree(original.path, root / f"w{number}")))
+        # The files get new times, as those of a clone do.
+        copy = shutil.copytree(original.path, root / f"w{number}", copy_function=shutil.copy)
+        workspaces.append(Workspace(copy))
     for workspace in workspaces:
         workspace.hand_off(original.text(workspace=workspace.path, step=f"Finish {workspace.path.name}"))
     settle(workspaces)

@@ -21,6 +21,7 @@ from gunicorn.glogging import Logger
 from service import limits
 from service.api.state_folder import prepare_state_folder
 from service.api.worker import Worker
+from service.git.runner import drop_unwanted_variables
 from service.logs import configure_logs
 from service.settings import Settings, SettingsError
 from service.store.database import Database
@@ -135,6 +136,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     _check_can_start(settings)
     configure_logs()
     _share_one_heap()
+    drop_unwanted_variables()
     with scratch_folder("pickup-metrics-") as metrics_folder:
         share_with_workers()
         # prometheus-client reads this variable when it is first imported, so the app is imported after it.

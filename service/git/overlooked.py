@@ -9,6 +9,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from service.facts.git import Change, ChangeKind
 from service.facts.task_paths import TaskPaths
@@ -20,8 +21,18 @@ from service.git.scan import Scan
 from service.pathnames import Rebase, is_agent_path
 
 
-def overlooked_changes(scan: Scan, task: TaskPaths, workspace: str, since_ns: int) -> Iterator[Change]:
-    """Paths are relative to the scan's top. One from before `since_ns` is `hidden`, as it was then too."""
+class OverlookedEdit(NamedTuple):
+    path: str  # relative to the scan's top
+    content: str
+    ctime_ns: int
+
+    def as_change(self, since_ns: int) -> Change:
+        """An edit from before `since_ns` is `hidden`, as it was then too."""
+        kind: ChangeKind = "seen" if self.ctime_ns > since_ns else "hidden"
+        return Change(self.path, "modified", self.content, kind=kind)
+
+
+def overlooked_edits(scan: Scan, task: TaskPaths, workspace: str) -> Iterator[OverlookedEdit]:
     for top, listing in scan.listings.items():
         from_workspace, to_scan = Rebase(workspace, top), Rebase(top, scan.top)
         tracked = map(from_workspace, listing.of_task(task, top, workspace))
@@ -33,8 +44,7 @@ def overlooked_changes(scan: Scan, task: TaskPaths, workspace: str, since_ns: in
             file = os.path.join(top, path)
             with suppress(OSError):  # it has changed again, which the next scan will see
                 status = os.lstat(file)
-                kind: ChangeKind = "seen" if status.st_ctime_ns > since_ns else "hidden"
-                yield Change(to_scan(path), "modified", content_digest(file, status), kind=kind)
+                yield OverlookedEdit(to_scan(path), content_digest(file, status), status.st_ctime_ns)
 
 
 def _got_an_old_mtime(path: str) -> bool:

@@ -153,10 +153,19 @@ def batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
         yield paths[start : start + _PATHS_PER_CALL]
 
 
+def drop_unwanted_variables() -> None:
+    """For a process that is Pickup's own. It saves starting `env` before each call to Git."""
+    for name in _unwanted_variables():
+        del os.environ[name]
+
+
+def _unwanted_variables() -> list[str]:
+    return [name for name in os.environ if name.startswith("GIT_") and name not in _INHERITED]
+
+
 def _command(arguments: Sequence[str], environment: Mapping[str, str]) -> list[str]:
     # GitPython can add to the inherited environment but not take from it, so `env -u` does that.
-    inherited = [name for name in os.environ if name.startswith("GIT_")]
-    unset = [f"-u{name}" for name in inherited if name not in _INHERITED and name not in environment]
+    unset = [f"-u{name}" for name in _unwanted_variables() if name not in environment]
     return ["env", *unset, "git", *arguments] if unset else ["git", *arguments]
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -134,7 +134,8 @@ class Fleet:
             name: partial(self._looks.observe, targets[name], patience=_PATIENCE_SECONDS)
             for name in sorted(to_scan, key=self._were_slow.__contains__)  # the slow ones last
         }
-        started = run_side_by_side(scans, self._pool, _PATIENCE_SECONDS)
+        with self._looks.right_of_way.taken() if scans else nullcontext():
+            started = run_side_by_side(scans, self._pool, _PATIENCE_SECONDS)
         looks = {name: kept.get(targets[name]) or _outcome(name, started.get(name)) for name in targets}
         self._were_slow -= started.keys()
         self._were_slow |= {name for name in started if _is_overloaded(looks[name])}

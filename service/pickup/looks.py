@@ -28,6 +28,7 @@ from service.handoff.model import Handoff, Mention, Validation
 from service.handoff.validation import validate
 from service.pickup.head_start import HeadStart
 from service.pickup.records import observe_with_records
+from service.pickup.right_of_way import RightOfWay
 from service.pickup.workspace_lists import WorkspaceLists
 from service.settings import Settings
 from service.watching.cache import Policy, ScanCache, open_inotify
@@ -105,6 +106,7 @@ class Looks:
             ),
         )
         self.workspace_lists = WorkspaceLists(settings, self.mount, self.inotify, wait_seconds)
+        self.right_of_way = RightOfWay(settings.state_dir)
         self._on_answer = meters.answered
 
     @property
@@ -163,7 +165,10 @@ class Looks:
 
     def prepare_row(self, target: Target) -> Observation:
         """Looks ahead of any request, unless a look is kept. It is not counted as an answer."""
-        return self._observations.kept(target, is_answer=False) or self.renew_row(target)
+        if kept := self._observations.kept(target, is_answer=False):
+            return kept
+        self.right_of_way.give_way()
+        return self.renew_row(target)
 
     def renew_row(self, target: Target) -> Observation:
         return self._observations.get(target, partial(self.look_once, target), is_answer=False)

@@ -1,5 +1,6 @@
 """Runs the scans of one fleet page side by side, so that those that hang do not hold up the others."""
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -9,7 +10,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_AT_ONCE = 8  # fewer than the Git processes allowed, so that single requests get through
+_MOST_AT_ONCE = 8  # fewer than the Git processes allowed, so that single requests get through
+_AT_ONCE = min((os.cpu_count() or 1) + 1, _MOST_AT_ONCE)  # more would only fight over the interpreter
 _STUCK_SECONDS = 1.0
 
 
@@ -27,7 +29,7 @@ def run_side_by_side(
     stuck: set[Future[T]] = set()
     give_up_at = time.monotonic() + patience
     while (queued or unfinished) and time.monotonic() < give_up_at:
-        while queued and len(unfinished - stuck) < _AT_ONCE:
+        while queued and len(unfinished - stuck) < (_MOST_AT_ONCE if stuck else _AT_ONCE):
             name = queued.popleft()
             started[name] = pool.submit(copy_context().run, scans[name])  # it adds to this answer's grounds
             unfinished.add(started[name])

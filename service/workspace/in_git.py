@@ -13,7 +13,7 @@ from service.facts.record import Record
 from service.git.history import read_history, stashed_since
 from service.git.line_endings import seems_to_lack_autocrlf
 from service.git.merged import branch_fate
-from service.git.overlooked import overlooked_changes
+from service.git.overlooked import OverlookedEdit, overlooked_edits
 from service.git.scan import Scan, ScanOf
 from service.handoff.model import means_detached
 from service.pathnames import Rebase, is_agent_path
@@ -33,6 +33,7 @@ class InGit:
         self._subject = subject
         self._scan = scan
         self._to_workspace = Rebase(scan.top, subject.workspace)
+        self._overlooked: list[OverlookedEdit] | None = None
         self.provenance = Provenance(subject, scan, scan_of)
 
     def written_ns(self, record: Record | None) -> int | None:
@@ -119,10 +120,17 @@ class InGit:
             return True
         return may_have_held(self._scan, subject.workspace, subject.located.missing)
 
+    def _overlooked_edits(self) -> list[OverlookedEdit]:
+        """Found once, since a look that takes a record asks twice."""
+        if self._overlooked is None:
+            subject = self._subject
+            self._overlooked = list(overlooked_edits(self._scan, subject.located.task, subject.workspace))
+        return self._overlooked
+
     def _state(self, since_ns: int | None) -> GitState:
         subject = self._subject
         workspace, own_file = subject.workspace, subject.own_file
-        overlooked = list(overlooked_changes(self._scan, subject.located.task, workspace, since_ns or 0))
+        overlooked = [edit.as_change(since_ns or 0) for edit in self._overlooked_edits()]
         state = self._scan.with_changes(each for each in overlooked if each.kind == "seen").state(
             workspace, own_file
         )
