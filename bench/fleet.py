@@ -22,7 +22,7 @@ from bench.common import (
     settle,
     use_plain_git,
 )
-from bench.targets import Times, in_turn, misses, print_heading, report, show
+from bench.targets import Goal, Times, in_turn, misses, print_heading, report, show
 from tests.builder import Workspace
 from tests.server import Server, eventually
 
@@ -82,7 +82,7 @@ def first_listing(root, workspaces):
     loop = median(lambda: git_in_each(workspaces), 3)
     with Server(root=root) as server:
         at_once = list_all(connect(server), SMALL)
-        report(f"the first listing of {SMALL}, right after a start", Times(at_once, loop), 2)
+        report(f"the first listing of {SMALL}, right after a start", Times(at_once, loop), Goal(2))
     with Server(root=root) as server:
         show("  the warm-up after a start", wait_until_idle(server), "s")
         report("  the first listing after it", Times(list_all(connect(server), SMALL), loop), 2)

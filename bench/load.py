@@ -14,7 +14,7 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from bench.common import children, megabytes, repository, seconds, use_plain_git
-from bench.targets import check_target, misses
+from bench.targets import misses, show
 from service import limits
 from service.workspace.parsed import KeptParses, size_of_handoff
 from tests.builder import SAMPLES
@@ -42,10 +42,6 @@ SHAPES = {
     "absolute paths": ("## Next\n", "/a/b/c/d/e/f/g/h/i/j/k/{n}.c ", ""),
 }
 _serial = count()
-
-
-def report(what, value, unit, target=None):
-    print(f"{what:<60}{value:9.1f} {unit:<3} {check_target(what, value, target)}", flush=True)
 
 
 def largest(shape):
@@ -92,8 +88,8 @@ def other_requests(server):
 def report_others(rounds):
     for what in rounds[0]:
         times = [each[what] * 1000 for each in rounds]
-        report(f"  {what} meanwhile, median of {len(times)}", statistics.median(times), "ms", 250)
-        report("    the slowest", max(times), "ms", 2000)
+        show(f"  {what} meanwhile, median of {len(times)}", statistics.median(times), "ms", 250)
+        show("    the slowest", max(times), "ms", 2000)
 
 
 def large_uploads(server, worker):
@@ -108,7 +104,7 @@ def large_uploads(server, worker):
             answered = sum(each.result() for each in uploads)
             assert answered
             what = f"peak after {AT_ONCE} uploads of {shape}, {answered} answered"
-            report(what, megabytes(worker, "VmHWM"), "MB", 300)
+            show(what, megabytes(worker, "VmHWM"), "MB", 300)
     report_others(others)
 
 
@@ -124,7 +120,7 @@ def abandoned_uploads(server, worker):
         connection.close()
     before = cpu_seconds(worker)
     time.sleep(4)
-    report(f"CPU after {AT_ONCE} uploaders have left", cpu_seconds(worker) - before, "s", 1.5)
+    show(f"CPU after {AT_ONCE} uploaders have left", cpu_seconds(worker) - before, "s", 1.5)
 
 
 def stalled_clients(server, worker):
@@ -135,10 +131,10 @@ def stalled_clients(server, worker):
             clients[-1].sendall(data)
         opened = time.monotonic()
         others = [other_requests(server) for _ in range(20)]
-        report(f"memory with {STALLED:,} unfinished requests", megabytes(worker), "MB", 120)
+        show(f"memory with {STALLED:,} unfinished requests", megabytes(worker), "MB", 120)
         report_others(others)
         assert not any(client.recv(1) for client in clients)
-        report("  until the last is closed", time.monotonic() - opened, "s", limits.CLIENT_SECONDS + 1.5)
+        show("  until the last is closed", time.monotonic() - opened, "s", limits.CLIENT_SECONDS + 1.5)
 
 
 def parsed_fleet():
@@ -146,15 +142,15 @@ def parsed_fleet():
     texts = [SAMPLE.replace("cart", f"cart{number}") for number in range(FLEET)]
     before = megabytes(os.getpid())
     handoffs = [parse(text, None) for text in texts]
-    report(
+    show(
         f"{FLEET:,} parsed handoffs of {len(texts[0].encode()):,} bytes",
         megabytes(os.getpid()) - before,
         "MB",
         64,
     )
-    report("  as the cache counts them", sum(map(size_of_handoff, handoffs)) / 2**20, "MB")
+    show("  as the cache counts them", sum(map(size_of_handoff, handoffs)) / 2**20, "MB")
     again = sum(parse(text, None) is not handoff for text, handoff in zip(texts, handoffs, strict=True))
-    report("  parsed again in a second pass", again, "", 0)
+    show("  parsed again in a second pass", again, "", 0)
 
 
 def main():

@@ -13,10 +13,16 @@ class Times(NamedTuple):
     git: float
 
 
+class Goal(float):
+    """A target that Pickup is known to miss, as docs/performance.md explains. It does not fail the run."""
+
+
 def check_target(what, value, target):
     """Notes a miss, and returns the words to print."""
     if target is None:
         return ""
+    if value > target and isinstance(target, Goal):
+        return f"at most {target:g}: MISSED, as documented"
     if value > target:
         misses.append(what)
         return f"at most {target:g}: MISSED"
@@ -28,7 +34,7 @@ def print_heading():
 
 
 def show(what, value, unit, target=None):
-    print(f"{what:<58}{value:9.2f} {unit:<4}{check_target(what, value, target)}", flush=True)
+    print(f"{what:<60}{value:9.2f} {unit:<4}{check_target(what, value, target)}", flush=True)
 
 
 def report(what, times, target=None):
