@@ -128,7 +128,7 @@ def test_an_edit_to_a_source_file_reads_no_snapshot_again(shop, ask, monkeypatch
     snapshot(shop, WEST, "2025-03-01T11:30:00Z", latest=True)
     ask()
     monkeypatch.setattr(remembered, "_text_of", None)
-    monkeypatch.setattr(series, "parse", None)
+    monkeypatch.setattr(series, "parse_in_turn", None)
     shop.write("src/cart.py")
     verdict = ask()
     assert (verdict["reasons"], len(verdict["summary"]["inherited"])) == (["workspace_drifted"], 1)
