@@ -110,7 +110,8 @@ def test_both_ways_give_the_same_results_and_write_nothing(alone, with_url, shop
         assert halves(here)[0] == halves(there)[0]
         assert here.structured_content == there.structured_content
     [here], [there] = (agent.quoted("workspaces")["items"] for agent in (alone, with_url))
-    assert here | {"age_seconds": 0} == there | {"age_seconds": 0}
+    no_clock = {"age_seconds": 0, "scanned_at": None}
+    assert here | no_clock == there | no_clock
     assert (here["workspace"], here["status"]) == (".", "drifted")
     assert everything_in(world.root) == before
 
