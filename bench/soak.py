@@ -38,6 +38,13 @@ class Usage(NamedTuple):
     megabytes: float
     descriptors: int
     processes: int
+    threads: int
+
+
+class Answer(NamedTuple):
+    seconds: float
+    path: str
+    status: int
 
 
 def random_path(chance):
@@ -47,14 +54,15 @@ def random_path(chance):
 
 
 def client(server, seed, deadline):
-    chance, statuses = random.Random(seed), Counter()
+    chance, answers = random.Random(seed), []
     with closing(server.connect()) as connection:
-        while time.monotonic() < deadline:
-            connection.request("GET", random_path(chance))
+        while (started := time.monotonic()) < deadline:
+            path = random_path(chance)
+            connection.request("GET", path)
             response = connection.getresponse()
             response.read()
-            statuses[response.status] += 1
-    return statuses
+            answers.append(Answer(time.monotonic() - started, path, response.status))
+    return answers
 
 
 def waiter(server, seed, deadline):
@@ -97,6 +105,7 @@ def usage_now(server):
         megabytes=sum(map(megabytes, workers)),
         descriptors=sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in workers),
         processes=len(workers) + sum(len(children(pid)) for pid in workers),
+        threads=sum(len(os.listdir(f"/proc/{pid}/task")) for pid in workers),
     )
 
 
@@ -118,7 +127,7 @@ def sample_throughout(server, started, duration):
         samples.append(usage)
         print(
             f"{part}/{SAMPLES}: {usage.megabytes:.0f} MB, {usage.descriptors} descriptors, "
-            f"{usage.processes} processes",
+            f"{usage.processes} processes, {usage.threads} threads",
             flush=True,
         )
     return samples
@@ -149,11 +158,14 @@ def main(duration):
             waiters = [pool.submit(waiter, server, seed, started + duration) for seed in range(WAITERS)]
             writes = pool.submit(writer, workspaces, started + duration)
             samples = sample_throughout(server, started, duration)
-            statuses = sum((each.result() for each in clients), Counter())
+            answers = sorted(answer for each in clients for answer in each.result())
             waited = sum((each.result() for each in waiters), Counter())
             time.sleep(LONGEST_WAIT_SECONDS)  # for those that hung up
             idle, records = sample(server), count_records(database)
             print(*(line for line in server.log.splitlines(True) if '"level": "error"' in line), end="")
+    statuses = Counter(each.status for each in answers)
+    median, slowest = answers[len(answers) // 2], answers[-1]
+    print(f"median {median.seconds:.2f} s, slowest {slowest.seconds:.1f} s for {slowest.path}")
     print(f"statuses {dict(statuses)}, and of waiting clients {dict(waited)}")
     print(f"{writes.result()} writes, {records} records kept")
     print(f"idle: {idle.descriptors} descriptors, {idle.processes} processes")
