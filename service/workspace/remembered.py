@@ -4,7 +4,8 @@ import hashlib
 import os
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from cachetools import LRUCache
@@ -21,7 +22,7 @@ from service.workspace.places import may_be_read
 T = TypeVar("T")
 
 _KEPT_BYTES = 16 * 1024 * 1024
-_BYTES_PER_ENTRY = 512
+_BYTES_PER_ENTRY = 768
 # The coarsest file system clock ticks every 2 s. Until then, a write may leave the signature as it was.
 _SETTLED_NS = 2 * 10**9
 
@@ -30,14 +31,21 @@ def text_digest(text: str) -> bytes:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
 
 
+@dataclass(frozen=True, slots=True)
+class _Reading(Generic[T]):
+    value: T
+    digest: bytes  # of the text
+    version: FileVersion | None  # None while it is too new to vouch for the text
+
+
 class Remembered(Generic[T]):
-    """The result of `read` for a file's text, kept by the file's signature and by the text."""
+    """The result of `read` for the last text of each file. A rewrite replaces it, and so costs no memory."""
 
     def __init__(self, read: Callable[[str], T]) -> None:
         self._read = read
         self._lock = threading.Lock()
-        self._kept: LRUCache[Hashable, T] = LRUCache(
-            _KEPT_BYTES, getsizeof=lambda value: _BYTES_PER_ENTRY + len(repr(value))
+        self._by_path: LRUCache[str, _Reading[T]] = LRUCache(
+            _KEPT_BYTES, getsizeof=lambda reading: _BYTES_PER_ENTRY + len(repr(reading.value))
         )
 
     def of(self, real_path: str | None) -> T | None:
@@ -45,25 +53,19 @@ class Remembered(Generic[T]):
         version = signature(real_path) if real_path else None
         if not real_path or not isinstance(version, FileVersion):
             return None
-        if (kept := self._get(version)) is not None:
-            return kept
+        with self._lock:
+            last = self._by_path.get(real_path)
+        if last and last.version == version:
+            return last.value
         is_settled = time.time_ns() - version.ctime_ns > _SETTLED_NS
         text = _text_of(real_path)
         if text is None:
             return None
         digest = text_digest(text)
-        value = self._get(digest)
-        if value is None:
-            value = self._read(text)
+        value = last.value if last and last.digest == digest else self._read(text)
         with self._lock:
-            self._kept[digest] = value
-            if is_settled:
-                self._kept[version] = value
+            self._by_path[real_path] = _Reading(value, digest, version if is_settled else None)
         return value
-
-    def _get(self, key: Hashable) -> T | None:
-        with self._lock:
-            return self._kept.get(key)
 
 
 def _text_of(real_path: str) -> str | None:
