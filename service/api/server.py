@@ -1,9 +1,7 @@
 """Runs the app on gunicorn."""
 
-import ctypes
 import logging
 import os
-import platform
 import resource
 import shutil
 import signal
@@ -31,7 +29,6 @@ _THREADS = 64 + limits.WAITING_REQUESTS  # a thread is started only when it is n
 # While one thread parses a large handoff, each other thread waits this long for the interpreter after a
 # system call. With Python's default of 5 ms, a scan of another workspace takes about half as long again.
 _THREAD_SWITCH_SECONDS = 0.0005
-_M_ARENA_MAX = -8  # from <malloc.h>
 _GRACE_SECONDS = 8  # inside the 10 that Docker allows
 _STOP_GIT_AFTER_SECONDS = _GRACE_SECONDS - 2  # leaves time to answer the requests that waited for Git
 
@@ -72,12 +69,6 @@ def _allow_connections() -> int:
     allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
     return min(limits.CONNECTIONS, allowed * 3 // 4)  # the rest is for Git's pipes, the store and files
-
-
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each stays as large as its largest request made it."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
@@ -135,7 +126,6 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """`on_ready` is given the server's address."""
     _check_can_start(settings)
     configure_logs()
-    _share_one_heap()
     drop_unwanted_variables()
     with scratch_folder("pickup-metrics-") as metrics_folder:
         share_with_workers()

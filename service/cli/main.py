@@ -17,6 +17,10 @@ def main(prog_name: str | None = None) -> None:
         from service.cli.startup import tune_for_a_short_run
 
         tune_for_a_short_run()
+    if arguments and arguments[0] == "serve":
+        from service.cli.heap import restart_with_heap_settings
+
+        restart_with_heap_settings()
     from service.cli.commands import commands
 
     commands(prog_name=prog_name)
