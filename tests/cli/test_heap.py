@@ -1,12 +1,11 @@
 """The heap settings that `pickup serve` starts with."""
 
-import os
 import platform
-import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.installed_git import path_with_git_after
 from tests.server import Server
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it needs glibc")
@@ -16,11 +15,7 @@ pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it ne
 def test_the_server_has_the_settings_and_git_has_only_the_users(root, shop, tmp_path, monkeypatch, users):
     shop.hand_off()
     seen_by_git = tmp_path / "seen"
-    (git := tmp_path / "git").write_text(
-        f'#!/bin/sh\necho "$GLIBC_TUNABLES" >> {seen_by_git}\nexec {shutil.which("git")} "$@"\n'
-    )
-    git.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", path_with_git_after(f'echo "$GLIBC_TUNABLES" >> {seen_by_git}', tmp_path))
     monkeypatch.setenv("GLIBC_TUNABLES", users)
     with Server(root=root) as server:
         assert server.verdict(workspace="shop")["drift"]["status"] == "consistent"

@@ -1,7 +1,6 @@
 """`pickup hook`, as a process, always with a scratch home folder."""
 
 import json
-import os
 import re
 import socket
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 
 from service.verdict.context_fit import fit_context
 from tests.builder import Workspace, everything_in
+from tests.installed_git import path_with_git_after
 from tests.server import Server, eventually, pickup
 
 DEAD_END = "rounding only the sum"
@@ -183,12 +183,11 @@ def test_what_cannot_be_checked_is_not_given(shop):
 @pytest.mark.parametrize("still_answers", ["version", "nothing"])
 def test_a_hung_git_is_ended(shop, tmp_path, still_answers):
     hand_off(shop)
-    (git := tmp_path / "git").write_text(
-        f'#!/bin/sh\n[ "$1" = {still_answers} ] && exec echo git version 2.45.0\n'
-        f"echo $$ >> {tmp_path}/pids\nexec sleep 60\n"
+    script = (
+        f'[ "$1" = {still_answers} ] && exec echo git version 2.45.0\n'
+        f"echo $$ >> {tmp_path}/pids\nexec sleep 60"
     )
-    git.chmod(0o755)
-    assert "too long" in failure_of(hook(shop.path, PATH=f"{tmp_path}:{os.environ['PATH']}"))
+    assert "too long" in failure_of(hook(shop.path, PATH=path_with_git_after(script, tmp_path)))
 
     def is_gone(pid):
         state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout

@@ -1,14 +1,12 @@
 """A Git that is too old for Pickup, or for one repository."""
 
 import json
-import os
-import shutil
 
 import pytest
 
 from service.git.versions import unknown_format
 from tests.builder import Workspace, codes
-from tests.installed_git import GIT_VERSION, needs_git
+from tests.installed_git import GIT_VERSION, needs_git, path_with_git_after
 from tests.server import pickup
 
 # What each version does differently from the installed Git.
@@ -22,12 +20,8 @@ OLD_GITS = {
 def test_an_old_git_is_refused_before_it_runs_a_repositorys_program(shop, tmp_path, version):
     body = shop.hand_off().split("---\n", 2)[2]
     shop.git("config", "core.fsmonitor", f"touch {tmp_path}/ran; false")
-    (git := tmp_path / "git").write_text(
-        f'#!/bin/sh\n[ "$1" = version ] && exec echo git version {version}\n'
-        f'{OLD_GITS[version]}\nexec {shutil.which("git")} "$@"\n'
-    )
-    git.chmod(0o755)
-    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PICKUP_BIND": "127.0.0.1:0"}
+    script = f'[ "$1" = version ] && exec echo git version {version}\n{OLD_GITS[version]}'
+    env = {"PATH": path_with_git_after(script, tmp_path), "PICKUP_BIND": "127.0.0.1:0"}
     env["PICKUP_STATE_DIR"] = str(tmp_path / "state")
     for command, text, exit_code in [
         ("check --allow-unverified", "", 3),
