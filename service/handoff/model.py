@@ -1,8 +1,12 @@
 """What a handoff says, as values."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Literal, NamedTuple
+
+from service.digests import digest_of
 
 Format = Literal["dbk", "other"]
 Mode = Literal["structured", "plain_text"]
@@ -220,3 +224,19 @@ class Handoff:
     @property
     def later_version(self) -> bool:
         return (self.metadata.handoff_version or 0) > SUPPORTED_VERSION
+
+    @cached_property
+    def identity(self) -> str:
+        """Digest the steps, the stop point and the completed work, so that a corrected handoff stays itself.
+
+        Naming another snapshot or commit makes a new handoff. One with none of the three goes by its text.
+        """
+        body, git = self.body, self.metadata.git or RecordedGit()
+        steps = [(_words(step.text), step.done) for step in body.next_steps]
+        progress = (steps, _words(body.stop_point or ""), [_words(item) for item in body.completed])
+        return digest_of([self.metadata.snapshot, git.head, progress if any(progress) else _words(self.text)])
+
+
+def _words(text: str) -> str:
+    """Drop letter case, punctuation and layout, which a formatter may change."""
+    return " ".join(re.findall(r"\w+", text.lower()))

@@ -72,6 +72,7 @@ records = Table(
     metadata,
     Column("workspace", Text, primary_key=True),
     Column("handoff", Text, primary_key=True),  # a digest of its text
+    Column("identity", Text),  # `Handoff.identity`, which a correction of the text keeps
     Column("written_ns", BigInteger, nullable=False),  # in nanoseconds, as the file system has it
     Column("stored_at", BigInteger, nullable=False),
     Column("state", Text, nullable=False),  # the record as JSON
