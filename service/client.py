@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import urllib.error
 import urllib.request
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -98,7 +97,7 @@ class Client:
                 address, data, {"Content-Type": "application/json"}, method=method
             )
         if self.token:
-            request.add_unredirected_header("Authorization", f"Bearer {self.token}")
+            request.add_header("Authorization", f"Bearer {self.token}")
         return request
 
     def _not_pickups(self, status: int) -> Unreachable:
@@ -106,11 +105,11 @@ class Client:
 
 
 def _send(request: urllib.request.Request, timeout_seconds: float) -> _Answer:
-    try:
-        response = urllib.request.urlopen(request, timeout=timeout_seconds)
-    except urllib.error.HTTPError as error:
-        response = error  # its body holds the problem
-    with response:
+    """Uses no proxy and follows no redirect, so that the token and the handoff go only to the given host."""
+    opener = urllib.request.OpenerDirector()
+    for handler in (urllib.request.HTTPHandler, urllib.request.HTTPSHandler, urllib.request.UnknownHandler):
+        opener.add_handler(handler())
+    with opener.open(request, timeout=timeout_seconds) as response:
         return _Answer(response.status, response.headers.get_content_type(), response.read())
 
 
