@@ -6,10 +6,12 @@ finished change, provided that draining and counting happen under one lock.
 
 import ctypes
 import errno
+import logging
 import os
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from inotify_simple import Event, INotify, flags
@@ -49,7 +51,12 @@ class Start(NamedTuple):
 
 class Inotify:
     def __init__(self) -> None:
-        self._inotify = INotify(nonblocking=True)
+        try:
+            self._inotify = INotify(nonblocking=True)
+        except OSError as error:
+            if error.errno == errno.EMFILE:
+                _warn_once("No inotify instance is left", "Raise the sysctl fs.inotify.max_user_instances.")
+            raise
         self._statfs = ctypes.CDLL(None).statfs
         self._scopes: dict[int, list[Scope]] = {}  # by watch descriptor
         self._lock = threading.Lock()
@@ -104,7 +111,15 @@ class Inotify:
             except OSError as error:
                 if _parent_would_report(error, folder):
                     return None
+                if error.errno == errno.ENOSPC:
+                    self._warn_of_watches()
                 raise Unwatchable from error
+
+    def _warn_of_watches(self) -> None:
+        if len(self._scopes) < MOST_WATCHES:
+            _warn_once("No inotify watch is left", "Raise the sysctl fs.inotify.max_user_watches.")
+        else:
+            _warn_once(f"A worker watches at most {MOST_WATCHES} folders", "Serve a smaller PICKUP_ROOT.")
 
     def _is_remote(self, folder: str) -> bool:
         description = (ctypes.c_ulong * 32)()  # a struct statfs, whose first member is the type
@@ -156,6 +171,13 @@ class Inotify:
 
     def _all_scopes(self) -> set[Scope]:
         return {scope for scopes in self._scopes.values() for scope in scopes}
+
+
+@cache
+def _warn_once(cause: str, remedy: str) -> None:
+    logging.getLogger(__name__).warning(
+        "%s, so what is not watched is scanned on every request. %s", cause, remedy
+    )
 
 
 def _note_file_event(scope: Scope, event: Event) -> None:
