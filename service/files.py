@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from service import limits
 
-_CACHED_FROM_BYTES = 64 * 1024
-# The coarsest file system clock ticks every 2 s. After that long, any write changes a file's ctime.
-_SETTLED_NS = 2 * 10**9
+CLOCK_TICK_NS = 20_000_000  # a file's ctime can lag this far behind the real time
+# A write through `mmap` moves a file's times only if the page was clean. Linux cleans a page within 35 s.
+_SETTLED_NS = 60 * 10**9
 
 
 class FolderId(NamedTuple):
@@ -118,6 +118,11 @@ def is_behind_link(path: str) -> bool:
     return os.path.realpath(folder) != folder
 
 
+def may_change_unstamped(status: os.stat_result) -> bool:
+    """Tells whether the file changed so lately that another write might leave its times as they are."""
+    return time.time_ns() - status.st_ctime_ns < _SETTLED_NS
+
+
 def content_digest(path: str, status: os.stat_result) -> str:
     """Recorded fingerprints are made of these, so the result for a given file must never change."""
     if stat.S_ISLNK(status.st_mode):
@@ -126,8 +131,7 @@ def content_digest(path: str, status: os.stat_result) -> str:
         return "folder" if stat.S_ISDIR(status.st_mode) else "special"
     if status.st_size > limits.HASHED_FILE_BYTES:
         return f"large:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    is_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-    if is_settled and status.st_size >= _CACHED_FROM_BYTES:
+    if status.st_size > limits.REREAD_BYTES and not may_change_unstamped(status):
         digest = _remembered_sha256(path, file_signature(status))
     else:
         digest = _sha256(path)

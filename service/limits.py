@@ -37,4 +37,7 @@ WAITING_REQUESTS = 256  # in each worker
 
 KEEP_SECONDS = 30.0
 KEEP_ROW_SECONDS = 3600.0  # a fleet row may rest on an older scan than a single verdict
+REREAD_FILES = 32  # of a task, which each kept answer reads again; the others go by their times
+REREAD_BYTES = 1024 * 1024
+FILES_ASKED_FOR_LINKS = 500  # outside the task: a checkout's tracked files, or its uncommitted ones
 INDEX_COPIES_BYTES = 512 * 1024 * 1024

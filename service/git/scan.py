@@ -39,7 +39,7 @@ class Scan:
     listings: dict[str, Listing]  # by the folder of each checkout, inner ones included
     checkouts: dict[str, Checkout]  # likewise
     head_moved_ns: dict[str, int]  # by the folder of each inner checkout
-    made_at: float = field(compare=False)  # when Git last looked at every file
+    made_at: float = field(compare=False)  # when Git last began to look at every file
 
     @classmethod
     def of(cls, outer: Part, made_at: float) -> "Scan":

@@ -34,8 +34,9 @@ class Scanner:
         return open_checkout(top, self.runner, self.boundary, self.host, watch)
 
     def scan(self, top: str, watch: Watch) -> Scan | Trouble:
+        started = time.time()
         try:
-            return Scan.of(self._with_inner_checkouts(top, watch, depth=0), made_at=time.time())
+            return Scan.of(self._with_inner_checkouts(top, watch, depth=0), made_at=started)
         except GitFailure as failure:
             return failure.trouble
 

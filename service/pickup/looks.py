@@ -5,6 +5,7 @@ scan of a working tree, and the observation that joins the two.
 """
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -146,11 +147,16 @@ class Looks:
     ) -> Observation:
         """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
         scan_of = partial(self._scan, outer=watch, patience=patience)
+        started = time.time()
         if self._is_one_off:
             ahead = HeadStart(target.workspace, self._parse, scan_of)
             look = Look(target, self.mount, ahead.parse, ahead.scan_of, watch)
         else:
             look = Look(target, self.mount, self._parse, scan_of, watch)
+        if self.is_watching and (outdated := look.outdated_scan()):
+            self._scans.distrust(outdated.top)  # which also ends every look that rests on it
+            if outdated.made_at < started:
+                look = Look(target, self.mount, self._parse, scan_of, watch)
         return observe_with_records(look, self._records) if self._uses_records else look.observation()
 
     def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:

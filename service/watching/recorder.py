@@ -6,15 +6,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from service.files import FileVersion, FolderId, Signature, has_one_name, real, signature, subfolders
+from service.files import (
+    CLOCK_TICK_NS,
+    FileVersion,
+    FolderId,
+    Signature,
+    has_one_name,
+    real,
+    signature,
+    subfolders,
+)
 from service.watching.changed_files import ChangedFiles
+from service.watching.rechecks import Recheck, plan_rechecks
 from service.watching.scope import Proof, Scope, Unwatchable, WatchedFolder
 from service.watching.watch import Watch
 
 if TYPE_CHECKING:
     from service.watching.inotify import Inotify
-
-_CLOCK_TICK_NS = 20_000_000  # a file's ctime can lag this far behind the real time
 
 
 @dataclass
@@ -38,6 +46,7 @@ class Recorder(Watch):
         self._start = inotify.start_reading(watches.scope, self._changed_files)
         self._folders: dict[str, WatchedFolder | None] = {}
         self._stat_checks: dict[str, Signature] = {}
+        self._rechecks: dict[str, Recheck] = {}
         self._relies_on: list[Proof] = []
         self._is_unsettled = False
         self.is_unwatchable = False
@@ -59,6 +68,7 @@ class Recorder(Watch):
             {path: seen for path, seen in self._stat_checks.items() if not self._events_cover(path, seen)},
             tuple(self._relies_on),
             self._changed_files,
+            tuple(self._rechecks.values()),
         )
 
     def _events_cover(self, path: str, seen: Signature) -> bool:
@@ -101,9 +111,17 @@ class Recorder(Watch):
         found = self._stat_checks.setdefault(path, signature(path))
         if isinstance(found, FolderId):
             self._watches.anchors[path] = found
-        # The file changed during the scan. Git may have read it before that change, which the
-        # signature already includes, so the signature would vouch for an old reading.
-        if isinstance(found, FileVersion) and found.ctime_ns > self._started_ns - _CLOCK_TICK_NS:
+        if isinstance(found, FileVersion):
+            self._check_settled(found)
+
+    def recheck(self, paths: Iterable[str]) -> None:
+        for each in plan_rechecks(path for path in paths if path not in self._rechecks):
+            self._rechecks[each.path] = each
+            self._check_settled(each.version)
+
+    def _check_settled(self, version: FileVersion) -> None:
+        """A file that changed during the scan may have been read before. Its version would vouch for that."""
+        if version.ctime_ns > self._started_ns - CLOCK_TICK_NS:
             self._is_unsettled = True
 
     def tree(self, top: str, rules: object, folders: Iterable[str]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from service import limits
 from service.files import Signature, signature
 from service.watching.changed_files import ChangedFiles
+from service.watching.rechecks import Recheck
 
 SignatureOf = Callable[[str], Signature]
 
@@ -68,6 +69,7 @@ class Proof:
     stat_checks: dict[str, Signature]  # for what raises no event, such as the rename of a parent folder
     relies_on: tuple["Proof", ...]
     changed_files: ChangedFiles | None = None  # the scope's, from when the reading began until the next did
+    rechecks: tuple[Recheck, ...] = ()
 
     def holds(self, longest_age: float | None = None, signature_of: SignatureOf = signature) -> bool:
         """The caller must first have applied the kernel's pending events."""
@@ -80,10 +82,11 @@ class Proof:
         now = time.monotonic()
         self.scope.used_at = now
         return (
-            # A write through `mmap` or through a hard link elsewhere raises no event.
+            # A file that is not among the rechecks can change with no event too.
             now - self.started < (longest_age or limits.KEEP_SECONDS)
             and all(signature_of(path) == seen for path, seen in self.stat_checks.items())
             and all(other.holds(longest_age, signature_of) for other in self.relies_on)
+            and all(map(Recheck.holds, self.rechecks))
         )
 
     def has_had_an_event(self) -> bool:

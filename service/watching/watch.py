@@ -21,6 +21,9 @@ class Watch:
     def file(self, path: str) -> None:
         """One file anywhere. For a folder, only whether another takes its place."""
 
+    def recheck(self, paths: Iterable[str]) -> None:
+        """Files in watched folders that must be as they are now each time that the result is trusted."""
+
     def tree(self, top: str, rules: object, folders: Iterable[str]) -> None:
         """Many folders. They are gone through again only if `rules` or the layout has changed."""
 

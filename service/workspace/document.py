@@ -15,7 +15,7 @@ from service.handoff.decoding import decode
 from service.handoff.model import Handoff
 from service.handoff.parse import normalized
 from service.handoff.validation import Surroundings
-from service.pathnames import HANDOFF_FOLDER, LATEST, is_absolute, is_in_handoff_folder, is_within
+from service.pathnames import HANDOFF_FOLDER, LATEST, ancestors, is_absolute, is_in_handoff_folder, is_within
 from service.watching.watch import Watch
 from service.workspace.nearby import hint_at_nearby_handoffs
 from service.workspace.parsed import Parser
@@ -124,6 +124,7 @@ class DocumentReader:
         self.watch.route(self.workspace, real_path)
         if self.mount.confined and not may_be_read(real_path, self.mount):
             raise OSError(0, "not a Markdown file")
+        self.watch.recheck([real_path])
         with open_regular(real_path) as file:
             # The ctime counts too, since an mtime can be set to the future.
             status = os.fstat(file.fileno())
@@ -148,6 +149,9 @@ class DocumentReader:
         cause = (
             "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be used ({error.strerror})"
         )
+        on_the_way = (each for each in ancestors(path) if is_within(each, self.workspace))
+        if any(os.path.islink(each) and not os.path.exists(each) for each in on_the_way):
+            cause = "cannot be used (a link on the way leads nowhere)"
         if snapshots:
             advice = "Choose one of the snapshots and pass its name as `handoff`."
         elif others:

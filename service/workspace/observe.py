@@ -21,6 +21,7 @@ from service.workspace.paths import Mount
 from service.workspace.resolve import Target
 from service.workspace.subject import Subject
 from service.workspace.ties import files_missing_if_foreign
+from service.workspace.unreported import files_to_recheck, real_paths, was_written_since
 
 
 class Look:
@@ -47,6 +48,15 @@ class Look:
         self._scan = scan_of(top) if top else None
         self._in_git = InGit(self._subject, self._scan, scan_of) if isinstance(self._scan, Scan) else None
 
+    def outdated_scan(self) -> Scan | None:
+        """Has the task's files rechecked from now on. Returns Git's scan if it missed a write to one."""
+        scan, subject = self._scan, self._subject
+        if not isinstance(scan, Scan):
+            return None
+        paths = files_to_recheck(subject.located, scan, subject.workspace)
+        subject.watch.recheck(paths)
+        return scan if any(was_written_since(scan, path) for path in paths) else None
+
     @property
     def can_use_a_record(self) -> bool:
         return self._in_git is not None and not self.handoff.later_version
@@ -66,6 +76,8 @@ class Look:
             missing = files_missing_if_foreign(self._subject, self._mentions, self._in_git, facts)
         except GitFailure as failure:
             facts, written_ns = self._subject.facts_if_git_fails(failure.trouble), self._subject.written_ns
+        beyond_git = (each.path for each in facts.beyond_git)
+        self._subject.watch.recheck(real_paths(beyond_git, self._subject.workspace))
         return Observation(
             workspace=self.workspace,
             tree=self._tree,

@@ -149,11 +149,11 @@ def test_a_row_outlives_a_single_verdicts_scan_but_not_an_edit(shop, client, ask
 def test_a_renewal_finds_a_change_that_raised_no_event(shop, client, tmp_path, git_calls, monkeypatch):
     monkeypatch.setattr("service.pickup.renewal._PAUSE_BETWEEN_ROUNDS_SECONDS", 0.05)
     monkeypatch.setattr("service.pickup.renewal._SHARE_OF_A_CORE", 1)
-    os.link(shop.path / "src/cart.py", tmp_path / "outside")
-    tick()
     shop.hand_off()
     tick()
+    tick()
     rows(client)
+    os.link(shop.path / "README.md", tmp_path / "outside")  # the task does not name it
     (tmp_path / "outside").write_text("through a hard link")
     monkeypatch.setattr("service.limits.KEEP_SECONDS", 0)
     assert rows(client)["shop"]["status"] == "consistent"

@@ -1,5 +1,6 @@
 """An unchanged workspace is answered without Git, and a changed one never from memory."""
 
+import errno
 import os
 import shutil
 import sys
@@ -140,13 +141,30 @@ def test_what_cannot_be_watched_is_scanned_every_time(shop, counted, monkeypatch
 
 
 def test_a_write_that_raises_no_event_is_seen_once_the_answer_expires(shop, tmp_path, counted, monkeypatch):
-    os.link(shop.path / "src/cart.py", tmp_path / "outside")
     shop.hand_off()
     service = counted()
     service.settle()
+    os.link(shop.path / "README.md", tmp_path / "outside")  # the task does not name it
     (tmp_path / "outside").write_text("through a hard link")
     monkeypatch.setattr("service.limits.KEEP_SECONDS", 0)
     assert service.look() == ("drifted", True)
+
+
+@pytest.mark.parametrize(
+    ("call", "number", "setting"),
+    [("add_watch", errno.ENOSPC, "max_user_watches"), ("__init__", errno.EMFILE, "max_user_instances")],
+)
+def test_a_limit_of_the_kernel_is_logged_once(shop, counted, monkeypatch, caplog, call, number, setting):
+    def refuse(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    inotify._warn_once.cache_clear()
+    monkeypatch.setattr(inotify.INotify, call, refuse)
+    shop.hand_off()
+    assert [counted().look() for _ in range(2)] == [("consistent", True)] * 2
+    (record,) = caplog.records
+    assert record.levelname == "WARNING"
+    assert f"Raise the sysctl fs.inotify.{setting}" in record.getMessage()
 
 
 @pytest.mark.parametrize("handoff", [None, "auto"])
