@@ -52,9 +52,12 @@ class Presence:
         self._client = request.environ.get("gunicorn.socket")  # a `ClientSocket`
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
+    def has_left(self) -> bool:
+        return bool(self._client and self._client.has_left())
+
     def check(self) -> None:
         if time.monotonic() < self._next_look:
             return
-        if self._client and self._client.has_left():
+        if self.has_left():
             raise Problem("overloaded", "The upload was given up, as the client closed the connection.")
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS

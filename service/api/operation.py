@@ -11,6 +11,7 @@ from typing import Any
 from flask import Request, Response
 from marshmallow import Schema
 
+from service.api.admission import Presence
 from service.api.reading import read_body, read_headers, read_query
 from service.pickup import Pickup
 from service.schemas.inputs import Input
@@ -115,7 +116,11 @@ class Operation:
             return self.handler(call)
         question = (self.name, *sorted(item for item in call.inputs.items() if item[0] != "wait"))
         return call.pickup.waiting.until_new(
-            question, lambda: self.handler(call), lambda reply: reply.is_known_to(call.request), seconds
+            question,
+            lambda: self.handler(call),
+            lambda reply: reply.is_known_to(call.request),
+            seconds,
+            Presence(call.request).has_left,
         )
 
 

@@ -33,7 +33,8 @@ class Tagged(Protocol):
 Answer = TypeVar("Answer", bound=Tagged)
 
 _TICK_SECONDS = 0.2
-_STAT_CHECK_SECONDS = 5.0  # for the rare changes that raise no event, such as one to Git's global settings
+_DISK_PAUSE_PER_BUSY_SECOND = 50  # the changes that raise no event are looked for within 2% of a core
+_HANG_UP_SECONDS = 1.0
 _POLL_SECONDS = 0.4
 _POLL_PAUSE_PER_BUSY_SECOND = 2
 _POLLS_AT_ONCE = 2  # so that many unwatched workspaces leave Git processes for other requests
@@ -110,28 +111,35 @@ class Waiting:
         self._is_closed = True
 
     def until_new(
-        self, key: Hashable, ask: Callable[[], Answer], is_known: Callable[[Answer], bool], seconds: float
+        self,
+        key: Hashable,
+        ask: Callable[[], Answer],
+        is_known: Callable[[Answer], bool],
+        seconds: float,
+        has_left: Callable[[], bool],
     ) -> Answer:
         """The first answer that the caller does not know, or the present one after `seconds`.
 
-        Calls with an equal `key` must ask the same question.
+        Calls with an equal `key` must ask the same question. A caller that has left gives up its place.
         """
         arrived = time.monotonic()
         deadline = arrived + seconds
+        question: _Question[Answer]
         with self._joined(key) as question, question.turn:
             if question.asked_at < arrived:
                 question.ask_again(ask)
             while is_known(question.answer) and not self._is_closed and time.monotonic() < deadline:
+                if has_left():
+                    return question.answer
                 if question.is_outdated:
                     with self._polls if question.grounds.needs_polling else nullcontext():
                         question.ask_again(ask)
                 else:
-                    question.turn.wait(deadline - time.monotonic())
+                    question.turn.wait(min(deadline - time.monotonic(), _HANG_UP_SECONDS))
             # "Nothing has changed" is a verdict too, so it must be as fresh as any other.
             if is_known(question.answer) and question.asked_at < deadline:
                 question.ask_again(ask)
-            answer: Answer = question.answer
-            return answer
+            return question.answer
 
     @contextmanager
     def _joined(self, key: Hashable) -> Iterator[_Question[Any]]:
@@ -155,7 +163,7 @@ class Waiting:
                     del self._questions[key]
 
     def _check_while_any_waits(self) -> None:
-        stats_checked_at = time.monotonic()
+        disk_due_at = 0.0
         while True:
             time.sleep(_TICK_SECONDS)
             with self._lock:
@@ -163,13 +171,13 @@ class Waiting:
                 if not questions:
                     self._is_checking = False
                     return
-            with_stats = time.monotonic() - stats_checked_at > _STAT_CHECK_SECONDS
-            if with_stats:
-                stats_checked_at = time.monotonic()
+            with_stats, started = time.monotonic() >= disk_due_at, time.thread_time()
             try:
                 self._check(questions, with_stats=with_stats)
             except Exception:
                 structlog.get_logger().exception("checking for changes failed")
+            if with_stats:
+                disk_due_at = time.monotonic() + _DISK_PAUSE_PER_BUSY_SECOND * (time.thread_time() - started)
 
     def _check(self, questions: list[_Question[Any]], *, with_stats: bool) -> None:
         if not self._is_closed:

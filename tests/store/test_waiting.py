@@ -130,3 +130,21 @@ def test_a_full_worker_refuses_more_waiters_answers_the_rest_and_still_stops(roo
         assert sorted(waiter.getresponse().status for waiter in waiters)[:255] == [304] * 255
         for waiter in waiters:
             waiter.close()
+
+
+def test_clients_that_hang_up_free_their_places(root, shop):
+    shop.hand_off()
+    with Server(root=root, workers=1) as server:
+
+        def wait_briefly():
+            return server.call("GET", f"{VERDICT}&wait=1", headers={"If-None-Match": "*"})[0]
+
+        waiters = [server.connect() for _ in range(257)]
+        for waiter in waiters:
+            waiter.request("GET", f"{VERDICT}&wait=60", headers={"If-None-Match": "*"})
+        eventually(lambda: '"status": 503' in server.log)
+        assert wait_briefly() == 503
+        for waiter in waiters:
+            waiter.close()
+        eventually(lambda: server.log.count('"status": 304') == 256, seconds=20)
+        assert wait_briefly() == 304
