@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
 
@@ -19,13 +19,14 @@ from service.handoff.model import Finding, Metadata, RecordedGit
 from service.handoff.parse import parse
 from service.handoff.render import Rendered, bootstrap_prompt, render
 from service.pathnames import HANDOFF_FOLDER
+from service.redaction import MARK, redact
 from service.settings import Settings
 from service.watching.watch import NO_WATCH
 from service.workspace.next_snapshot import NextSnapshot, next_snapshot
 from service.workspace.observe import Look
 from service.workspace.parsed import KeptParses
 from service.workspace.paths import Mount
-from service.workspace.record_file import RecordFile, record_bytes, record_name
+from service.workspace.record_file import RecordFile, record_bytes
 from service.workspace.resolve import Target
 from service.workspace.saving import linked_folder, one_writer_at_a_time, save
 
@@ -33,6 +34,7 @@ _HEAD_DIGITS = 12
 _UNKNOWN_AGENT = "unknown"
 # A reader only warns of these, but no next agent could start from such a handoff. Each has its own advice.
 _REFUSED_WARNINGS = {"handoff_incomplete": "Complete it.", "superseded": "Remove the notice."}
+_ADVICE = _REFUSED_WARNINGS | {"secret": f"The file has {MARK} in its place. Say where the secret is kept."}
 
 
 @dataclass(frozen=True)
@@ -104,11 +106,12 @@ class _Writer:
         )
         rendered = render(metadata, draft)
         self._warnings += _checked(rendered)
+        if (redacted := _without_secrets(metadata, draft)) != rendered:
+            rendered = redacted
+            _checked(rendered)  # it may have grown past the limit
         prompt, content = bootstrap_prompt(self._workspace, snapshot.name), rendered.text.encode()
         record = self._record(rendered.text, started_ns)
-        # The record goes first, so that whoever sees the snapshot finds it.
-        new_files = {record_name(snapshot.name): record} if record else {}
-        save(self._workspace, new_files | {snapshot.name: content}, latest=content)
+        save(self._workspace, snapshot.name, content, record)
         return Written(prompt, tuple(self._warnings))
 
     def _record(self, text: str, written_ns: int) -> bytes | None:
@@ -154,6 +157,17 @@ class _Writer:
         return RecordedGit(state.branch, (state.head or "")[:_HEAD_DIGITS], state.dirty, state.fingerprint)
 
 
+def _without_secrets(metadata: Metadata, draft: Draft) -> Rendered:
+    """Redacts all that the agent gave, since people commit handoffs. Pickup's own facts stay exact."""
+    metadata = replace(
+        metadata,
+        source_agent=metadata.source_agent and redact(metadata.source_agent),
+        source_model=metadata.source_model and redact(metadata.source_model),
+        spec=metadata.spec and redact(metadata.spec),
+    )
+    return render(metadata, replace(draft, text=redact(draft.text)))
+
+
 def _checked(rendered: Rendered) -> list[str]:
     """Reads the handoff as the next agent will. Returns the warnings, and raises if there is a fault."""
     if len(rendered.text.encode()) > limits.HANDOFF_BYTES:
@@ -171,5 +185,5 @@ def _checked(rendered: Rendered) -> list[str]:
 
 def _described(finding: Finding, rendered: Rendered) -> str:
     line = rendered.line_in_the_body(finding.line)
-    fix = _REFUSED_WARNINGS.get(finding.code, finding.fix)
+    fix = _ADVICE.get(finding.code, finding.fix)
     return f"{f'Line {line}: ' if line else ''}{finding.message} {fix} [{finding.code}]"

@@ -1,12 +1,24 @@
 """Chooses a new snapshot's name and time, so that every reader puts it after all the others."""
 
+import os
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from service.files import read_small
+from service.handoff.frontmatter import read_frontmatter
+from service.pathnames import HANDOFF_FOLDER, LATEST
 from service.watching.watch import NO_WATCH
 from service.workspace.paths import Mount
 from service.workspace.remembered import Remembered
-from service.workspace.snapshots import Position, Timeline, created_as_written, describe, snapshot_files
+from service.workspace.snapshots import (
+    TEMPORARY_PREFIX,
+    TEMPORARY_SUFFIX,
+    Position,
+    Timeline,
+    created_as_written,
+    describe,
+    snapshot_files,
+)
 
 _TICK = timedelta(milliseconds=1)
 _MINUTE = timedelta(minutes=1)
@@ -31,10 +43,27 @@ def next_snapshot(task: str, now: datetime, workspace: str, mount: Mount) -> Nex
         newest_time = datetime.fromtimestamp(newest.seconds, UTC).astimezone()
         created = max(now, newest_time + _TICK)
         follows_future = newest.name if newest_time > now + _MINUTE else None
-    in_names = (datetime.fromisoformat(time) for name in files if (time := describe(name).local_time))
+    used = _names_in_use(workspace)
+    in_names = (datetime.fromisoformat(time) for name in used if (time := describe(name).local_time))
     taken = (time for time in in_names if time.year < _END_OF_NAMES.year)
     minute = max([created.replace(tzinfo=None), *(time + _MINUTE for time in taken)])
     return NextSnapshot(f"{minute:%y%m%d-%H%M}-{task}.md", created, follows_future)
+
+
+def _names_in_use(workspace: str) -> set[str]:
+    """Lists the snapshots of which there is any trace.
+
+    Git takes a committed snapshot away with its branch. Its record and `latest.md` stay, and still name it.
+    """
+    folder = os.path.join(workspace, HANDOFF_FOLDER)
+    if not os.path.isdir(folder):
+        return set()
+    names = {
+        name.removeprefix(TEMPORARY_PREFIX).removesuffix(TEMPORARY_SUFFIX) for name in os.listdir(folder)
+    }
+    if entry := read_frontmatter(read_small(os.path.join(folder, LATEST)) or "").entries.get("snapshot"):
+        names.add(str(entry.value))
+    return {f"{os.path.splitext(name)[0]}.md" for name in names}
 
 
 def _newest(files: dict[str, str | None]) -> Position | None:

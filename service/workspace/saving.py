@@ -2,12 +2,15 @@
 
 import errno
 import fcntl
+import fnmatch
 import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from service.pathnames import HANDOFF_FOLDER, LATEST
+from service.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME
+from service.workspace.record_file import record_name
+from service.workspace.snapshots import TEMPORARY_PREFIX, TEMPORARY_SUFFIX, pending_name
 
 _GITIGNORE = ".gitignore"
 _FOLDER_ITSELF = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -30,19 +33,24 @@ def linked_folder(workspace: str) -> str | None:
     return next((each for each in folders if os.path.islink(os.path.join(workspace, each))), None)
 
 
-def save(workspace: str, new_files: dict[str, bytes], latest: bytes) -> None:
-    """Adds `new_files` in their order, and then replaces `latest.md`. Raises OSError after undoing it all."""
+def save(workspace: str, snapshot: str, content: bytes, record: bytes | None) -> None:
+    """Adds a snapshot and its record, and replaces `latest.md`. Raises OSError after undoing it all.
+
+    Readers pass over a snapshot while its pending copy is there. So the one rename that makes `latest.md`
+    of that copy publishes all three files, and a writer that is killed leaves the old state or the new.
+    """
     with ExitStack() as descriptors, ExitStack() as undo:
         folder = _Folder(_open_handoff_folder(workspace, descriptors, undo), undo)
         if not folder.has(_GITIGNORE):
-            new_files = {_GITIGNORE: b"*\n"} | new_files
-        # Everything is on the disk before anything gets its name, so no reader sees half a file.
-        staged = {name: folder.stage(content) for name, content in new_files.items()}
-        staged_latest = folder.stage(latest)
-        for name, temporary in staged.items():
-            folder.add(temporary, name)
-        folder.replace(staged_latest, LATEST)
+            folder.add(_GITIGNORE, b"*\n")
+        folder.create(pending_name(snapshot), content)
+        if record:
+            folder.add(record_name(snapshot), record)
+        folder.add(snapshot, content)
+        folder.replace(pending_name(snapshot), LATEST)
         undo.pop_all()
+        with suppress(OSError):  # the handoff is written, and the next writer tries again
+            folder.clear_leftovers()
 
 
 def _open_handoff_folder(workspace: str, descriptors: ExitStack, undo: ExitStack) -> int:
@@ -73,22 +81,30 @@ class _Folder:
     def has(self, name: str) -> bool:
         return name in os.listdir(self._descriptor)
 
-    def stage(self, content: bytes) -> str:
-        """Writes a file under a temporary name, and returns that."""
-        name = f".pickup-{secrets.token_hex(8)}.tmp"
+    def create(self, name: str, content: bytes) -> None:
         descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=self._descriptor)
         self._undo.callback(_remove, os.unlink, name, self._descriptor)
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(descriptor)
-        return name
 
-    def add(self, temporary: str, name: str) -> None:
+    def add(self, name: str, content: bytes) -> None:
+        """Gives the file its name only once it is on the disk, so that no reader sees half of it."""
+        temporary = f"{TEMPORARY_PREFIX}{secrets.token_hex(8)}{TEMPORARY_SUFFIX}"
+        self.create(temporary, content)
         if self.has(name):
             raise FileExistsError(errno.EEXIST, f"{name} is there already")
         self.replace(temporary, name)
         self._undo.callback(_remove, os.unlink, name, self._descriptor)
+
+    def clear_leftovers(self) -> None:
+        """Removes what killed writers left. A whole snapshot of theirs stays, as an earlier handoff."""
+        for name in fnmatch.filter(os.listdir(self._descriptor), pending_name("*")):
+            snapshot = name.removeprefix(TEMPORARY_PREFIX).removesuffix(TEMPORARY_SUFFIX)
+            if SNAPSHOT_NAME.fullmatch(snapshot) and not self.has(snapshot):
+                _remove(os.unlink, record_name(snapshot), self._descriptor)
+            _remove(os.unlink, name, self._descriptor)
 
     def replace(self, temporary: str, name: str) -> None:
         """If `name` is a link, the link itself is replaced."""

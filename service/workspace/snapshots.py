@@ -1,6 +1,7 @@
 """The dbk snapshots in a workspace's handoff folder, and their order."""
 
 import math
+import os
 import re
 import time
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from service.workspace.remembered import Remembered, markdown_files, text_digest
 
 MOST_DATES_READ = 2000  # snapshots with earlier names go by the time in the name
 _CLOCK_SKEW_SECONDS = 300
+TEMPORARY_PREFIX, TEMPORARY_SUFFIX = ".pickup-", ".tmp"
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,23 @@ def _read_cover(text: str) -> _Cover:
 _covers = Remembered(_read_cover)
 
 
+def pending_name(snapshot: str) -> str:
+    """Names the snapshot's copy that will become `latest.md`. While that is there, the snapshot is not."""
+    return f"{TEMPORARY_PREFIX}{snapshot}{TEMPORARY_SUFFIX}"
+
+
 def snapshot_files(workspace: str, mount: Mount, watch: Watch) -> dict[str, str | None]:
-    """The real path for each name, or None where the file may not be read."""
+    """Maps each name to its real path, or to None where the file may not be read."""
     folder = mount.locate(HANDOFF_FOLDER, workspace)
     try:
         files = markdown_files(folder, workspace, mount, watch)
+        present = set(os.listdir(folder))
     except PermissionError:
         raise unreadable(HANDOFF_FOLDER) from None
     except OSError:
         return {}
     files.pop(LATEST, None)
-    return files
+    return {name: path for name, path in files.items() if pending_name(name) not in present}
 
 
 class Timeline:

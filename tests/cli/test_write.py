@@ -6,6 +6,8 @@ import os
 import pty
 import re
 import resource
+import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -209,12 +211,15 @@ def test_a_bad_body_changes_nothing(shop, body, fault):
     assert everything_in(shop.path) == before
 
 
-def test_a_secret_is_a_warning_that_does_not_repeat_it(shop):
+def test_a_secret_is_neither_written_nor_repeated(shop, ask):
     token = "ghp_" + "a1B2c3" * 6
-    done = write(shop, f"{BODY}\nUse {token}\n")
+    done = write(shop, f"{BODY}\nUse {token}\n", "--spec", f"https://me:{token}@example.com/12")
     assert done.exit_code == 0
     assert "Line 23: This line seems to hold a secret" in done.stderr
     assert token not in done.output
+    assert not any(token in file.read_text() for file in folder(shop).iterdir())
+    assert latest(shop).endswith(f"{BODY}\nUse [REDACTED]\n")
+    assert_all_clear(ask())
 
 
 def test_unreadable_git_is_an_error(shop):
@@ -305,6 +310,75 @@ def test_a_failure_midway_leaves_all_as_it_was(shop, monkeypatch, is_first, call
     monkeypatch.setattr(os, call, fail_later)
     assert "No space left" in write(shop).stderr
     assert contents(shop.path) == before
+
+
+KILLED_WRITER = """
+import os, signal, sys
+from service.cli.write import write
+
+steps_left = int(sys.argv.pop(1))
+
+def count(frame, event, function):
+    '''Kills this process just before one of the system calls that saving makes.'''
+    global steps_left
+    calls = ("mkdir", "open", "write", "flush", "fsync", "replace", "unlink", "close")
+    is_saving = frame.f_code.co_filename.endswith("saving.py")
+    if is_saving and event == "c_call" and function.__name__ in calls:
+        steps_left -= 1
+        if steps_left < 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+sys.setprofile(count)
+write()
+"""
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_writer_that_is_killed_leaves_the_old_state_or_the_new(root, shop, client, is_first):
+    def state(name):
+        answer = client.get(f"/v1/pickup?workspace={name}&handoff=latest.md").json
+        listed = client.get(f"/v1/handoffs?workspace={name}").json["items"]
+        if answer.get("code") == "handoff_not_found":
+            return None, len(listed)
+        assert_all_clear(answer)
+        return answer["summary"]["next_steps"][0]["text"], len(listed)
+
+    old, new = ((None, 0), ("Go on", 1)) if is_first else (("Spread the discount", 1), ("Go on", 2))
+    seen = set()
+    for steps in range(200):
+        copy = Workspace(shutil.copytree(shop.path, root / str(steps)))
+        if not is_first:
+            write(copy)
+        command = [sys.executable, "-c", KILLED_WRITER, str(steps), copy.path, "--task", "cart-totals"]
+        body = BODY.replace("Spread the discount", "Go on")
+        done = subprocess.run(command, input=body, text=True, capture_output=True)
+        if done.returncode == 0:
+            break
+        assert done.returncode == -signal.SIGKILL, done.stderr
+        seen.add(state(steps))
+        assert seen <= {old, new}
+        assert write(copy, BODY.replace("Spread the discount", "Finish")).exit_code == 0
+        assert state(steps)[0] == "Finish"
+        names = {file.name for file in folder(copy).iterdir()} - {".gitignore", "latest.md"}
+        stems = {Path(name).stem for name in names}
+        assert names == {stem + suffix for stem in stems for suffix in (".md", ".record")}
+        assert copy.git("status", "--porcelain") == ""
+    assert seen == {old, new}
+
+
+@pytest.mark.parametrize("committed", ["*-cart-totals.md", "*-cart-totals.*"])
+def test_each_branch_keeps_its_own_snapshot_of_the_same_minute(shop, ask, committed):
+    names = {}
+    for branch in ("a", "b", "c"):
+        shop.git("switch", "-qc", branch, "main")
+        assert write(shop).exit_code == 0
+        names[branch] = frontmatter(shop)["snapshot"]
+        own = committed.replace("*-cart-totals", Path(names[branch]).stem)
+        shop.sh(f"git add -f .agent/handoff/{own}; git commit -qm 'Hand off'")
+    assert len(set(names.values())) == 3
+    for branch, name in names.items():
+        shop.git("switch", "-q", branch)
+        assert_all_clear(ask(handoff=name))
 
 
 def test_a_file_that_the_system_cuts_short_leaves_nothing(shop):
