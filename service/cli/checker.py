@@ -35,18 +35,12 @@ class Checker(ABC):
     @abstractmethod
     def head(self) -> str | None: ...
 
-    def has_broken_link(self) -> bool:
-        """Only a check on this machine can tell."""
-        return False
-
     def allowing_missing(self) -> Report:
         try:
             return self.report()
         except Problem as problem:
             if self.handoff not in (None, AUTO) or not _says_there_is_none(problem):
                 raise
-            if self.has_broken_link():
-                raise Problem("unreadable", "A link on the way to `latest.md` leads nowhere.") from None
         return self._no_handoff("The workspace has no handoff.")
 
     def _no_handoff(self, cause: str) -> Report:

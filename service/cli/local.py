@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass, replace
 
 from service.cli.text_input import STANDARD_INPUT, read_text
-from service.pathnames import HANDOFF_FOLDER, LATEST, is_within
+from service.pathnames import HANDOFF_FOLDER, is_within
 from service.pickup.reader import Reader
 from service.settings import Settings
-from service.workspace.resolve import AUTO, Selection, find_workspace
+from service.workspace.resolve import AUTO, Selection
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,6 @@ def local_file(file: str) -> Local:
         selection = Selection(".", content=read_text(file))
     root = os.path.realpath(workspace or os.path.dirname(os.path.abspath(file)))
     return Local(_pickup(Settings(root)), selection)
-
-
-def has_broken_link(local: Local) -> bool:
-    """True if `latest.md`, or a folder that would hold it, is a link to something that is not there."""
-    workspace = find_workspace(local.selection.workspace, local.pickup.mount)
-    names = (os.path.dirname(HANDOFF_FOLDER), HANDOFF_FOLDER, f"{HANDOFF_FOLDER}/{LATEST}")
-    paths = (os.path.join(workspace, name) for name in names)
-    return any(os.path.islink(path) and not os.path.exists(path) for path in paths)
 
 
 def _pickup(settings: Settings) -> Reader:

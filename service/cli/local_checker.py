@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from service.cli.checker import Checker
-from service.cli.local import Local, has_broken_link, local_workspace
+from service.cli.local import Local, local_workspace
 from service.cli.report import (
     Body,
     Report,
@@ -33,9 +33,6 @@ class LocalChecker(Checker):
         local = self._local()
         git = local.pickup.state(local.selection.workspace).git
         return git.head if git else None
-
-    def has_broken_link(self) -> bool:
-        return has_broken_link(self._local())
 
     def _report_since(self, local: Local, since: Since) -> Report:
         found = check_since(local.pickup, local.selection.workspace, since, self.options, self.gate)

@@ -50,11 +50,23 @@ def choose(target: Target, mount: Mount, scan_of: ScanOf, watch: Watch) -> Choic
     ranked = sorted(found.candidates, key=lambda each: _newness(each, committed or {}), reverse=True)
     newest, *others = (candidate.path for candidate in ranked)
     in_several_folders = any(os.path.dirname(path) != os.path.dirname(newest) for path in others)
+    is_undated = committed is None or _tie_in_a_shallow_clone(ranked, committed, workspace, scan_of, watch)
     return Choice(
         Target(workspace, "found", os.path.join(workspace, newest)),
         alternatives=tuple(others[: limits.LISTED_PATHS]),
-        is_guess=in_several_folders or committed is None or not found.is_whole,
+        is_guess=in_several_folders or is_undated or not found.is_whole,
     )
+
+
+def _tie_in_a_shallow_clone(
+    ranked: list[Candidate], committed: dict[str, CommitTime], workspace: str, scan_of: ScanOf, watch: Watch
+) -> bool:
+    """Tells whether only their names order the newest two. A shallow clone gives all older files one date."""
+    times = [committed.get(each.real_path) for each in ranked[:2]]
+    if len(times) < 2 or times[0] is None or times[0] != times[1]:
+        return False
+    scan = scan_of(find_top(workspace, watch) or workspace)
+    return isinstance(scan, Trouble) or os.path.exists(f"{scan.checkout.folders.common_dir}/shallow")
 
 
 def no_older_than(

@@ -13,6 +13,7 @@ from service.workspace.remembered import Remembered
 from service.workspace.snapshots import Position, Timeline, created_as_written
 
 MOST_SNAPSHOTS_INHERITED_FROM = 200
+_UNREAD = "Pickup did not read {} and the snapshots before it. Older rules and dead ends are there."
 # Chinese and Japanese put no space between words, so each of their characters counts as one.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 
@@ -83,7 +84,10 @@ class Series:
             gist = _gists.of(self._files[name])
             for lesson in gist.lessons if gist else ():
                 last_stated.setdefault(lesson.words, Inherited(lesson.kind, lesson.text, name))
-        return tuple(each for words, each in last_stated.items() if words.strip() and words not in stated)
+        lessons = [each for words, each in last_stated.items() if words.strip() and words not in stated]
+        if unread := earlier[MOST_SNAPSHOTS_INHERITED_FROM:]:
+            lessons.append(Inherited("constraint", _UNREAD.format(unread[0]), unread[0]))
+        return tuple(lessons)
 
     def _is_newer(self, other: Position) -> bool:
         """In a tie, a later time in the name counts, but the task's place in the alphabet does not."""

@@ -47,6 +47,8 @@ def test_against_a_service(shop, root):
         shop.hand_off()
         shop.sh("rm .agent/handoff/latest.md")
         assert check("shop").returncode == 3
-        shop.sh("rm -r .agent")
+        shop.sh("rm -r .agent; ln -s gone .agent")
+        assert check("shop").returncode == 3
+        shop.sh("rm .agent")
         server.kill()
         assert check("shop").returncode == 3

@@ -94,13 +94,17 @@ def test_only_a_candidate_in_another_folder_makes_it_a_guess(shop, ask):
     assert "handoff_guessed" in ask(handoff="auto")["reasons"]
 
 
-def test_a_clone_goes_by_commits_and_a_shallow_one_by_names(shop, root, chosen):
+def test_a_clone_goes_by_commits_and_a_shallow_one_guesses_by_names(shop, root, chosen, ask):
     commit_on(shop, 1, "handoffs/9.md", "handoffs/10.md")
     commit_on(shop, 2, "handoffs/1.md")
     shop.sh(f"git clone -q . ../full; git clone -q --depth 1 file://{shop.path} ../shallow")
     shop.sh("touch ../full/handoffs/9.md ../shallow/handoffs/9.md")
     assert chosen(workspace="full") == ["handoffs/1.md", "handoffs/10.md", "handoffs/9.md"]
     assert chosen(workspace="shallow") == ["handoffs/10.md", "handoffs/9.md", "handoffs/1.md"]
+    guessed = [
+        "handoff_guessed" in ask(workspace=name, handoff="auto")["reasons"] for name in ("full", "shallow")
+    ]
+    assert guessed == [False, True]
     Workspace(root / "shallow").git("fetch", "-q", "--unshallow")
     assert chosen(workspace="shallow") == chosen(workspace="full")
 

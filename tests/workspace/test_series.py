@@ -169,3 +169,14 @@ def test_a_constraint_is_inherited_and_outlasts_every_cut(shop, ask, client):
     ]
     least = client.get("/v1/summary?workspace=shop&max_tokens=1", headers={"Accept": "text/markdown"}).text
     assert f"Constraints:\n- Keep the API stable. (from {first})" in least
+
+
+def test_snapshots_that_were_not_read_are_named(shop, ask, monkeypatch):
+    monkeypatch.setattr("service.workspace.series.MOST_SNAPSHOTS_INHERITED_FROM", 1)
+    for day in (1, 2, 3):
+        snapshot(
+            shop, f"25030{day}-0900-cart-totals.md", f"2025-03-0{day}T09:00:00Z", f"way {day}.", latest=True
+        )
+    read, unread = ask()["summary"]["inherited"]
+    assert read["text"] == "way 2."
+    assert "did not read 250301-0900-cart-totals.md" in unread["text"]
