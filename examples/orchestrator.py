@@ -18,7 +18,6 @@ import getpass
 import hashlib
 import http.client
 import json
-import math
 import os
 import shutil
 import signal
@@ -127,13 +126,13 @@ class Api:
     def get(self, path: str, **query: object) -> Any:
         return self.call("GET", f"{path}?{urlencode(query)}")
 
-    def claims_on(self, workspace: str, before_fence: float = math.inf) -> Iterator[Json]:
+    def claims_on(self, workspace: str) -> Iterator[Json]:
         """Newest first. The history covers the working tree, which other workspaces may share."""
         cursor: Json = {}
         while True:
             page = self.get("claims", workspace=workspace, **cursor)
             for claim in page["items"]:
-                if claim["workspace"] == workspace and claim["fence"] < before_fence:
+                if claim["workspace"] == workspace:
                     yield claim
             if not page["next_cursor"]:
                 return
@@ -290,19 +289,6 @@ class Page:
         self._next = Page(self._api, self._query | {"cursor": cursor}, self._news) if cursor else None
 
 
-def is_new_handoff(row: Json, claim: Json | None) -> bool:
-    """Whether the row's handoff has yet to have an agent. `claim` is the workspace's latest."""
-    if claim is None:
-        return True
-    since_handoff = row["last_claim"]  # it may be that of another workspace in the same working tree
-    if row["state_id"] == claim["state_id"] or (since_handoff and since_handoff["fence"] == claim["fence"]):
-        return False
-    if claim["outcome"] == "done":
-        return since_handoff is None or bool(row["written_at"] > claim["taken_at"])
-    # What an agent wrote before it failed or was lost is part of that attempt.
-    return claim["ended_at"] is not None and bool(row["written_at"] > claim["ended_at"])
-
-
 class Fleet:
     """Gives each workspace that is ready a thread, which claims it and runs the agent."""
 
@@ -312,8 +298,6 @@ class Fleet:
         self._first_tasks = {name: Path(file).read_text(encoding="utf-8") for name, file in arguments.first}
         self._threads: dict[str, threading.Thread] = {}
         self._last_errors: dict[str, str] = {}
-        # The state in which a workspace was found to have had its agent. It only saves asking again.
-        self._passed_over: dict[str, str] = {}
 
     def run(self) -> None:
         news = threading.Event()
@@ -325,18 +309,15 @@ class Fleet:
             while True:
                 for workspace, task in list(self._first_tasks.items()):
                     self._start(workspace, partial(self._run_first_agent, workspace, task))
-                for row in filter(self._may_be_due, pages.rows()):
-                    self._start(row["workspace"], partial(self._run_next_agent, row))
+                for row in pages.rows():
+                    if row["decision"] == "proceed":
+                        self._start(row["workspace"], partial(self._run_next_agent, row))
                 news.wait(2)  # also without news, to try again what was refused
                 news.clear()
         finally:
             stopping.set()
             for thread in self._threads.values():
                 thread.join()
-
-    def _may_be_due(self, row: Json) -> bool:
-        is_passed_over = self._passed_over.get(row["workspace"]) == row["state_id"]
-        return row["decision"] == "proceed" and bool(row["approved_by"] or not is_passed_over)
 
     def _start(self, workspace: str, work: Callable[[], None]) -> None:
         def work_or_say_why_not() -> None:
@@ -354,35 +335,22 @@ class Fleet:
             self._threads[workspace] = thread
 
     def _run_next_agent(self, row: Json) -> None:
-        workspace, is_approved = row["workspace"], bool(row["approved_by"])
-
-        def is_due(before_fence: float) -> bool:
-            return is_approved or is_new_handoff(
-                row, next(self._api.claims_on(workspace, before_fence), None)
-            )
-
-        if not is_due(math.inf):
-            self._passed_over[workspace] = row["state_id"]
-            log(f"{workspace}: has had its agent, and waits for an approval or a new handoff")
-            return
-        # Without `immediate`, Pickup refuses the claim if the approval has been withdrawn or used.
-        request = {"workspace": workspace, "state_id": row["state_id"], "immediate": not is_approved}
-        self._dispatch(request, is_due, Claim.context)
+        # Without `immediate`, Pickup refuses the claim if the approval has been withdrawn.
+        request = {"workspace": row["workspace"], "state_id": row["state_id"]}
+        self._dispatch(request | {"immediate": not row["approved_by"]}, Claim.context)
 
     def _run_first_agent(self, name: str, task: str) -> None:
         # The holder's name stands for the task, so the history tells whether this task has been tried.
         holder = f"orchestrator-first-{hashlib.sha256(task.encode()).hexdigest()[:12]}"
         state = self._api.get("state", workspace=name)
         workspace = state["workspace"]
-
-        def is_due(before_fence: float) -> bool:
-            return all(claim["holder"] != holder for claim in self._api.claims_on(workspace, before_fence))
-
-        if self._has_handoff(workspace) or not is_due(math.inf):
+        # If another attempt ends after `state` was read, Pickup refuses the claim.
+        was_tried = any(claim["holder"] == holder for claim in self._api.claims_on(workspace))
+        if was_tried or self._has_handoff(workspace):
             log(f"{workspace}: gets no first agent, as it has a handoff or this task has been tried")
         else:
             request = {"workspace": workspace, "handoff": "none", "state_id": state["state_id"]}
-            self._dispatch(request | {"holder": holder}, is_due, lambda _: task)
+            self._dispatch(request | {"holder": holder}, lambda _: task)
         self._first_tasks.pop(name, None)
 
     def _has_handoff(self, workspace: str) -> bool:
@@ -394,12 +362,9 @@ class Fleet:
             return False
         return True
 
-    def _dispatch(
-        self, request: Json, is_due: Callable[[float], bool], context_for: Callable[[Claim], str]
-    ) -> None:
+    def _dispatch(self, request: Json, context_for: Callable[[Claim], str]) -> None:
         with Claim(self._api, request, self._arguments.ttl) as claim:
-            # Another orchestrator may have run a whole agent between our look at the history and our claim.
-            if not is_due(claim.fence) or stopping.is_set():
+            if stopping.is_set():
                 return
             self._last_errors.pop(claim.workspace, None)
             log(f"{claim.workspace}: starting the agent")

@@ -24,7 +24,7 @@ def give(call: Call) -> Reply:
     """Approve the state that a person saw
 
     The verdict for that state turns from `confirm` to `proceed`. A `blocked` one stays blocked.
-    The approval ends when the state changes, when a claim is taken, or when it is withdrawn.
+    The approval ends when the state changes, when a claim is taken or ends, or when it is withdrawn.
     """
     selection, options = build(Selection, call.inputs), build(Options, call.inputs)
     approval = call.pickup.approvals.give(selection, options, build(ApprovalRequest, call.inputs))

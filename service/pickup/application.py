@@ -10,10 +10,13 @@ from service.pickup.approvals import Approvals
 from service.pickup.claims import Claims
 from service.pickup.fleet import Fleet
 from service.pickup.handoff_watcher import HandoffWatcher
-from service.pickup.looks import Meters
+from service.pickup.judging import judge_now
+from service.pickup.looks import Meters, State
 from service.pickup.reader import Reader
 from service.pickup.waiting import Waiting
 from service.settings import Settings
+from service.verdict.model import Options, Verdict
+from service.workspace.resolve import Selection, resolve
 
 if TYPE_CHECKING:  # the MCP server needs no store, and starts faster without SQLAlchemy
     from service.store.claims import Store
@@ -47,6 +50,12 @@ class Pickup(Reader):
         self.fleet = Fleet(self.looks, store, settings.workers)
         self._is_closed = threading.Event()
         self._watcher: HandoffWatcher | None = None
+
+    def verdict(self, selection: Selection, options: Options) -> Verdict:
+        return judge_now(self.looks.observe(resolve(selection, self.mount)), options, self.store, self.looks)
+
+    def state(self, workspace: str | None) -> State:
+        return self.claims.for_first_agent(super().state(workspace))
 
     def start_background_work(self) -> None:
         """For a server's worker."""

@@ -1,23 +1,34 @@
 """Takes, renews, ends and lists claims. A claim covers a whole working tree."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from service.digests import digest_of
 from service.errors import Problem
-from service.facts.observation import Observation
-from service.pickup.judging import approval_for, check_head, judge_now
-from service.pickup.looks import Looks
+from service.pickup.attempts import Attempts
+from service.pickup.judging import Judge, approval_for, check_head
+from service.pickup.looks import Looks, State
 from service.pickup.paging import Page, PageRequest, first_page
 from service.pickup.state_ids import check_state_id
-from service.store.model import Claim, ClaimRequest, HistoryPosition, Outcome, claimed
-from service.verdict.model import Options
+from service.store.model import (
+    Approval,
+    Claim,
+    ClaimRequest,
+    HistoryPosition,
+    Outcome,
+    Takeover,
+    attempts_so_far,
+    claimed,
+)
+from service.verdict.model import Options, Verdict, state_id_after
 from service.workspace.resolve import NO_HANDOFF, Selection, Target, find_workspace, resolve
 
 if TYPE_CHECKING:
-    from service.store.claims import Store, Turn
+    from service.store.claims import Confirm, Store
 
 _CLAIM_ID = re.compile(r"[0-9a-f]{1,100}")
 _FENCE = re.compile(r"[0-9]{1,18}")  # a longer number would not fit the database's integers
@@ -42,6 +53,10 @@ class Claims:
             raise Problem("store_unavailable", "Claims need a claim store, and this process has none.")
         return self._optional_store
 
+    @property
+    def _attempts(self) -> Attempts:
+        return Attempts(self._looks, self._store)
+
     def take(self, selection: Selection, options: Options, request: ClaimRequest) -> Claim:
         """Succeeds only if nobody holds the tree, and a fresh scan gives the state that was confirmed."""
         target = None if selection.handoff == NO_HANDOFF else resolve(selection, self._mount)
@@ -51,53 +66,73 @@ class Claims:
         if claim := self._claim_of_earlier_try(tree, request, digest):
             return claim
         try:
-            seen = self._check_state(target, folder, options, request.state_id)
+            takeover, confirm = (
+                self._check_verdict(target, options, request)
+                if target
+                else (self._check_first_state(folder, tree, options, request.state_id), None)
+            )
         except Problem:
             # Somebody may have taken the tree during the scan and begun to edit. That is the better answer.
             if claim := self._claim_of_earlier_try(tree, request, digest):
                 return claim
             raise
-        if seen is None:
-            return self._store.take(tree, workspace, request, digest)
-        confirm = partial(_who_confirms, seen, options, request)
-        return self._store.take(tree, workspace, request, digest, seen.handoff_key, confirm)
+        return self._store.take(tree, workspace, request, digest, takeover, confirm)
 
-    def _check_state(
-        self, target: Target | None, folder: str, options: Options, state_id: str
-    ) -> Observation | None:
-        """Scans anew. A task's first agent has no `target`, and so no look at a handoff."""
-        if target is None:
-            state = self._looks.state(folder, fresh=True)
-            check_head(state.git, options.expect_head)
-            check_state_id(state_id, state.state_id, source="GET /v1/state")
-            return None
+    def _check_verdict(
+        self, target: Target, options: Options, request: ClaimRequest
+    ) -> tuple[Takeover, "Confirm"]:
         seen = self._looks.observe(target, fresh=True)
-        check_head(seen.facts.git, options.expect_head)
-        check_state_id(state_id, seen.state_id, source="GET /v1/pickup")
-        return seen
+        verdict = Judge(self._looks, self._store).verdict_to_act_on(seen, options)
+        check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
+        attempts = verdict.standing.attempts
+        approval = approval_for(seen, attempts, self._store.activity.of_tree(seen.tree))
+        confirm = partial(_who_confirms, verdict, request, approval)
+        return self._attempts.takeover(seen.tree, attempts, seen), confirm
+
+    def _check_first_state(self, folder: str, tree: str, options: Options, state_id: str) -> Takeover:
+        state = self._looks.state(folder, fresh=True)
+        check_head(state.git, options.expect_head)
+        attempts = self._attempts_so_far(tree)
+        check_state_id(state_id, state_id_after(attempts, state.state_id), source="GET /v1/state")
+        self._attempts.settle_last(tree, state.workspace, tree)
+        return self._attempts.takeover(tree, attempts, None)
+
+    def for_first_agent(self, state: State) -> State:
+        """Make the `state_id` cover the attempts so far. With no store to ask, it stays as it is."""
+        with suppress(Problem):
+            attempts = self._attempts_so_far(self._looks.tree_of(self._mount.path(state.workspace)))
+            return replace(state, state_id=state_id_after(attempts, state.state_id))
+        return state
+
+    def _attempts_so_far(self, tree: str) -> str | None:
+        return attempts_so_far(self._attempts.latest_on(self._attempts.names_of(tree)))
 
     def _claim_of_earlier_try(self, tree: str, request: ClaimRequest, digest: str) -> Claim | None:
         """The claim that this same request has already got, if any. Raises if somebody else has the tree."""
         # The holder is read first. If our first try wins between the reads, the second read finds it.
-        held = self._store.active(tree)
+        latest = self._attempts.latest_on(self._attempts.names_of(tree))
         if own := self._store.retried(tree, request, digest):
             return own
-        if held:
-            raise claimed(held)
+        if latest and latest.status == "active":
+            raise claimed(latest)
         return None
 
     def renew(self, claim_id: str, ttl_seconds: int | None = None) -> Claim:
         _check_id(claim_id)
-        return self._store.renew(claim_id, ttl_seconds)
+        claim = self._store.renew(claim_id, ttl_seconds)
+        self._attempts.note_folder(claim.tree)  # the agent's edits wear its stamps away
+        return claim
 
     def release(self, claim_id: str, outcome: Outcome | None = None) -> Claim:
         _check_id(claim_id)
-        return self._store.release(claim_id, outcome)
+        claim = self._store.find(claim_id)
+        return self._store.release(claim_id, outcome, self._attempts.left_by(claim, claim.tree))
 
     def free(self, workspace: str) -> Freed:
         """An operator's release, which needs no id. It works on a deleted workspace too."""
         tree = self._tree_even_if_deleted(workspace)
-        claim = self._store.free(tree)
+        latest = self._attempts.latest_on(self._attempts.names_of(tree))
+        claim = self._store.free(latest.id, self._attempts.left_by(latest, tree)) if latest else None
         if claim is None:
             self._check_exists(workspace)
         return Freed(tree, claim)
@@ -106,7 +141,7 @@ class Claims:
         """Newest first. A deleted workspace keeps its history."""
         tree = self._tree_even_if_deleted(workspace)
         # One more than the page holds, to learn whether another page follows.
-        claims = self._store.history(tree, page.limit + 1, _fence_in(page))
+        claims = self._store.history(self._attempts.names_of(tree), page.limit + 1, _fence_in(page))
         if not claims and page.cursor is None:
             self._check_exists(workspace)
         return first_page(claims, page.limit, name=lambda claim: str(claim.fence))
@@ -148,13 +183,13 @@ def _position_in(page: PageRequest) -> HistoryPosition | None:
     return HistoryPosition(int(found[1]), found[3], int(found[2])) if found else HistoryPosition(0, "", 0)
 
 
-def _who_confirms(seen: Observation, options: Options, request: ClaimRequest, turn: "Turn") -> str | None:
-    """Runs while the tree is locked, so that no other claim can use the same approval, or fail unseen."""
-    verdict = judge_now(seen, options, turn)
+def _who_confirms(
+    verdict: Verdict, request: ClaimRequest, approval: Approval | None, use: Callable[[str], bool]
+) -> str | None:
+    """Runs while the tree is locked, so that no other claim can use the same approval."""
     if "handoff_empty" in verdict.reasons:
         raise Problem("handoff_empty", "The handoff is empty, so there is nothing to take over.")
-    approval = approval_for(seen, turn.activity_on(seen.tree))
-    approved_by = approval.approved_by if approval and turn.use(approval) else None
+    approved_by = approval.approved_by if approval and use(approval.id) else None
     confirmed_by = request.confirmed_by or approved_by
     if verdict.concerns and not confirmed_by:
         detail = "Show the brief to a person, and pass their name as `confirmed_by`, or have them approve it."

@@ -11,13 +11,12 @@ import structlog
 
 from service.errors import Problem
 from service.facts.observation import Observation
-from service.pickup.judging import holder_of, judge_now
+from service.pickup.judging import Judge, judge_now
 from service.pickup.looks import Looks
 from service.pickup.paging import Page, PageRequest, to_cursor
 from service.pickup.renewal import Renewal
 from service.pickup.rows import Row, RowError, row_of
 from service.pickup.side_by_side import run_side_by_side
-from service.store.model import NO_ACTIVITY, Activity, Approval, AttemptedHandoff, Claim
 from service.verdict.model import Decision, DriftStatus, Holder, Options
 from service.watching.grounds import grounds_being_collected
 from service.workspace.resolve import Target, latest_of
@@ -50,30 +49,6 @@ class FleetQuestion:
         return not self.q or any(
             self.q.casefold() in text.casefold() for text in (row.workspace, row.task or "")
         )
-
-
-class _AllActivity:
-    """Every tree's activity, read once, so that a page does not ask the store for each row."""
-
-    def __init__(self, store: "Store") -> None:
-        self._store = store
-        self._by_tree: dict[str, Activity] | None = None
-        with suppress(Problem):
-            self._by_tree = store.activity.of_all_trees()
-
-    def activity_on(self, tree: str) -> Activity:
-        if self._by_tree is None:
-            raise Problem("store_unavailable", "The claims could not be read.")
-        return self._by_tree.get(tree, NO_ACTIVITY)
-
-    def last_claim_on(self, tree: str, handoff: AttemptedHandoff) -> Claim | None:
-        return self._store.last_claim_on(tree, handoff)
-
-    def outdate(self, approval: Approval) -> None:
-        self._store.outdate(approval)
-
-    def check_writable(self) -> None:
-        self._store.check_writable()
 
 
 class Fleet:
@@ -119,8 +94,10 @@ class Fleet:
         looks = self._look_at_all(targets)
         if self._looks.is_watching:
             self._renewal.keep_fresh(list(targets.values()))
-        claims = _AllActivity(self._store) if self._store else None
-        rows = (self._row(name, looks[name], question.options, claims) for name in names)
+        judge = Judge(self._looks, self._store) if self._store else None
+        if judge:
+            judge.read_ahead({look.tree for look in looks.values() if not isinstance(look, RowError)})
+        rows = (self._row(name, looks[name], question.options, judge) for name in names)
         return [row for row in rows if question.wants(row)]
 
     def _target(self, name: str, *, auto: bool) -> Target:
@@ -141,21 +118,18 @@ class Fleet:
         self._were_slow |= {name for name in started if _is_overloaded(looks[name])}
         return looks
 
-    def _row(
-        self, name: str, look: Observation | RowError, options: Options, claims: _AllActivity | None
-    ) -> Row:
+    def _row(self, name: str, look: Observation | RowError, options: Options, judge: Judge | None) -> Row:
         if isinstance(look, RowError):
             if grounds := grounds_being_collected():
                 grounds.needs_polling = True  # a look that failed leaves nothing to watch
-            return Row(name, error=look, claimed_by=self._holder(name, claims))
-        verdict = judge_now(look, options, claims)
+            return Row(name, error=look, claimed_by=self._holder(name, judge))
+        verdict = judge.verdict(look, options) if judge else judge_now(look, options, None)
         return look.derive((Row, name, options, verdict.standing), partial(row_of, name, verdict))
 
-    def _holder(self, name: str, claims: _AllActivity | None) -> Holder | None:
+    def _holder(self, name: str, judge: Judge | None) -> Holder | None:
         with suppress(Problem):  # the row is blocked in any case
             tree = self._looks.tree_of(self._looks.mount.path(name))
-            if claims and (claim := claims.activity_on(tree).active_claim):
-                return holder_of(claim)
+            return judge.holder_of(tree) if judge else None
         return None
 
 

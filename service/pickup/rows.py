@@ -58,7 +58,7 @@ def row_of(name: str, verdict: Verdict) -> Row:
         written_at=datetime.fromtimestamp(max(seen.written_ns or 0, 0) // 10**9, UTC),
         created=metadata.created,
         scanned_at=datetime.fromtimestamp(int(seen.scanned_at), UTC),
-        state_id=seen.state_id,
+        state_id=verdict.state_id,
         claimed_by=standing.claimed_by,
         approved_by=standing.approved_by,
         last_claim=standing.last_claim,

@@ -12,7 +12,10 @@ def check_state_id(given: str, present: str, *, source: str) -> None:
     if given == present:
         return
     if _STATE_ID.fullmatch(given):
-        cause = "This is not the present `state_id`. The workspace or its handoff may have changed since."
+        cause = (
+            "This is not the present `state_id`. "
+            "The workspace or its handoff may have changed since, or an attempt may have ended."
+        )
     else:
         cause = "`state_id` must be 32 hex digits, and this one is not."
     raise Problem("state_changed", f"{cause} Ask `{source}` for it.")

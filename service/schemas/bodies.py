@@ -54,7 +54,7 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
         },
         "decision": verdict.decision,
         "reasons": verdict.reasons,
-        "state_id": seen.state_id,
+        "state_id": verdict.state_id,
         "claimed_by": verdict.standing.claimed_by,
         "approved_by": verdict.standing.approved_by,
         "approved_reasons": verdict.approved_reasons,

@@ -217,7 +217,7 @@ class ApprovalRequest(VerdictRequest):
 
 
 class ReleaseQuery(Input):
-    outcome = _choice(Outcome, "How the agent's run ended. After `failed`, a person must confirm the next.")
+    outcome = _choice(Outcome, "How the agent's run ended. The verdict on its handoff then says so.")
 
 
 class RenewRequest(Input):

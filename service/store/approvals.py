@@ -19,7 +19,9 @@ class ApprovalStore:
         self._database = database
         self._now = database.backend.now
 
-    def add(self, tree: str, workspace: str, handoff_file: str, request: ApprovalRequest) -> Approval:
+    def add(
+        self, tree: str, workspace: str, handoff_file: str, request: ApprovalRequest, attempts: str | None
+    ) -> Approval:
         """Takes the place of any earlier approval of this handoff."""
         subject = {
             "tree": stored_name(tree),
@@ -28,7 +30,9 @@ class ApprovalStore:
         }
         is_same_subject = sa.and_(*(approvals.c[column] == value for column, value in subject.items()))
         approval_id = secrets.token_hex(20)
-        insert = approvals.insert().values(id=approval_id, approved_at=self._now, **subject, **vars(request))
+        insert = approvals.insert().values(
+            id=approval_id, approved_at=self._now, attempts=attempts, **subject, **vars(request)
+        )
         with self._database.writing() as connection:
             self._end(connection, is_same_subject, "replaced")
             connection.execute(insert)

@@ -31,6 +31,9 @@ class Backend(Protocol):
     def lock_for_migration(self, connection: sa.Connection) -> None:
         """Keeps other processes from migrating until this transaction ends."""
 
+    def lock_folder(self, connection: sa.Connection, inode: str) -> None:
+        """Make the claimants of one folder take turns, whatever name each knows it by."""
+
     def needs_reopening(self, error: Exception) -> bool:
         """True if the error puts the schema in doubt. A lock or a full disk does not."""
 

@@ -3,57 +3,41 @@
 A write is followed by a read, since SQLite has had RETURNING only since 3.35.
 """
 
+import json
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import sqlalchemy as sa
 
 from service.errors import Problem
 from service.store.activity import ActivityReader
 from service.store.approvals import ApprovalStore
+from service.store.attempts import AttemptStore
 from service.store.database import Database
 from service.store.model import (
-    Activity,
-    Approval,
-    AttemptedHandoff,
     Claim,
     ClaimRequest,
+    Folder,
+    HandoffDigests,
     HistoryPosition,
     Outcome,
+    Takeover,
+    attempts_so_far,
     claimed,
+    latest_among,
 )
 from service.store.records import RecordStore
-from service.store.rows import claim_of
+from service.store.rows import claim_of, select_claims
 from service.store.tables import claims, stored_name, trees
 
 _PROBE_SECONDS = 1.0
 
 
-class Turn:
-    """The store as one claimant sees it, while the others that want the same tree wait."""
-
-    def __init__(self, store: "Store", connection: sa.Connection) -> None:
-        self._store = store
-        self._connection = connection
-
-    def activity_on(self, tree: str) -> Activity:
-        return self._store.activity.of_tree(tree, self._connection)
-
-    def last_claim_on(self, tree: str, handoff: AttemptedHandoff) -> Claim | None:
-        return self._store.activity.last_claim_on(tree, handoff, self._connection)
-
-    def use(self, approval: Approval) -> bool:
-        """False if it was withdrawn a moment ago."""
-        return self._store.approvals.use(self._connection, approval.id)
-
-    def outdate(self, approval: Approval) -> None:
-        """Nothing to do: taking the claim ends every approval on the tree."""
-
-    def check_writable(self) -> None:
-        """Nothing to do: the turn began with a write."""
+# Is given a function that uses up the approval with an id, or returns False if that has ended.
+Confirm = Callable[[Callable[[str], bool]], str | None]
 
 
 class Store:
@@ -64,25 +48,18 @@ class Store:
         self.records = RecordStore(database)
         self.approvals = ApprovalStore(database)
         self.activity = ActivityReader(database)
+        self.attempts = AttemptStore(database)
         self._now = database.backend.now
-        self._select: sa.Select[Any] = sa.select(*claims.c, self._now.label("now"))
+        self._select = select_claims(self._now)
         self._is_active = sa.and_(claims.c.ended_at.is_(None), claims.c.expires_at > self._now)
         self._probed_at = float("-inf")
 
     def close(self) -> None:
         self._database.close()
 
-    def activity_on(self, tree: str) -> Activity:
-        return self.activity.of_tree(tree)
-
-    def last_claim_on(self, tree: str, handoff: AttemptedHandoff) -> Claim | None:
-        return self.activity.last_claim_on(tree, handoff)
-
-    def outdate(self, approval: Approval) -> None:
-        self.approvals.end(approval.id, "outdated")
-
-    def active(self, tree: str) -> Claim | None:
-        return self.activity_on(tree).active_claim
+    def find(self, claim_id: str) -> Claim:
+        with self._database.reading() as connection:
+            return self._find(connection, claim_id)
 
     def history_of_all(self, limit: int, before: HistoryPosition | None) -> list[Claim]:
         """Newest first."""
@@ -94,13 +71,10 @@ class Store:
         with self._database.reading() as connection:
             return [claim_of(row) for row in connection.execute(query)]
 
-    def history(self, tree: str, limit: int, before_fence: int | None) -> list[Claim]:
-        """Newest first."""
-        query = (
-            self._select.where(claims.c.tree == stored_name(tree))
-            .order_by(claims.c.fence.desc())
-            .limit(limit)
-        )
+    def history(self, names: Collection[str], limit: int, before_fence: int | None) -> list[Claim]:
+        """List the claims on a tree under any of its names, newest first."""
+        on_tree = claims.c.tree.in_([stored_name(name) for name in names])
+        query = self._select.where(on_tree).order_by(claims.c.fence.desc()).limit(limit)
         if before_fence is not None:
             query = query.where(claims.c.fence < before_fence)
         with self._database.reading() as connection:
@@ -117,33 +91,54 @@ class Store:
         workspace: str,
         request: ClaimRequest,
         digest: str,
-        handoff: str | None = None,
-        confirm: Callable[[Turn], str | None] | None = None,
+        takeover: Takeover,
+        confirm: Confirm | None = None,
     ) -> Claim:
         """`confirm` runs once the tree is free and locked. It gives who said yes, or raises to refuse."""
         tree_key = stored_name(tree)
         with self._database.writing() as connection:
+            if takeover.folder:
+                self._database.backend.lock_folder(connection, takeover.folder.inode)
             fence = self._next_fence(connection, tree_key)
             if claim := self._retried(connection, tree_key, request, digest):
                 connection.rollback()  # a retry uses up no fence
                 return claim
-            self._make_way(connection, tree_key)
+            latest = self._make_way(connection, self.activity.names_of(tree, takeover.folder, connection))
+            if attempts_so_far(latest) != takeover.attempts:
+                raise Problem("state_changed", "Another attempt has just ended. Ask for the state again.")
             if confirm:
-                request = replace(request, confirmed_by=confirm(Turn(self, connection)))
+                request = replace(request, confirmed_by=confirm(partial(self.approvals.use, connection)))
             self.approvals.outdate_all(connection, tree_key)
-            return self._insert(connection, tree_key, stored_name(workspace), request, digest, fence, handoff)
+            if latest:
+                fence = max(fence, latest.fence + 1)  # it goes on rising after a move
+                is_closed_case = sa.and_(claims.c.id == latest.id, claims.c.is_settled)
+                connection.execute(claims.update().where(is_closed_case).values(found=None))  # saves space
+            this_tree = trees.update().where(trees.c.tree == tree_key)
+            connection.execute(this_tree.values(fence=fence, **_columns_of(takeover.folder)))
+            return self._insert(
+                connection, tree_key, stored_name(workspace), request, digest, fence, takeover
+            )
+
+    def note_folder(self, tree: str, folder: Folder) -> None:
+        """Bring a tree's stamps up to date, unless another folder has taken its name."""
+        is_same = sa.func.coalesce(trees.c.inode, folder.inode) == folder.inode
+        update = trees.update().where(trees.c.tree == stored_name(tree), is_same)
+        with self._database.writing(fail_fast=True) as connection:
+            connection.execute(update.values(**_columns_of(folder)))
 
     def renew(self, claim_id: str, ttl_seconds: int | None) -> Claim:
         """Extends it from now, by default for as long as it was first taken."""
         seconds = claims.c.ttl_seconds if ttl_seconds is None else ttl_seconds
         expires_at = self._now + seconds * 1000
         with self._database.writing() as connection:
-            if renewed := self._update_active(connection, claims.c.id == claim_id, expires_at=expires_at):
+            if renewed := self._update_active(connection, claim_id, expires_at=expires_at):
                 return renewed
             ended = self._find(connection, claim_id)
         raise Problem("claim_expired", f"The claim is {ended.status}. Stop the agent, or claim again.")
 
-    def release(self, claim_id: str, outcome: Outcome | None = None) -> Claim:
+    def release(
+        self, claim_id: str, outcome: Outcome | None, left: Collection[HandoffDigests] | None
+    ) -> Claim:
         """Releasing an ended claim changes nothing but a missing outcome, so a retry is safe."""
         with self._database.writing() as connection:
             tree_key = stored_name(self._find(connection, claim_id).tree)
@@ -151,7 +146,8 @@ class Store:
                 sa.select(trees.c.fence).where(trees.c.tree == tree_key).with_for_update()
             ).scalar_one()
             is_this_one = claims.c.id == claim_id
-            self._update_active(connection, is_this_one, ended_at=self._now, ended_as="released")
+            if self._update_active(connection, claim_id, ended_at=self._now, ended_as="released"):
+                self.attempts.note_left(connection, claim_id, left)
             if outcome:
                 # An agent often outlives its claim. Its outcome still counts, until the next claim is taken.
                 is_open_to_it = sa.and_(claims.c.fence == latest_fence, claims.c.outcome.is_(None))
@@ -160,14 +156,16 @@ class Store:
                 )
                 if noted.rowcount:
                     self.approvals.outdate_all(connection, tree_key)
+                    was_cut_off = claims.c.ended_as.is_distinct_from("released")
+                    self.attempts.note_left(connection, claim_id, left, was_cut_off)
             return self._find(connection, claim_id)
 
-    def free(self, tree: str) -> Claim | None:
-        """An operator's release, which needs no id."""
+    def free(self, claim_id: str, left: Collection[HandoffDigests] | None) -> Claim | None:
+        """End a claim for an operator. Return None if it has ended already."""
         with self._database.writing() as connection:
-            return self._update_active(
-                connection, claims.c.tree == stored_name(tree), ended_at=self._now, ended_as="freed"
-            )
+            if freed := self._update_active(connection, claim_id, ended_at=self._now, ended_as="freed"):
+                self.attempts.note_left(connection, claim_id, left)
+            return freed
 
     def check_writable(self, *, now: bool = False) -> None:
         """Raises `store_unavailable` unless a claim could be taken.
@@ -181,7 +179,7 @@ class Store:
         tree_key = f"/probe/{secrets.token_hex(8)}"  # no tree's name starts with a slash
         with self._database.writing(fail_fast=True) as connection:
             fence = self._next_fence(connection, tree_key)
-            self._insert(connection, tree_key, tree_key, ClaimRequest("probe", ""), "", fence)
+            self._insert(connection, tree_key, tree_key, ClaimRequest("probe", ""), "", fence, Takeover())
             connection.execute(claims.delete().where(claims.c.tree == tree_key))
             connection.execute(trees.delete().where(trees.c.tree == tree_key))
         self._database.mark_working()
@@ -220,13 +218,19 @@ class Store:
         connection.execute(upsert)
         return int(connection.execute(sa.select(trees.c.fence).where(trees.c.tree == tree_key)).scalar_one())
 
-    def _make_way(self, connection: sa.Connection, tree_key: str) -> None:
-        """Closes the tree's expired claim. Raises `workspace_claimed` if it has an active one."""
-        is_open = sa.and_(claims.c.tree == tree_key, claims.c.ended_at.is_(None))
-        lapsed = claims.update().where(is_open, claims.c.expires_at <= self._now)
-        connection.execute(lapsed.values(ended_at=claims.c.expires_at, ended_as="expired"))
-        if row := connection.execute(self._select.where(is_open)).first():
-            raise claimed(claim_of(row))
+    def _make_way(self, connection: sa.Connection, names: Collection[str]) -> Claim | None:
+        """Close the tree's expired claim, and return its latest. Raise if that one is active."""
+        activities = [self.activity.of_tree(name, connection) for name in names]
+        for claim in (activity.latest_claim for activity in activities):
+            if claim and claim.status == "expired":
+                lapsed = claims.update().where(claims.c.id == claim.id, claims.c.expires_at <= self._now)
+                closed = connection.execute(lapsed.values(ended_at=claims.c.expires_at, ended_as="expired"))
+                if not closed.rowcount:  # it was renewed at the last moment
+                    raise claimed(self._find(connection, claim.id))
+        latest = latest_among(activities)
+        if latest and latest.status == "active":
+            raise claimed(latest)
+        return latest
 
     def _insert(
         self,
@@ -236,7 +240,7 @@ class Store:
         request: ClaimRequest,
         digest: str,
         fence: int,
-        handoff: str | None = None,
+        takeover: Takeover,
     ) -> Claim:
         claim_id = secrets.token_hex(20)
         insert = claims.insert().values(
@@ -244,7 +248,10 @@ class Store:
             tree=tree_key,
             workspace=workspace_key,
             fence=fence,
-            handoff=handoff,
+            handoff=takeover.handoff and takeover.handoff.text,
+            identity=takeover.handoff and takeover.handoff.identity,
+            attempts=takeover.attempts,
+            found=json.dumps(takeover.found),
             request_digest=digest,
             taken_at=self._now,
             expires_at=self._now + request.ttl_seconds * 1000,
@@ -253,10 +260,11 @@ class Store:
         connection.execute(insert)
         return self._find(connection, claim_id)
 
-    def _update_active(
-        self, connection: sa.Connection, condition: sa.ColumnElement[bool], **values: object
-    ) -> Claim | None:
-        """The updated claim, or None if no active claim meets the condition."""
-        claim_id = connection.scalar(sa.select(claims.c.id).where(condition, self._is_active))
+    def _update_active(self, connection: sa.Connection, claim_id: str, **values: object) -> Claim | None:
+        """Return the updated claim, or None if it is not active."""
         update = claims.update().where(claims.c.id == claim_id, self._is_active).values(**values)
-        return self._find(connection, claim_id) if claim_id and connection.execute(update).rowcount else None
+        return self._find(connection, claim_id) if connection.execute(update).rowcount else None
+
+
+def _columns_of(folder: Folder | None) -> dict[str, str]:
+    return {"inode": folder.inode, "stamps": " ".join(sorted(folder.stamps))} if folder else {}

@@ -1,8 +1,9 @@
 """Claims and approvals, and the requests for them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from service.errors import Problem
 
@@ -35,8 +36,12 @@ class Claim:
     taken_at: datetime
     expires_at: datetime
     ended_at: datetime | None
-    handoff: str | None = None  # the `handoff_key` of the handoff that it took over
+    handoff: str | None = None  # the `HandoffDigests.text` of the handoff that it took over
     outcome: Outcome | None = None
+    attempts: str | None = None  # `attempts_so_far` when it was taken
+    # These two may be filled in later, which is no news to a waiting request.
+    identity: str | None = field(default=None, compare=False)
+    is_settled: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -51,9 +56,10 @@ class Approval:
     tree: str
     workspace: str
     handoff_file: str
-    state_id: str
+    state_id: str  # as stored, it is that of the workspace alone
     approved_by: str
     approved_at: datetime
+    attempts: str | None = None  # `attempts_so_far` when it was given
 
 
 @dataclass(frozen=True)
@@ -63,21 +69,49 @@ class Activity:
     latest_claim: Claim | None = None
     approvals: tuple[Approval, ...] = ()  # those that have not ended, oldest first
 
-    @property
-    def active_claim(self) -> Claim | None:
-        return self.latest_claim if self.latest_claim and self.latest_claim.status == "active" else None
-
 
 NO_ACTIVITY = Activity()
 
 
-@dataclass(frozen=True)
-class AttemptedHandoff:
-    """What finds the claims that bear on one handoff."""
+def latest_among(activities: Iterable[Activity]) -> Claim | None:
+    """Pick the latest claim of a tree that has had several names."""
+    claims = [activity.latest_claim for activity in activities if activity.latest_claim]
+    return max(claims, key=lambda claim: (claim.status == "active", claim.fence)) if claims else None
 
-    key: str
-    workspace: str
-    written_ms: int | None  # None for uploaded text
+
+def attempts_so_far(latest: Claim | None) -> str | None:
+    """Sum up a tree's ended claims in a text that changes when one ends or reports its outcome."""
+    if latest is None:
+        return None
+    return latest.attempts if latest.status == "active" else f"{latest.fence} {latest.outcome or ''}"
+
+
+class HandoffDigests(NamedTuple):
+    """Either of them tells a handoff. Both include its workspace's name."""
+
+    text: str
+    identity: str  # survives a correction of the text
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Tells a working tree under a new name, wherever the root is mounted.
+
+    A copy has another inode. A new folder may get a deleted one's inode, but shares no stamp with it.
+    """
+
+    inode: str
+    stamps: frozenset[str]  # the inode and the change time of some of its entries
+
+
+@dataclass(frozen=True)
+class Takeover:
+    """What a claim starts from."""
+
+    attempts: str | None = None  # the claim is refused unless `attempts_so_far` is still this
+    folder: Folder | None = None
+    handoff: HandoffDigests | None = None
+    found: Mapping[str, str] = field(default_factory=dict)  # the size and times of each handoff file, by path
 
 
 @dataclass(frozen=True)

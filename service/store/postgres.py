@@ -66,6 +66,10 @@ class PostgresBackend:
     def lock_for_migration(self, connection: sa.Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
 
+    def lock_folder(self, connection: sa.Connection, inode: str) -> None:
+        key = sa.cast(int(inode) % 2**63, sa.BigInteger)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+
     def needs_reopening(self, error: Exception) -> bool:
         return isinstance(error, sa.exc.ProgrammingError)  # such as a missing table
 

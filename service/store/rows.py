@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import sqlalchemy as sa
 
 from service.store.model import Approval, Claim, ClaimStatus
+from service.store.tables import claims
 
 
 def name_of(stored: str) -> str:
@@ -17,8 +18,12 @@ def _time(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds / 1000, UTC)
 
 
+def select_claims(now: sa.ColumnElement[int]) -> sa.Select[Any]:
+    """Select what `claim_of` needs. `now` is the database's clock."""
+    return sa.select(*(column for column in claims.c if column is not claims.c.found), now.label("now"))
+
+
 def claim_of(row: sa.Row[Any]) -> Claim:
-    """The row must also hold the database's clock, as `now`."""
     # An expired claim's row stays open until the next claim on its tree closes it.
     has_lapsed = row.ended_at is None and row.expires_at <= row.now
     status: ClaimStatus = row.ended_as or ("expired" if has_lapsed else "active")
@@ -37,6 +42,9 @@ def claim_of(row: sa.Row[Any]) -> Claim:
         ended_at=None if ended_at is None else _time(ended_at),
         handoff=row.handoff,
         outcome=row.outcome,
+        attempts=row.attempts,
+        identity=row.identity,
+        is_settled=bool(row.is_settled),
     )
 
 
@@ -49,4 +57,5 @@ def approval_of(row: sa.Row[Any]) -> Approval:
         state_id=row.state_id,
         approved_by=row.approved_by,
         approved_at=_time(row.approved_at),
+        attempts=row.attempts,
     )

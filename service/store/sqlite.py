@@ -104,6 +104,9 @@ class SqliteBackend:
     def lock_for_migration(self, connection: sa.Connection) -> None:
         """The write lock, which the transaction already holds, covers the whole file."""
 
+    def lock_folder(self, connection: sa.Connection, inode: str) -> None:
+        """Do nothing, as writers take turns already."""
+
     def needs_reopening(self, error: Exception) -> bool:
         return not _error_name(error).startswith(_PASSING_ERRORS)
 

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text, text
 
 metadata = MetaData()
 
@@ -13,6 +13,9 @@ trees = Table(
     metadata,
     Column("tree", Text, primary_key=True),
     Column("fence", BigInteger, nullable=False),
+    Column("inode", Text),  # this and the next hold a `Folder`
+    Column("stamps", Text),
+    Index("pickup_trees_inode", "inode"),
 )
 
 claims = Table(
@@ -34,6 +37,12 @@ claims = Table(
     Column("ended_as", Text),
     Column("handoff", Text),  # a digest of its workspace and text; null for a first agent and before 0003
     Column("outcome", Text),
+    Column("identity", Text),  # a digest of its workspace and `Handoff.identity`
+    Column("attempts", Text),  # `attempts_so_far` when it was taken
+    Column("found", Text),  # `Takeover.found` as JSON, until it is settled and another is taken
+    Column("is_settled", Boolean),  # true once the handoffs that it left are noted, and null before
+    Index("pickup_claims_identity", "tree", "identity", "fence"),
+    Index("pickup_claims_workspace", "tree", "workspace", "fence"),
     Index("pickup_claims_handoff", "tree", "handoff", "fence"),
     Index("pickup_claims_age", "taken_at"),
     Index("pickup_claims_fence", "tree", "fence", unique=True),
@@ -45,6 +54,14 @@ claims = Table(
         sqlite_where=text("ended_at IS NULL"),
         postgresql_where=text("ended_at IS NULL"),
     ),
+)
+
+# The handoffs that were written under a claim. Each has a row for its text and one for its identity.
+left_handoffs = Table(
+    "pickup_left_handoffs",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("claim", Text, primary_key=True),
 )
 
 approvals = Table(
@@ -59,6 +76,7 @@ approvals = Table(
     Column("approved_at", BigInteger, nullable=False),
     Column("ended_at", BigInteger),
     Column("ended_as", Text),
+    Column("attempts", Text),  # `attempts_so_far` when it was given
     Index(
         "pickup_approvals_open",
         "tree",

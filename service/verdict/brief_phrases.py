@@ -132,6 +132,15 @@ _DECISION = {
         "the handoff says that the task is finished, so archive it or write a new one",
         "交接报告表明任务已完成，请将其归档或另写一份",
     ),
+    "held.attempt_done": (
+        "the last agent on this handoff ended as done, so write a new handoff or confirm to run it again",
+        "上一个接手的 Agent 已报告完成，请另写一份交接报告，或确认要再执行一次",
+    ),
+    "held.attempt_unknown": (
+        "the last agent on this handoff reported no outcome, so check that it has stopped and what it did "
+        "before you confirm",
+        "上一个接手的 Agent 没有报告结果，请核实它已停止及其完成的工作后再确认",
+    ),
     "held.attempt_failed": (
         "the last agent on this handoff failed, so find out why before you confirm",
         "上一个接手的 Agent 失败了，请查明原因后再确认",

@@ -34,7 +34,9 @@ RULES: dict[str, Rule] = {
     "workspace_claimed": Rule.ONLY_REPORTED,
     "task_finished": Rule.ONLY_REPORTED,
     "task_blocked": Rule.ONLY_REPORTED,
+    "attempt_done": Rule.ONLY_REPORTED,
     "attempt_failed": Rule.ONLY_REPORTED,
+    "attempt_unknown": Rule.ONLY_REPORTED,
     "claims_unavailable": Rule.ONLY_REPORTED,
     # The comparison was made, and a person should know what it rests on before a dispatch.
     "baseline_inferred": Rule.ONLY_REPORTED,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from service.digests import digest_of
 from service.facts.baseline import Since
 from service.facts.comparison import Basis
 from service.facts.git import Commit
@@ -47,7 +48,9 @@ Reason = Literal[
     "superseded",
     "task_finished",
     "task_blocked",
+    "attempt_done",
     "attempt_failed",
+    "attempt_unknown",
     "too_old",
     "other_workspace",
     "workspace_claimed",
@@ -81,7 +84,7 @@ class Holder:
 
 @dataclass(frozen=True)
 class LastClaim:
-    """The latest claim since the handoff."""
+    """The last claim that was taken on the handoff, or that left it in doubt."""
 
     holder: str
     fence: int
@@ -100,7 +103,13 @@ class Standing:
     claims_unavailable: bool = False
     approved_by: str | None = None  # who said yes to this state, by an approval or in the caller's own claim
     last_claim: LastClaim | None = None
-    attempt_failed: bool = False
+    attempt_reason: Reason | None = None  # what `last_claim` holds the next agent back with
+    attempts: str | None = None  # changes whenever an attempt on the working tree ends
+
+
+def state_id_after(attempts: str | None, workspace_state_id: str) -> str:
+    """Give the `state_id` that callers quote. It covers the attempts that have ended, and the workspace."""
+    return digest_of([workspace_state_id, attempts])[:32] if attempts else workspace_state_id
 
 
 @dataclass(frozen=True)
@@ -152,6 +161,10 @@ class Verdict:
     decision: Decision
     reasons: tuple[Reason, ...]
     approved_reasons: tuple[Reason, ...] = ()  # the reasons that a person's yes has lifted
+
+    @property
+    def state_id(self) -> str:
+        return state_id_after(self.standing.attempts, self.seen.state_id)
 
     @property
     def concerns(self) -> tuple[Reason, ...]:

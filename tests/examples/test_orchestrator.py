@@ -109,7 +109,7 @@ def test_a_restarted_loop_retries_nothing(scene):
     for name in lost:
         os.killpg(scene.starts(name)[0]["pid"], signal.SIGKILL)
         scene.await_endings(name, "expired")
-    assert scene.server.verdict(workspace="first-wrote", immediate=True)["decision"] == "proceed"
+    assert scene.server.verdict(workspace="first-wrote", immediate=True)["reasons"] == ["attempt_unknown"]
 
     loop = scene.loop(*options)
     scene.let_the_loop_look()
@@ -176,10 +176,11 @@ def test_what_happens_just_before_the_claim_counts(scene, monkeypatch):
 
     monkeypatch.setattr(example.Claim, "__init__", take_after_a_rival)
     scene.workspace("shop")
-    fleet._run_next_agent(row())
+    with pytest.raises(example.Refused, match="state_changed"):
+        fleet._run_next_agent(row())
     assert len(scene.starts("shop")) == 1
     scene.approve("shop")
-    with pytest.raises(example.Refused, match="confirmation_required"):
+    with pytest.raises(example.Refused, match="state_changed"):
         fleet._run_next_agent(row())
     assert len(scene.starts("shop")) == 2
 

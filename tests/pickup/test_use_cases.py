@@ -32,7 +32,7 @@ def refusal(use_case, *arguments, **options):
 
 
 def take(pickup, confirmed_by="on-call"):
-    state_id = pickup.verdict(SHOP, Options()).seen.state_id
+    state_id = pickup.verdict(SHOP, Options()).state_id
     return pickup.claims.take(SHOP, Options(), ClaimRequest("agent", state_id, confirmed_by=confirmed_by))
 
 

@@ -4,7 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from service.pickup.judging import judge_now
 from service.verdict.gate import Gate
+from service.verdict.model import Options
+from service.workspace.resolve import Selection
 from tests.builder import Workspace
 
 
@@ -68,6 +71,37 @@ def test_an_approval_ends_with_a_change_and_does_not_return_when_that_is_undone(
     shop.write("src/cart.py", "edited after the handoff\n")
     undone = verdict(client)
     assert (undone["state_id"], undone["decision"]) == (approved, "confirm")
+
+
+@pytest.mark.parametrize("query", ["?outcome=failed", "?outcome=done", "", None])
+def test_a_yes_does_not_cover_an_attempt_that_ended_since(client, sql, query):
+    before = verdict(client)["state_id"]
+    claim = take(client, confirmed_by="lead").json
+    assert approve(client, state_id=before).status_code == 201
+    if query is None:
+        sql.exec_driver_sql("UPDATE pickup_claims SET expires_at = taken_at")
+    else:
+        client.delete(f"/v1/claims/{claim['id']}{query}")
+    assert verdict(client)["decision"] == "confirm"
+    assert approve(client, state_id=before).json["code"] == "state_changed"
+    assert take(client, state_id=before, confirmed_by="lead").json["code"] == "state_changed"
+    now = verdict(client)["state_id"]
+    assert f'data-state-id="{now}"' in client.get("/workspace?workspace=shop").text
+    assert (approve(client).json["state_id"], verdict(client)["decision"]) == (now, "proceed")
+
+
+@pytest.mark.parametrize("skew_ms", [-60_000, 60_000])
+def test_only_a_change_after_an_approval_ends_it_whatever_the_clocks_say(client, shop, sql, skew_ms):
+    pickup = client.application.pickup
+    older = pickup.verdict(Selection("shop"), Options()).seen
+    shop.write("src/cart.py", "approved\n")
+    approve(client)
+    sql.exec_driver_sql(f"UPDATE pickup_approvals SET approved_at = approved_at + {skew_ms}")
+    judge_now(older, Options(), pickup.store, pickup.looks)
+    assert verdict(client)["decision"] == "proceed"
+    for text in ("edited again\n", "approved\n"):
+        shop.write("src/cart.py", text)
+        assert verdict(client)["decision"] == "confirm"
 
 
 def test_an_approval_is_for_its_own_workspace_and_not_for_a_copy(client, shop, root):

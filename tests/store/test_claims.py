@@ -1,6 +1,7 @@
 """Claims. The same tests run on SQLite and on PostgreSQL."""
 
 import http.client
+import shutil
 import subprocess
 import sys
 import threading
@@ -13,7 +14,9 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from service.errors import Problem
 from service.store import tables
+from service.store.database import Database
 from tests.builder import Workspace
 from tests.server import Server, eventually, pickup
 
@@ -68,7 +71,7 @@ def test_a_claim_blocks_everyone_but_its_holder_until_it_is_released(client, ser
         assert claim["id"] not in replica.get(path).text
 
     assert [replica.delete(f"/v1/claims/{claim['id']}").status_code for _ in range(2)] == [204, 204]
-    assert ask()["decision"] == "proceed"
+    assert ask()["reasons"] == ["attempt_unknown"]
     assert take().json["fence"] == 2
 
 
@@ -128,7 +131,7 @@ def test_a_claim_expires_unless_it_is_renewed(client, ask, take):
     assert client.post(renew, json={"ttl_seconds": 86_400}).json["expires_at"] > claim["expires_at"]
     assert client.post(renew).json["expires_at"] >= claim["expires_at"]
     client.post(renew, json={"ttl_seconds": 1})
-    eventually(lambda: ask()["decision"] == "proceed")
+    eventually(lambda: ask()["reasons"] == ["attempt_unknown"])
     assert refusal(client.post(renew)) == (409, "claim_expired")
     assert take(holder="agent-2").json["fence"] == 2
     client.delete(f"/v1/claims/{claim['id']}")
@@ -198,6 +201,56 @@ def test_a_store_that_reads_but_cannot_write_lets_nothing_proceed(client, ask, t
     assert_up(client, ask, take)
 
 
+def test_a_full_store_hides_neither_a_claim_nor_a_handoffs_age(ask, take, monkeypatch):
+    def refuse(*_, **__):
+        raise Problem("store_unavailable", "The store is full.")
+
+    take()
+    monkeypatch.setattr(Database, "writing", refuse)
+    assert ask()["reasons"] == ["workspace_claimed"]
+    monkeypatch.setattr(Database, "look_up", refuse)
+    assert ask(max_age=0)["reasons"] == ["too_old", "claims_unavailable"]
+
+
+def test_a_moved_working_tree_keeps_its_holder_its_attempts_and_its_fence(root, shop, client, ask, take):
+    claim = take().json
+    shop.write("src/cart.py", "the agent has started\n")
+    shop.commit()
+    shop.path.rename(root / "shop2")
+    assert ask(workspace="shop2")["claimed_by"]["holder"] == "agent-1"
+    assert client.get("/v1/workspaces").json["items"][0]["decision"] == "blocked"
+    assert refusal(take(workspace="shop2")) == (409, "workspace_claimed")
+    assert ask(workspace="shop2", claim=claim["id"])["claimed_by"] is None
+
+    client.delete(f"/v1/claims/{claim['id']}?outcome=done")
+    assert "attempt_done" in ask(workspace="shop2")["reasons"]
+    assert take(workspace="shop2").json["fence"] == 2
+    assert [each["fence"] for each in client.get("/v1/claims?workspace=shop2").json["items"]] == [2, 1]
+    (root / "shop2").rename(shop.path)
+    assert ask()["claimed_by"]["fence"] == 2
+    assert client.application.pickup.claims.free("shop").claim.fence == 2
+    assert take().json["fence"] == 3
+
+
+def test_a_copy_or_a_new_folder_with_the_same_inode_is_another_tree(root, shop, take, sql):
+    take()
+    shutil.copytree(shop.path, root / "copy")
+    shutil.rmtree(shop.path)
+    Workspace.make(root / "stranger").hand_off()
+    inode = str((root / "stranger").stat().st_ino)  # ext4 hands it out again by itself, and tmpfs does not
+    sql.execute(tables.trees.update().values(inode=inode))
+    assert [take(workspace=name).json["fence"] for name in ("copy", "stranger")] == [1, 1]
+
+
+def test_a_replica_with_the_root_elsewhere_agrees(root, tmp_path, serve, database_url, ask, take):
+    take()
+    shutil.copytree(root, tmp_path / "mirror")
+    assert ask(using=serve(root=str(tmp_path / "mirror"), database_url=database_url))["decision"] == "blocked"
+    (root / "shop").rename(root / "shop2")
+    replica = serve(root=str(root.rename(tmp_path / "elsewhere")), database_url=database_url)
+    assert ask(using=replica, workspace="shop2")["decision"] == "blocked"
+
+
 def test_a_store_that_was_down_is_used_again_without_a_restart(
     request, client, ask, take, database_url, tmp_path
 ):
@@ -240,7 +293,7 @@ def claim_body(server):
     return {
         "workspace": "shop",
         "holder": "a",
-        "immediate": True,
+        "confirmed_by": "on-call",
         "state_id": server.verdict(workspace="shop")["state_id"],
     }
 
@@ -256,8 +309,8 @@ def test_exactly_one_of_sixteen_wins_each_of_200_races(replicas):
         assert set(pool.map(lambda number: replicas[number % 2].call("GET", "/readyz")[0], range(16))) == {
             200
         }
-        body = claim_body(replicas[0])
         for turn in range(200):
+            body = claim_body(replicas[0])
             answers = list(pool.map(race, range(16)))
             assert (
                 sorted(answer.get("code", "won") for _, answer in answers)
@@ -280,13 +333,15 @@ def test_simultaneous_retries_all_get_the_one_claim(replicas):
 
 
 def test_every_acknowledged_claim_survives_kill_9(replicas, root, database_url):
-    body, acknowledged = claim_body(replicas[0]), []
+    acknowledged = []
 
     def compete(number):
         server, deadline = replicas[number % 2], time.monotonic() + 60
         while time.monotonic() < deadline:
             try:
-                status, claim = server.call("POST", "/v1/claims", body | {"holder": f"agent-{number}"})
+                status, claim = server.call(
+                    "POST", "/v1/claims", claim_body(server) | {"holder": f"agent-{number}"}
+                )
                 if status == 201:
                     acknowledged.append((claim["fence"], claim["holder"]))
                     server.call("DELETE", f"/v1/claims/{claim['id']}")
@@ -302,7 +357,7 @@ def test_every_acknowledged_claim_survives_kill_9(replicas, root, database_url):
         items = server.call("GET", "/v1/claims", workspace="shop", limit=500)[1]["items"]
         assert set(acknowledged) <= {(item["fence"], item["holder"]) for item in items}
         pickup("release", "shop", env=server.settings)
-        assert server.call("POST", "/v1/claims", body)[1]["fence"] > max(acknowledged)[0]
+        assert server.call("POST", "/v1/claims", claim_body(server))[1]["fence"] > max(acknowledged)[0]
 
 
 def test_the_example_asks_claims_hands_over_renews_and_releases(shop, root, database_url):

@@ -11,7 +11,7 @@ from service.settings import Settings
 from service.store import database, migration
 from service.store.claims import Store
 from service.store.database import Database
-from service.store.model import ClaimRequest
+from service.store.model import ClaimRequest, Takeover
 from service.store.postgres import _MIGRATION_LOCK
 
 AN_HOUR = 3600
@@ -68,7 +68,7 @@ def locked(sql, what):
 
 
 def take(store, tree="shop"):
-    return store.take(tree, tree, ClaimRequest("agent-1", "state"), "digest")
+    return store.take(tree, tree, ClaimRequest("agent-1", "state"), "digest", Takeover())
 
 
 def time_out_once(store):
@@ -84,14 +84,14 @@ def test_a_write_that_timed_out_leaves_reads_as_they_were(new_store, sql, withou
     monkeypatch.setattr(migration, "is_current", lambda _: pytest.fail("the schema was forgotten"))
     with locked(sql, "writes"):
         time_out_once(store)
-        assert without_waiting(store.active, "shop") == claim
-        assert without_waiting(store.activity.of_all_trees)["shop"].active_claim == claim
+        assert without_waiting(store.activity.of_tree, "shop").latest_claim == claim
+        assert without_waiting(store.activity.of_all_trees)["shop"].latest_claim == claim
 
 
 def test_a_worker_that_starts_while_the_lock_is_held_reads_at_once(new_store, sql, without_waiting):
     claim = take(new_store())
     with locked(sql, "writes"):
-        assert without_waiting(new_store().active, "shop") == claim
+        assert without_waiting(new_store().activity.of_tree, "shop").latest_claim == claim
 
 
 @pytest.mark.parametrize("what", POSTGRES_LOCKS)
@@ -99,7 +99,7 @@ def test_after_a_failed_write_no_worker_waits_for_the_lock_and_all_recover(
     new_store, sql, without_waiting, what
 ):
     def as_for_a_verdict(store):
-        store.active("shop")
+        store.activity.of_tree("shop")
         store.check_writable()
 
     stores = [new_store(), new_store()]

@@ -27,7 +27,9 @@ def take(shop, ask):
 
 
 @pytest.mark.parametrize("pool_mode", ["session", "transaction"])
-def test_claims_work_through_pgbouncer_and_leave_nothing_on_its_connections(postgres, serve, take, pool_mode):
+def test_claims_work_through_pgbouncer_and_leave_nothing_on_its_connections(
+    postgres, shop, serve, take, pool_mode
+):
     if not PGBOUNCER:
         assert not os.environ.get("REQUIRE_ALL_TESTS"), "PgBouncer is not installed"
         pytest.skip("PgBouncer is not installed")
@@ -39,6 +41,7 @@ def test_claims_work_through_pgbouncer_and_leave_nothing_on_its_connections(post
             assert claim["fence"] == fence
             for _ in range(8):  # the driver would prepare a statement at its sixth use
                 assert client.post(f"/v1/claims/{claim['id']}/renew").status_code == 200
+            shop.hand_off(step=f"Take step {fence}")
             assert client.delete(f"/v1/claims/{claim['id']}").status_code == 204
         with psycopg.connect(url.replace("+psycopg", "")) as other_program:
             left = "SELECT current_setting('lock_timeout'), count(*) FROM pg_prepared_statements"

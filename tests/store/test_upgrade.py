@@ -27,7 +27,7 @@ def test_the_claims_of_the_first_release_survive_the_migration(shop, serve, ask,
     ]
     assert client.delete(f"/v1/claims/{held}?outcome=done").status_code == 204
     assert [item["outcome"] for item in client.get("/v1/claims?all=true").json["items"]] == ["done", None]
-    state = {"workspace": "shop", "state_id": verdict["state_id"]}
+    state = {"workspace": "shop", "state_id": ask(using=client)["state_id"]}
     assert client.post("/v1/approvals", json=state | {"approved_by": "lead"}).status_code == 201
     claim = client.post("/v1/claims", json=state | {"holder": "agent-3"}).json
     assert (claim["fence"], claim["confirmed_by"]) == (3, "lead")

@@ -39,7 +39,9 @@ def workspace(call: Call) -> Reply:
 def _approval_id(pickup: Pickup, verdict: Verdict) -> str | None:
     if not (verdict.standing.approved_by and pickup.store):
         return None
-    approval = approval_for(verdict.seen, pickup.store.activity_on(verdict.seen.tree))
+    approval = approval_for(
+        verdict.seen, verdict.standing.attempts, pickup.store.activity.of_tree(verdict.seen.tree)
+    )
     return approval.id if approval else None
 
 
