@@ -41,6 +41,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.fleet
 	$(BIN)/python -m bench.commands
 	$(BIN)/python -m bench.waiting
+	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.load
 
 soak: $(READY)
