@@ -6,6 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from service.digests import digest_of
+
+FIRST_ROOT_FILE = "first-root"
+
 
 class SettingsError(Exception):
     pass
@@ -100,7 +104,7 @@ def _autocrlf(text: str) -> str:
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is the variable `PICKUP_<NAME>`."""
+    """Each field but `state_home` is the variable `PICKUP_<NAME>`."""
 
     root: str
     host_root: str | None = None
@@ -113,6 +117,7 @@ class Settings:
     token: str | None = None
     allowed_hosts: frozenset[str] = frozenset()
     state_dir: str | None = None  # None for a one-off command, which writes nothing
+    state_home: str | None = None  # holds every root's default state folder; None if one was given
     database_url: str | None = None
     watch: bool = True
     discovery_depth: int = 3
@@ -121,7 +126,9 @@ class Settings:
     git_autocrlf: str | None = None
 
 
-VARIABLES = {f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings)}
+VARIABLES = {
+    f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings) if field.name != "state_home"
+}
 # Each reader turns a variable's text into the value, or raises a ValueError that says what it must be.
 _READERS: dict[str, Callable[[str], Any]] = {
     "root": _folder,
@@ -146,8 +153,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 
 def load_settings(environ: Mapping[str, str]) -> Settings:
     """An empty variable counts as unset, as compose passes them. All faults are reported together."""
-    state_home = environ.get("XDG_STATE_HOME") or "~/.local/state"
-    values: dict[str, Any] = {"root": _path("."), "state_dir": _path(f"{state_home}/pickup")}
+    values: dict[str, Any] = {"root": _path(".")}
     faults = []
     for variable, name in VARIABLES.items():
         if text := environ.get(variable, "").strip():
@@ -159,4 +165,19 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
         faults.append("PICKUP_HOST_TRANSCRIPT_ROOT needs PICKUP_TRANSCRIPT_ROOT.")
     if faults:
         raise SettingsError("\n".join(faults))
+    if "state_dir" not in values:
+        home = values["state_home"] = _path(f"{environ.get('XDG_STATE_HOME') or '~/.local/state'}/pickup")
+        values["state_dir"] = default_state_dir(home, values["root"], has_sqlite="database_url" not in values)
     return Settings(**values)
+
+
+def default_state_dir(home: str, root: str, *, has_sqlite: bool = True) -> str:
+    """Give `home` itself to the first root that keeps its claims there, and any other a folder in it."""
+    try:
+        with open(os.path.join(home, FIRST_ROOT_FILE), "rb") as file:
+            first_root = os.fsdecode(file.read())
+    except OSError:
+        first_root = ""
+    if first_root == root or (has_sqlite and not first_root):
+        return home
+    return os.path.join(home, "roots", f"{os.path.basename(root)[:40]}-{digest_of([root])[:16]}")

@@ -17,7 +17,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from service import limits
-from service.api.state_folder import prepare_state_folder
+from service.api.state_folder import prepare_state_folder, with_own_state_folder
 from service.api.worker import Worker
 from service.git.runner import drop_unwanted_variables
 from service.logs import configure_logs
@@ -124,6 +124,7 @@ def _address_of(arbiter: Any) -> str:
 
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """`on_ready` is given the server's address."""
+    settings = with_own_state_folder(settings)
     _check_can_start(settings)
     configure_logs()
     drop_unwanted_variables()

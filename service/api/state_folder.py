@@ -1,14 +1,43 @@
 """Makes the state folder ready, also for a server that is started as another user than last time."""
 
+import fcntl
 import os
 import stat
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from service.settings import Settings, SettingsError
+from service.settings import FIRST_ROOT_FILE, Settings, SettingsError, default_state_dir
 
 _DATABASE = "claims.sqlite"
 _INDEX_COPIES = "indexes"
+
+
+def with_own_state_folder(settings: Settings) -> Settings:
+    """Take over the default folder if no root has yet. Of several that start at once, one gets it.
+
+    Nothing is moved, so a server of an earlier version that still runs there sees the same claims.
+    """
+    home = settings.state_home
+    if home is None or settings.state_dir != home:
+        return settings
+    try:
+        os.makedirs(home, 0o700, exist_ok=True)
+        folder = os.open(home, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            if not os.path.exists(note := os.path.join(home, FIRST_ROOT_FILE)):
+                with open(f"{note}.new", "wb") as file:
+                    file.write(os.fsencode(settings.root))
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.replace(f"{note}.new", note)
+                os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise SettingsError(f"PICKUP_STATE_DIR cannot be made: {home}: {error.strerror}.") from None
+    return replace(settings, state_dir=default_state_dir(home, settings.root))
 
 
 def prepare_state_folder(settings: Settings) -> None:
