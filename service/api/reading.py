@@ -43,7 +43,8 @@ def too_large() -> Problem:
 
 def _parse_query(query: bytes) -> dict[str, str]:
     values: dict[str, str] = {}
-    for name, value in parse_qsl(query.decode("utf-8", "replace"), keep_blank_values=True):
+    text = query.decode("utf-8", "surrogateescape")  # a workspace's name need not be UTF-8
+    for name, value in parse_qsl(text, keep_blank_values=True, errors="surrogateescape"):
         if name in values:
             raise _invalid({name: ["Given more than once."]})
         values[name] = value

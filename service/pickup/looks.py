@@ -5,6 +5,7 @@ scan of a working tree, and the observation that joins the two.
 """
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 _KEPT_OBSERVATION_BYTES = 192 * 1024 * 1024
 _BYTES_PER_CHANGE = 400
 _BYTES_PER_NAME = 100
+_SHOWN_BYTE = re.compile(r"\\x([0-9a-f]{2})")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,16 @@ class State:
     workspace: str
     git: GitState | None
     state_id: str  # for the claim of a task's first agent
+
+
+class _MountOfShownNames(Mount):
+    """Also takes a name as an answer shows it, with each byte that is not UTF-8 or not printable in hex."""
+
+    def find(self, path: str, base: str | None = None) -> str | None:
+        found = super().find(path, base)
+        if "\\x" not in path or (found and os.path.lexists(found)):
+            return found
+        return super().find(_SHOWN_BYTE.sub(lambda byte: os.fsdecode(bytes.fromhex(byte[1])), path), base)
 
 
 class Looks:
@@ -78,7 +90,9 @@ class Looks:
         self._is_one_off = is_one_off
         self._records = records
         self._uses_records = settings.records
-        self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
+        self.mount = _MountOfShownNames(
+            settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs
+        )
         self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished, start=start_git)
         self._scanner = Scanner(
             self.runner,

@@ -41,6 +41,11 @@ def _is_unicode(text: str) -> None:
         raise ValidationError("Must not hold half a surrogate pair.")
 
 
+def _is_file_name(text: str) -> None:
+    """Let through the surrogates that stand for the bytes of a name that is not UTF-8."""
+    _is_unicode(re.sub("[\udc80-\udcff]", "", text))
+
+
 class _FullMatch(validate.Regexp):
     def __call__(self, value: Any) -> Any:
         if not self.regex.fullmatch(value):  # `$` alone lets a final line break through
@@ -51,7 +56,11 @@ class _FullMatch(validate.Regexp):
 def _text(
     description: str, example: str | None = None, *, shortest: int = 1, longest: int = 200, **options: Any
 ) -> fields.String:
-    checks = [validate.Length(shortest, longest), options.pop("pattern", _NO_NUL), _is_unicode]
+    checks = [
+        validate.Length(shortest, longest),
+        options.pop("pattern", _NO_NUL),
+        options.pop("encoding", _is_unicode),
+    ]
     return fields.String(validate=checks, metadata=_about(description, example), **options)
 
 
@@ -111,6 +120,7 @@ class WorkspaceQuery(Input):
         "consistent",
         shortest=0,
         longest=4096,
+        encoding=_is_file_name,
     )
 
 

@@ -1,6 +1,7 @@
 """Claims. The same tests run on SQLite and on PostgreSQL."""
 
 import http.client
+import os
 import shutil
 import subprocess
 import sys
@@ -249,6 +250,33 @@ def test_a_replica_with_the_root_elsewhere_agrees(root, tmp_path, serve, databas
     (root / "shop").rename(root / "shop2")
     replica = serve(root=str(root.rename(tmp_path / "elsewhere")), database_url=database_url)
     assert ask(using=replica, workspace="shop2")["decision"] == "blocked"
+
+
+def test_a_workspace_whose_name_is_not_utf8_goes_by_the_name_in_its_row(root, database_url):
+    name = os.fsdecode(b"caf\xe9")
+    Workspace.make(root / name).hand_off(workspace="/elsewhere")
+    with Server(root=root, database_url=database_url) as server:
+        (row,) = server.call("GET", "/v1/workspaces")[1]["items"]
+        shown = {"workspace": row["workspace"]}
+        state = shown | {"state_id": row["state_id"]}
+        assert server.call("POST", "/v1/approvals", state | {"approved_by": "lead"})[0] == 201
+        assert "Approved by" in server.call("GET", "/workspace", **shown)[1]
+        claim = server.call("POST", "/v1/claims", state | {"holder": "a"})[1]
+        assert (claim["workspace"], claim["confirmed_by"]) == ("caf\\xe9", "lead")
+        assert server.verdict(workspace=os.fsencode(name))["decision"] == "blocked"
+        refused = server.call("POST", "/v1/claims", state | {"workspace": name, "holder": "b"})[1]
+        assert refused["code"] == "workspace_claimed"
+        assert server.call("DELETE", f"/v1/claims/{claim['id']}", outcome="done")[0] == 204
+        state["state_id"] = server.verdict(**shown)["state_id"]
+        assert server.call("POST", "/v1/claims", state | {"holder": "b", "confirmed_by": "lead"})[0] == 201
+        assert "Freed" in pickup("release", row["workspace"], env=server.settings).stdout
+        page = server.call("GET", "/v1/claims", all=True, limit=1)[1]
+        assert (
+            server.call("GET", "/v1/claims", all=True, cursor=page["next_cursor"])[1]["items"][0]["fence"]
+            == 1
+        )
+        assert len(server.call("GET", "/v1/claims", **shown)[1]["items"]) == 2
+        assert [server.call("GET", path)[0] for path in ("/?q=%FF", "/v1/pickup?%FF=1")] == [422, 422]
 
 
 def test_a_store_that_was_down_is_used_again_without_a_restart(
