@@ -78,6 +78,13 @@ def time_out_once(store):
             take(store, "other")
 
 
+def test_a_claim_is_refused_if_an_attempt_ended_while_it_waited_for_its_turn(new_store):
+    store = new_store()
+    store.release(take(store).id, "failed", ())
+    with pytest.raises(Problem, match="Another attempt has just ended"):
+        take(store)
+
+
 def test_a_write_that_timed_out_leaves_reads_as_they_were(new_store, sql, without_waiting, monkeypatch):
     store = new_store()
     claim = take(store)
