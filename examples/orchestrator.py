@@ -45,6 +45,7 @@ SHORT_PATIENCE_SECONDS = 2  # how long to retry while somebody waits for this pr
 GRACE_SECONDS = 5  # between asking an agent to end and killing it
 
 stopping = threading.Event()
+direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # a proxy would see the token
 
 
 def log(message: str) -> None:
@@ -93,7 +94,7 @@ class Api:
         data = json.dumps(body).encode() if body else None
         request = urllib.request.Request(f"{self.url}/v1/{path}", data, headers, method=method)
         try:
-            with urllib.request.urlopen(request, timeout=timeout) as response:
+            with direct.open(request, timeout=timeout) as response:
                 text = response.read().decode()
                 is_json = response.headers.get_content_type() == "application/json"
                 return Reply(json.loads(text) if text and is_json else text, response.headers.get("ETag", ""))

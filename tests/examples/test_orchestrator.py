@@ -5,6 +5,7 @@ import importlib.util
 import os
 import re
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -38,6 +39,15 @@ def test_one_workspace_is_released_with_the_outcome(scene):
     assert scene.endings("shop") == ["failed", "done"]
     assert [start["fence"] for start in scene.starts("shop")] == ["1", "2"]
     assert "take the first open step" in scene.starts("shop")[1]["context"]
+
+
+def test_no_request_goes_to_a_proxy(scene, monkeypatch):
+    scene.workspace("shop")
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))  # it does not listen, so a request to it fails
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert scene.run("--immediate", "shop", "--", *scene.agent).returncode == 0
 
 
 def test_one_workspace_stops_its_agent_on_sigterm(scene):
