@@ -76,7 +76,7 @@ def test_unknown_routes_and_methods(client):
 
 
 def test_a_crash_shows_no_internals(client, monkeypatch):
-    monkeypatch.setattr("service.pickup.reader.resolve", lambda *_: {}["a private detail"])
+    monkeypatch.setattr("service.pickup.looks.Looks.observe", lambda *_: {}["a private detail"])
     response = client.get("/v1/pickup")
     assert problem(response) == (500, "internal_error")
     assert "private" not in response.text

@@ -82,9 +82,10 @@ def _key_reused(stage: Stage, operation: Operation) -> TestResponse:
 
 
 def _claim_has_ended(stage: Stage, operation: Operation) -> TestResponse:
-    claim_id = stage.make("takeClaim", _KEY)
-    stage.send("releaseClaim", id=claim_id)
-    return stage.send(operation.name, _KEY, id=claim_id)
+    claim = stage.send("takeClaim", _KEY).get_json()
+    stage.send("releaseClaim", id=claim["id"])
+    same_state = {"state_id": claim["state_id"]} if operation.name == "takeClaim" else {}
+    return stage.send(operation.name, _KEY, id=claim["id"], **same_state)
 
 
 # The last two take a patch, as no file is unreadable to root, and a real overload is slow.
