@@ -2713,7 +2713,7 @@ paths:
           type: string
       - in: query
         name: outcome
-        description: How the agent's run ended. After `failed`, a person must confirm the next.
+        description: How the agent's run ended. The verdict on its handoff then says so.
         schema:
           type: string
           enum:
@@ -2785,7 +2785,7 @@ paths:
       - approvals
       summary: Approve the state that a person saw
       description: The verdict for that state turns from `confirm` to `proceed`. A `blocked` one stays blocked.
-        The approval ends when the state changes, when a claim is taken, or when it is withdrawn.
+        The approval ends when the state changes, when a claim is taken or ends, or when it is withdrawn.
       requestBody:
         required: true
         content:
@@ -3765,7 +3765,9 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - attempt_done
             - attempt_failed
+            - attempt_unknown
             - too_old
             - other_workspace
             - workspace_claimed
@@ -3805,7 +3807,9 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - attempt_done
             - attempt_failed
+            - attempt_unknown
             - too_old
             - other_workspace
             - workspace_claimed
@@ -4358,7 +4362,9 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - attempt_done
             - attempt_failed
+            - attempt_unknown
             - too_old
             - other_workspace
             - workspace_claimed
@@ -6596,8 +6602,8 @@ components:
         title: The workspace is not in the expected state
         status: 409
         code: state_changed
-        detail: This is not the present `state_id`. The workspace or its handoff may have changed since. Ask `GET
-          /v1/pickup` for it.
+        detail: This is not the present `state_id`. The workspace or its handoff may have changed since, or an attempt
+          may have ended. Ask `GET /v1/pickup` for it.
         request_id: job-7
     handoff_empty:
       summary: handoff_empty
