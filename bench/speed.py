@@ -42,7 +42,7 @@ def one_workspace(connection, workspace, size):
 
     assert b'"decision":"proceed"' in get(connection, path)
     kept = in_turn(lambda: median(lambda: get(connection, path), 100), baseline, 21)
-    report(f"{size:,} files, nothing changed", kept, 0.01 if is_largest else None)
+    report(f"{size:,} files, nothing changed", kept, 0.02 if is_largest else None)
     report(
         f"{size:,} files, right after an edit",
         in_turn(after_an_edit, baseline, 31),

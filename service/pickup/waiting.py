@@ -19,6 +19,7 @@ from service.files import signature
 from service.pickup.looks import Looks
 from service.store.model import NO_ACTIVITY, Activity
 from service.watching.grounds import Grounds, collecting_grounds
+from service.watching.scope import SignatureOf
 
 if TYPE_CHECKING:
     from service.store.claims import Store
@@ -33,8 +34,8 @@ class Tagged(Protocol):
 Answer = TypeVar("Answer", bound=Tagged)
 
 _TICK_SECONDS = 0.2
-_DISK_PAUSE_PER_BUSY_SECOND = 50  # the changes that raise no event are looked for within 2% of a core
-_HANG_UP_SECONDS = 1.0
+_DISK_PAUSE_PER_BUSY_SECOND = 100  # the changes that raise no event are looked for within 1% of a core
+_HANG_UP_SECONDS = 0.8
 _POLL_SECONDS = 0.4
 _POLL_PAUSE_PER_BUSY_SECOND = 2
 _POLLS_AT_ONCE = 2  # so that many unwatched workspaces leave Git processes for other requests
@@ -48,11 +49,17 @@ class _Question(Generic[Answer]):
     def __init__(self) -> None:
         self.turn = threading.Condition()
         self.waiters = 0
+        self.sleepers: list[Callable[[], bool]] = []  # each tells whether its caller has left
         self.tag: str | None = None
         self.grounds = Grounds()
         self.asked_at = float("-inf")
         self.next_poll_at = 0.0
         self.is_outdated = False
+
+    def sleep(self, seconds: float, has_left: Callable[[], bool]) -> None:
+        self.sleepers.append(has_left)
+        self.turn.wait(seconds)
+        self.sleepers.remove(has_left)
 
     def ask_again(self, ask: Callable[[], Answer]) -> None:
         started = time.monotonic()
@@ -135,7 +142,7 @@ class Waiting:
                     with self._polls if question.grounds.needs_polling else nullcontext():
                         question.ask_again(ask)
                 else:
-                    question.turn.wait(min(deadline - time.monotonic(), _HANG_UP_SECONDS))
+                    question.sleep(deadline - time.monotonic(), has_left)
             # "Nothing has changed" is a verdict too, so it must be as fresh as any other.
             if is_known(question.answer) and question.asked_at < deadline:
                 question.ask_again(ask)
@@ -163,7 +170,7 @@ class Waiting:
                     del self._questions[key]
 
     def _check_while_any_waits(self) -> None:
-        disk_due_at = 0.0
+        disk_due_at = callers_due_at = 0.0
         while True:
             time.sleep(_TICK_SECONDS)
             with self._lock:
@@ -171,6 +178,9 @@ class Waiting:
                 if not questions:
                     self._is_checking = False
                     return
+            if time.monotonic() >= callers_due_at:
+                callers_due_at = time.monotonic() + _HANG_UP_SECONDS
+                _wake_those_that_left(questions)
             with_stats, started = time.monotonic() >= disk_due_at, time.thread_time()
             try:
                 self._check(questions, with_stats=with_stats)
@@ -183,25 +193,33 @@ class Waiting:
         if not self._is_closed:
             self._store_watch.refresh()
             self._looks.take_in_events()
+        signature_of = cache(signature) if with_stats else None
         for question in questions:
             if not question.turn.acquire(blocking=False):
                 continue  # it is being asked right now
             try:
                 if self._is_closed:
                     question.turn.notify_all()
-                elif question.is_outdated or self._may_have_changed(question, with_stats=with_stats):
+                elif question.is_outdated or self._may_have_changed(question, signature_of):
                     question.is_outdated = True
                     question.turn.notify()
             finally:
                 question.turn.release()
 
-    def _may_have_changed(self, question: _Question[Any], *, with_stats: bool) -> bool:
+    def _may_have_changed(self, question: _Question[Any], signature_of: SignatureOf | None) -> bool:
         grounds = question.grounds
         if grounds.needs_polling and time.monotonic() >= question.next_poll_at:
             return True
         if time.time() > grounds.ends_at or self._store_watch.differs_from(grounds.stored):
             return True
-        if with_stats:
-            signature_of = cache(signature)
+        if signature_of:
             return not all(proof.holds(float("inf"), signature_of) for proof in grounds.proofs)
         return any(proof.has_had_an_event() for proof in grounds.proofs)
+
+
+def _wake_those_that_left(questions: list[_Question[Any]]) -> None:
+    for question in questions:
+        if question.turn.acquire(blocking=False):
+            if any(has_left() for has_left in question.sleepers):
+                question.turn.notify_all()
+            question.turn.release()
