@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from service.escapes import Span, readings
+from service.secret_places import is_odd, is_placeholder, is_placeholder_or_path, secrets_by_place
 
 MARK = "[REDACTED]"
 
@@ -28,18 +29,13 @@ _TOKENS = {
     "SendGrid key": r"SG\.[\w-]{16,64}\.[\w-]{16,}",
     "package registry token": r"npm_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|dckr_pat_[\w-]{20,}",
     "Vault token": r"hv[sb]\.[\w-]{24,}",
+    "age key": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    "password hash": r"\$(?:2[aby]|apr1|[156y]|argon2i?d?)\$[\w./$=,+]{20,}",
+    "webhook address": r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,}",
 }
 _TOKEN_START = r"(?<![A-Za-z0-9])"
 # What follows "-----BEGIN" or "-----END". Example: " RSA PRIVATE KEY-----".
 _KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----"
-# How the name of a key that holds a secret ends.
-SECRET_NAME = r"""(?i:
-    (?: secret | passw(?:or)?d | passphrase | token | credentials?
-      | (?<![a-z])pass | [_.-]pwd?                # DB_PASS and MYSQL_PWD, but not BYPASS or PWD
-      | (?:api|access|account|secret|private|encryption|signing|master)[_-]?key
-    )
-    (?: [_.-]? (?: \d{1,2} | base | prod(?:uction)? | staging | dev | test | old | new ) )?
-)"""
 
 
 class _Rule(NamedTuple):
@@ -94,101 +90,30 @@ _RULES = [
         """,
     ),
     _rule("JWT", r"(?<![\w-]) (?P<secret>eyJ[\w-]{8,} \.[\w-]{8,} \.[\w-]*)"),
-    _rule(
-        "password in a URL",
-        r"""
-        ://[^\s:/]{0,100}:                # the user
-        (?!\d{1,5}[,;"'`)])               # not a port, as in "http://host:80,me@example.com"
-        (?P<secret>[^\s/"'`]{1,256}) @
-        """,
-    ),
-    _rule("password in a URL", r"(?i) [?&;] (?:passw(?:or)?d|pwd) = (?P<secret>[^\s&;\"'`)]{1,256})"),
-    _rule(
-        "credential",
-        r"""(?i)
-        \b(?:bearer|authorization:\ basic)[ ]
-        (?P<secret> (?=\S{0,60}[\d=]) [\w.~+/=-]{16,} )  # with a digit or "=", so not a long word
-        """,
-    ),
-    _rule(
-        "credential",
-        rf"""(?i)
-        {SECRET_NAME} ["'`]? \ {{0,3}} [:=] \ {{0,3}} ["'`]?         # api_key = ", or "token": "
-        (?P<secret>
-          (?=[\w+/=-]{{0,60}}\d) (?=[\w+/=-]{{0,60}}[a-z])           # with a digit and a letter
-          [\w+/=-]{{20,}}
-        )
-        """,
-    ),
-    # An environment variable, such as DB_PASSWORD=hunter22. Code seldom has that case and no spaces.
-    _rule(
-        "credential",
-        rf"""
-        (?=[A-Z_]{{3}}) {SECRET_NAME} (?<![a-z]) = ["']?
-        (?! [A-Za-z_]{{1,40}} [.(\[] [A-Za-z_"'] | \$[({{] )  # not settings.token, get("x") or $(command)
-        (?P<secret> [^\s"'`\\]{{7,255}} [^\s"'`\\,;).] )
-        """,
-    ),
 ]
 _TOKEN_KINDS = list(_TOKENS)
 # One pattern for all tokens, with one group for each kind, so that the text is searched once.
 _TOKEN = re.compile(f"{_TOKEN_START}(?:{'|'.join(f'({pattern})' for pattern in _TOKENS.values())})", re.ASCII)
-_PLACEHOLDER = re.compile(
-    r"""
-      \$\{.* | \$[A-Z_]+ | [A-Z]+(?:_[A-Z]+)+                 # ${TOKEN}, $TOKEN, DB_PASSWORD
-    | [<{\[].*[>}\]] | %\S*[s%]                               # <token>, {token}, %s, %TOKEN%
-    | [*.]+ | AKIAX{16} | [\w-]{1,12}\.{3}[\w-]*              # already masked or shortened
-    | (?i: pass(?:word|wd)? | pwd | token )
-    | (?i: (?:[a-z0-9]{1,10}[_-]){0,3} (?:x{4,}|your[_-].*) ) # ghp_xxxx, sk-your-key
-    """,
-    re.VERBOSE,
-)
-_REST_OF_PATH = re.compile(r"[\w./-]{0,300}", re.ASCII)
-_LONGEST_PATH = 500
-# A word of a file's name, which random text seldom is.
-_NAME_WORD = re.compile(
-    r"""
-      [a-z]{0,24} (?:\d{1,14}[a-z]{0,12})?                    # oauth2, i18n, 0001
-    | [A-Z]{1,12} \d{0,3}                                     # README, S3
-    | [a-z]{0,12} \d{0,2} (?:[A-Z]{1,4}[a-z]{2,16}\d{0,2}){1,6} # useOAuth2Token, JWTProvider
-    """,
-    re.VERBOSE,
-)
-_PATH_SHAPE = re.compile(
-    r"""
-      [./~]{0,6} [a-z][a-z_-]{1,30} \d? / .*  # starts with a folder in lower case
-    | .* / [^/]* \.[a-z]{1,10}                # has a folder and an extension
-    | .* \.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|sh|md|txt|json|ya?ml|toml|env|pem|key)  # a file's name
-    """,
-    re.VERBOSE,
-)
+_WORD = re.compile(r"[\w!@#$%^&+~-]{6,}", re.ASCII)
 # Control characters but tab and newline, line separators, bidirectional controls, and lone surrogates.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def _is_path(text: str, start: int, end: int) -> bool:
-    """True if the value is a path made of words. Base64 may hold a slash too, but its parts are no words."""
-    rest = _REST_OF_PATH.match(text, end)
-    value = text[start : rest.end() if rest else end].rstrip(".")
-    if len(value) > _LONGEST_PATH or not _PATH_SHAPE.fullmatch(value):
-        return False
-    return all(_NAME_WORD.fullmatch(word) for word in re.split(r"[/._~-]", value))
-
-
-def is_placeholder_or_path(text: str, start: int, end: int) -> bool:
-    return bool(_PLACEHOLDER.fullmatch(text, start, end)) or _is_path(text, start, end)
-
-
 def _matches(text: str) -> Iterator[_Secret]:
-    """What the patterns find, but for placeholders and paths."""
+    """Yield the secrets that their shape or their place gives away."""
     for match in _TOKEN.finditer(text):
-        if not _PLACEHOLDER.fullmatch(match[0]):
+        if not is_placeholder(match[0]):
             yield _Secret(match.start(), match.end(), _TOKEN_KINDS[(match.lastindex or 1) - 1])
     for rule in _RULES:
         for match in rule.pattern.finditer(text):
             start, end = match.span("secret")
             if not is_placeholder_or_path(text, start, end):
                 yield _Secret(start, end, rule.kind)
+    placed = list(secrets_by_place(text))
+    # What one line gives away as a secret is one on the other lines too.
+    if known := {text[start:end] for start, end in placed if is_odd(text[start:end])}:
+        placed += [Span(*word.span()) for word in _WORD.finditer(text) if word[0] in known]
+    yield from (_Secret(start, end, "credential") for start, end in placed)
 
 
 def _secrets(text: str) -> list[_Secret]:
@@ -199,7 +124,7 @@ def _secrets(text: str) -> list[_Secret]:
         for start, end, kind in _matches(reading.text)
     ]
     merged: list[_Secret] = []
-    for secret in sorted(found):
+    for secret in sorted(found, key=lambda secret: secret.start):
         if merged and secret.start < merged[-1].end:
             previous = merged.pop()
             merged.append(previous._replace(end=max(secret.end, previous.end)))
@@ -215,6 +140,11 @@ def secret_lines(text: str) -> Iterator[SecretLine]:
         line += text.count("\n", position, secret.start)
         position = secret.start
         yield SecretLine(line, secret.kind)
+
+
+def secret_values(text: str) -> set[str]:
+    """Return the secrets as they are written, to find them again in values that were parsed from the text."""
+    return {text[start:end] for start, end, _ in _secrets(text)}
 
 
 def redact(text: str) -> str:

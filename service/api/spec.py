@@ -24,7 +24,7 @@ _DESCRIPTION = (
     "Start with `GET /v1/pickup`. Pickup never writes to a workspace, and reports whatever it "
     "could not check as unchecked. The examples name workspaces of `pickup serve --demo`, "
     "and the example responses are its answers, with fixed times, hashes and ids. "
-    "The lists of reasons, finding codes and error codes may grow: do not reject an answer for a new one, "
+    "A list of values under `x-extensible-enum` may grow: do not reject an answer for a new one, "
     "and never take it for an all-clear."
 )
 # For each field whose list of values grows, what a client should do with a value that it does not know.
@@ -224,7 +224,7 @@ def _mark_growing_lists(document: dict[str, Any]) -> None:
     for name, advice in _GROWING_LISTS.items():
         schema, field = name.split(".")
         described = document["components"]["schemas"][schema]["properties"][field]
-        described["description"] += f" Later versions may add values. For one that you do not know, {advice}."
+        described["description"] += f" For one that you do not know, {advice}."
 
 
 def _plain_copy(value: object) -> Any:

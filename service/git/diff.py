@@ -31,13 +31,16 @@ def diff_pieces(
     new_files = []
     for change in changes:
         path = os.path.normpath(os.path.join(workspace, change.path))
-        if change.status == "untracked" or not has_commits:
+        if change.status in ("untracked", "added") or not has_commits:
             if change.status != "deleted" and not is_behind_link(path):
                 new_files.append(_NewFile(path, change.path))
         elif top := find_top(os.path.dirname(path), NO_WATCH):
             shared = os.path.commonpath([workspace, os.path.dirname(path)])
             base = _Base(top, shared if is_within(shared, top) else top)
-            tracked.setdefault(base, []).append(os.path.relpath(path, top))
+            name = os.path.relpath(path, top)
+            tracked.setdefault(base, []).append(f":(literal){name}")
+            if change.status == "deleted" and os.path.isdir(path):  # its files are changes of their own
+                tracked[base].append(f":(literal,exclude){name}/")
     for base, paths in tracked.items():
         yield _tracked_diff(base, paths, workspace, scanner, limit)
     for file in new_files:
@@ -50,7 +53,7 @@ def _tracked_diff(base: _Base, paths: list[str], workspace: str, scanner: Scanne
     if base.folder != base.top:
         names.append(f"--relative={_as_prefix(os.path.relpath(base.folder, base.top))}")
     checkout = scanner.open(base.top, NO_WATCH)
-    return checkout.git("--literal-pathspecs", *_DIFF, *names, "HEAD", "--", *paths, cut_at=limit).stdout
+    return checkout.git(*_DIFF, *names, "HEAD", "--", *paths, cut_at=limit).stdout
 
 
 def _as_prefix(folder: str) -> str:

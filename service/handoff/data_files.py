@@ -14,7 +14,7 @@ from service.handoff.frontmatter import Frontmatter
 from service.handoff.model import Finding
 from service.handoff.yaml_values import Entry, Refused, Value, YamlReader, is_too_deep, too_deep
 from service.interruption import checkpoint
-from service.redaction import redact
+from service.redaction import MARK, redact, secret_values
 
 Entries = list[tuple[str, Entry]]  # in the file's order. Two YAML documents may have the same key.
 
@@ -146,16 +146,20 @@ class _DocumentsReader(YamlReader):
         return _as_text(event.value + (rest[0] if rest else ""))
 
 
-def redacted_entries(entries: Entries) -> Entries:
-    return [(redact(key), replace(entry, value=_redacted(key, entry.value))) for key, entry in entries]
+def redacted_entries(entries: Entries, source: str) -> Entries:
+    """Redact each value, also by the place that it has in `source`, from which it was parsed."""
+    known = secret_values(source)
+    return [(redact(key), replace(entry, value=_redacted(key, entry.value, known))) for key, entry in entries]
 
 
-def _redacted(key: str, value: Value) -> Value:
+def _redacted(key: str, value: Value, known: set[str]) -> Value:
     checkpoint()
     if isinstance(value, list):
-        return [_redacted(key, each) for each in value]
+        return [_redacted(key, each, known) for each in value]
     if isinstance(value, dict):
-        return {redact(name): _redacted(name, each) for name, each in value.items()}
+        return {redact(name): _redacted(name, each, known) for name, each in value.items()}
+    if value in known:
+        return MARK
     # Some secrets are known only by their key, such as `api_key`. Its last word is enough for that.
-    label = f"{re.sub(r'[^A-Za-z_-]', ' ', redact(key)[-16:])}: "
+    label = re.sub(r"[^\w-]|\d", " ", redact(key)[-16:]) + ": "
     return redact(label + redact(value))[len(label) :]

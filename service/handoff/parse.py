@@ -78,7 +78,7 @@ def _read_markdown(
     if not is_dbk:
         metadata, findings = read_labelled(frontmatter, sessions.current), []
     body = whole_body(Source(redacted.split("\n"), frontmatter.body_line), blocks, sections, metadata.spec)
-    keys = data_blocks(redacted_entries(list(frontmatter.entries.items())))
+    keys = data_blocks(redacted_entries(list(frontmatter.entries.items()), frontmatter.source or ""))
     head = redact(text.removesuffix(frontmatter.body)).rstrip()
     body = with_unread_keys(body, frontmatter, head, is_dbk=is_dbk)
     if _is_empty(sections):
@@ -106,7 +106,7 @@ def _read_markdown(
 
 def _read_data(text: str, data: DataFile) -> Handoff:
     """The keys give the sections. They also give the metadata, as those of a frontmatter do."""
-    entries = redacted_entries(data.entries)
+    entries = redacted_entries(data.entries, text)
     frontmatter = Frontmatter("", entries=dict(entries))
     lines: list[str] = []
     blocks = written_out([*data_blocks(entries), *yaml_comments(text)], lines)

@@ -13,6 +13,12 @@ from service.handoff import model as handoff
 from service.store.model import ClaimStatus, Outcome
 from service.verdict import model as verdict
 
+# Clients act on these, so they never grow. Only they are an `enum`, since a generated client refuses
+# a value that an `enum` lacks.
+_CLOSED_LISTS = (verdict.Decision, verdict.DriftStatus, verdict.Impact, handoff.Severity)
+_KNOWN_VALUES = "x-extensible-enum"
+_MAY_GROW = "Later versions may add values."
+
 
 def _options(
     description: str, example: object = None, nullable: bool = False, **options: Any
@@ -29,7 +35,11 @@ def _text(description: str, example: str | None = None, **options: Any) -> field
 def _choice(choices: Any, description: str, **options: Any) -> fields.String:
     """`choices` is a `Literal` type, or a collection of strings."""
     values = list(get_args(choices) or choices)
-    return _text(description, validate=validate.OneOf(values), **options)
+    if choices in _CLOSED_LISTS:
+        return _text(description, validate=validate.OneOf(values), **options)
+    field = _text(f"{description} {_MAY_GROW}", **options)
+    field.metadata = {**field.metadata, _KNOWN_VALUES: values}
+    return field
 
 
 def _number(description: str, example: int | None = None, **options: Any) -> fields.Integer:
@@ -57,8 +67,8 @@ def _many(schema: type[Schema], description: str, **options: Any) -> "fields.Lis
 
 
 def _reasons(description: str = "Every cause of a decision other than `proceed`.") -> "fields.List[str]":
-    reason = fields.String(validate=validate.OneOf(get_args(verdict.Reason)))
-    return fields.List(reason, **_options(description, ["workspace_drifted"]))
+    reason = fields.String(metadata={_KNOWN_VALUES: list(get_args(verdict.Reason))})
+    return fields.List(reason, **_options(f"{description} {_MAY_GROW}", ["workspace_drifted"]))
 
 
 def _root_hint() -> fields.String:
@@ -244,6 +254,8 @@ class ChangedFile(Schema):
         handoff.Role, "The first part of the handoff that names it. `stop_point` is half-done work."
     )
     renamed_from = _text("Its old path, if it was renamed unchanged.", nullable=True)
+    size = _number("In bytes. Null if it is deleted or no regular file.", 120, nullable=True)
+    withheld = _flag("The file is new, and its content is not in `diff`.")
 
 
 class Changes(Compared):
@@ -252,8 +264,8 @@ class Changes(Compared):
     drift = _one(Drift, "Whether the workspace is as it left it. Null with `handoff=none`.", nullable=True)
     files = _many(ChangedFile, "At most 200. Empty too where Git cannot be read, which `drift` then says.")
     files_total = _number("How many there are in all.", 2)
-    diff = _text("Against HEAD, new files included, `.agent/` left out, at most 256 KiB.")
-    diff_truncated = _flag("The diff is not complete.")
+    diff = _text("Against HEAD, without withheld files and `.agent/`, at most 256 KiB.")
+    diff_truncated = _flag("The diff was cut short.")
     hint = _root_hint()
 
 
@@ -267,6 +279,7 @@ class Excerpt(Schema):
     lines = _many(TranscriptLine, "At most 200 lines and 32 KB.")
     truncated = _flag("There may be more.")
     stopped_by = _choice(["lines", "bytes", "time"], "The limit that ended the look-up.", nullable=True)
+    lines_total = _number("How many lines the log has. Null if it is over 1 MiB.", 412, nullable=True)
 
 
 class State(GitFields):

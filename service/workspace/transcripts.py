@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from service import limits
@@ -16,6 +16,7 @@ from service.workspace.paths import Mount, unreadable
 
 _CHUNK_BYTES = 1 << 20
 _WINDOW_BYTES = 8192  # read around what is shown, so that a secret at its edge is seen whole
+_ABOVE_BYTES = 2048
 _SHOWN_CHARACTERS = 1000
 _ENVELOPE_BYTES = 1024
 
@@ -38,6 +39,7 @@ class Line:
 class Excerpt:
     lines: list[Line]
     stopped_by: Literal["lines", "bytes", "time"] | None
+    lines_total: int | None = None  # counted only in a short log
 
     @property
     def truncated(self) -> bool:
@@ -52,11 +54,18 @@ def look_up(recorded: str | None, lookup: Lookup, mount: Mount | None) -> Excerp
     try:
         with open_regular(mount.locate(recorded)) as file:
             reader = _Reader(file.fileno())
-            return _bounded(reader.search(lookup.query) if lookup.query else reader.between(lookup))
+            excerpt = _bounded(reader.search(lookup.query) if lookup.query else reader.between(lookup))
+            return replace(excerpt, lines_total=_count_lines(file.read(_CHUNK_BYTES + 1)))
     except PermissionError:
         raise unreadable(recorded) from None
     except OSError as error:
         raise Problem("transcript_not_found", f"The transcript cannot be opened: {error.strerror}.") from None
+
+
+def _count_lines(start: bytes) -> int | None:
+    if len(start) > _CHUNK_BYTES:
+        return None
+    return start.removesuffix(b"\n").count(b"\n") + 1 if start else 0
 
 
 def _bounded(found: Iterator[Line]) -> Excerpt:
@@ -131,10 +140,12 @@ class _Reader:
         """The current line near the position, and whether there is more of it."""
         start = max(self._position - _WINDOW_BYTES, 0)
         data = self._read(self._position - start + 2 * _WINDOW_BYTES, start)
-        _, opened, before = data[: self._position - start].rpartition(b"\n")
+        above, opened, before = data[: self._position - start].rpartition(b"\n")
         after, closed, _ = data[self._position - start :].partition(b"\n")
         is_cut = (start > 0 and not opened) or (not closed and len(after) == 2 * _WINDOW_BYTES)
-        return printable((before + after).decode("utf-8-sig", "replace").rstrip("\r")), is_cut
+        # A line above may name the secret that this one holds. Redaction keeps line breaks.
+        lines = (above[-_ABOVE_BYTES:] + opened + before + after).decode("utf-8-sig", "replace")
+        return printable(lines.rstrip("\r")).rpartition("\n")[2], is_cut
 
     def search(self, query: str) -> Iterator[Line]:
         spellings = json_spellings(query)

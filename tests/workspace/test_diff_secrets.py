@@ -27,7 +27,7 @@ def diff(client):
     ],
 )
 def test_a_short_secret_in_a_new_configuration_file_is_redacted(shop, diff, name, line, secret):
-    shop.hand_off()
+    shop.hand_off(files=[name])
     shop.write(name, f"{line.format(secret)}\nPORT=8000\n")
     assert f"+{line.format(MARK)}\n+PORT=8000\n" in diff()
 
@@ -60,7 +60,7 @@ def test_old_values_context_and_hunk_headers_are_redacted_too(shop, diff):
     ],
 )
 def test_what_is_no_secret_stays(shop, diff, name, line):
-    shop.hand_off()
+    shop.hand_off(files=[name, ".a.env"])
     shop.write(".a.env", "TOKEN=abc\n")
     shop.write(name, f"{line}\nnext\n")
     assert f"+{line}\n+next\n" in diff()
