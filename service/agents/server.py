@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
@@ -15,6 +15,7 @@ from service.agents.scope import Scope
 from service.agents.tools import TOOLS, Backend, call_tool
 from service.client import Client
 from service.logs import configure_logs
+from service.redaction import printable
 from service.settings import Settings
 
 INSTRUCTIONS = """\
@@ -52,6 +53,9 @@ def _server(backend: Backend) -> Server[object]:
         return types.ListToolsResult(tools=tools)
 
     async def call(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in TOOLS:
+            message = f"No tool is named `{printable(params.name)[:200]}`. Use {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, message)
         # In a thread, so that other messages are answered while Git or the service works.
         answer = await asyncio.to_thread(call_tool, backend, params.name, params.arguments or {})
         return types.CallToolResult(

@@ -11,12 +11,13 @@ import structlog
 from service.agents.answers import Answer, error_answer, quoted_answer, verdict_answer
 from service.agents.arguments import load
 from service.agents.local import Local
+from service.agents.pages import page_of_changes, part_of_transcript
 from service.agents.remote import Remote
 from service.client import Body
 from service.errors import Problem
 from service.redaction import printable
 from service.schemas import inputs
-from service.workspace.resolve import AUTO
+from service.workspace.resolve import AUTO, NO_HANDOFF
 
 Backend = Local | Remote
 
@@ -30,11 +31,13 @@ class Tool:
     run: Callable[[Backend, Body], Answer]
 
 
+class _PagedVerdictQuery(inputs.VerdictQuery, inputs.PagedWorkspaceQuery):
+    pass
+
+
 def call_tool(backend: Backend, name: str, arguments: Body) -> Answer:
     """It blocks while Git or the service works. Every failure becomes an answer."""
     try:
-        if name not in TOOLS:
-            raise Problem("invalid_request", f"No tool is named `{name[:200]}`. Use {', '.join(TOOLS)}.")
         tool = TOOLS[name]
         values = load(tool.schema, arguments)
         if "workspace" in tool.schema.fields:
@@ -58,13 +61,24 @@ def _changes(backend: Backend, values: Body) -> Answer:
     if not backend.scope.holds_whole_tree(values["workspace"]):
         detail = "A diff covers the whole working tree, and PICKUP_ROOT is only a part of this one."
         raise Problem("outside_root", detail)
-    body = backend.changes(values) | _workspace_member(backend, values)
+    if values["handoff"] == NO_HANDOFF:
+        raise Problem(
+            "invalid_request", "`handoff`: This tool needs a handoff. Without one, run `git status`."
+        )
+    cursor = values.pop("cursor", None)
+    body = page_of_changes(backend.changes(values) | _workspace_member(backend, values), cursor)
     rules = [
         _drift_rule(body),
         "Tell the finished work from the half-done work, whose `role` is `stop_point`. "
         "Never run `git checkout` or `git reset` on it.",
         _NO_PERMISSION,
     ]
+    if any(file.get("withheld") for file in body["files"]):
+        rules.append("A file that is `withheld` is new, and may hold secrets, so the diff leaves it out.")
+    if body["next_cursor"]:
+        rules.append("This is one page. For the next, call `changes` again with `next_cursor` as `cursor`.")
+    elif body["diff_truncated"]:
+        rules.append("The diff is cut short. For the rest, run `git diff HEAD` on the files that you need.")
     return quoted_answer(rules, body)
 
 
@@ -87,7 +101,7 @@ def _workspaces(backend: Backend, values: Body) -> Answer:
 
 def _transcript(backend: Backend, values: Body) -> Answer:
     structlog.get_logger().info("transcript", reason=values["reason"], authorized=values["authorized"])
-    body = backend.transcript(values) | _workspace_member(backend, values)
+    body = part_of_transcript(backend.transcript(values) | _workspace_member(backend, values))
     rules = [
         _drift_rule(body),
         "Never read the transcript whole, or piece by piece. Ask the user before each further look-up.",
@@ -120,7 +134,7 @@ TOOLS = {
     "changes": Tool(
         "Show the uncommitted files and their diff, with each file's part in the handoff, "
         "to tell finished work from half-done work.",
-        inputs.VerdictQuery(only=("workspace", "handoff", "branch", "lang")),
+        _PagedVerdictQuery(only=("workspace", "handoff", "branch", "lang", "cursor")),
         _changes,
     ),
     "handoffs": Tool(

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from mcp import MCPError
 
 from service.cli.mcp import mcp
 from tests.agents.agent import agent_in
@@ -162,9 +163,42 @@ def test_a_transcript_needs_consent_and_a_reason_and_is_bounded(agent):
         assert "line 201." not in half
 
 
+@pytest.mark.parametrize("lookup", [{"start": 1, "end": 12}, {"start": 2, "end": 900}, {"query": "line"}])
+def test_a_short_transcript_is_not_given_whole(agent, shop, world, lookup):
+    (world.logs / "short.jsonl").write_text("".join(f"line {number}.\n" for number in range(1, 13)))
+    shop.hand_off(more=f"transcript: {world.logs}/short.jsonl\n")
+    excerpt = agent.quoted("transcript", **LOOK_UP, **lookup)
+    assert (len(excerpt["lines"]), excerpt["truncated"]) == (6, True)
+    assert not agent.quoted("transcript", query="line 7", **LOOK_UP)["truncated"]
+
+
+def test_a_large_diff_comes_in_pages_that_fit_and_add_up(agent, shop):
+    lines = [f'金额 = "{number}"' for number in range(2500)] + ["x" * 30_000]
+    shop.write("src/cart.py", "\n".join(lines) + "\n")
+    for number in range(190):
+        shop.write(f"notes/a-rather-long-name-for-a-file-{number}.txt")
+    pages, cursor = [], {}
+    while not pages or cursor["cursor"]:
+        result = agent.call("changes", **cursor)
+        text, data = result.content[0].text, json.dumps(result.structured_content, ensure_ascii=False)
+        pages.append(result.structured_content["quoted"])
+        cursor = {"cursor": pages[-1]["next_cursor"]}
+        for half in (text, data):
+            assert len(half.encode()) < 25_000
+            assert "Drift: drifted" in half
+            assert ("as `cursor`" in half) == bool(cursor["cursor"])
+    assert "".join(page["diff"] for page in pages).endswith("".join(f"+{line}\n" for line in lines))
+    assert len({file["path"] for page in pages for file in page["files"]}) == 191
+    shop.write("src/cart.py")
+    assert agent.error("changes", cursor=pages[0]["next_cursor"])["code"] == "state_changed"
+    assert agent.error("changes", cursor="abcd")["code"] == "invalid_request"
+
+
 def test_errors_name_their_cause(agent, shop):
     assert "`max_tokens`" in agent.error("pickup", max_tokens=0)["detail"]
-    assert "`resume`" in agent.error("resume")["detail"]
+    with pytest.raises(MCPError, match="`resume`") as unknown:
+        agent.call("resume")
+    assert unknown.value.code == -32602
     shop.sh("rm .agent/handoff/latest.md")
     problem = agent.error("pickup")
     assert (problem["code"], problem["snapshots"][0]["name"]) == ("handoff_not_found", SNAPSHOT)
