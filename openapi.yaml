@@ -4,8 +4,8 @@ info:
   description: 'May an agent take over this workspace from this handoff, and what must it know? Start with `GET
     /v1/pickup`. Pickup never writes to a workspace, and reports whatever it could not check as unchecked. The examples
     name workspaces of `pickup serve --demo`, and the example responses are its answers, with fixed times, hashes
-    and ids. The lists of reasons, finding codes and error codes may grow: do not reject an answer for a new one,
-    and never take it for an all-clear.'
+    and ids. A list of values under `x-extensible-enum` may grow: do not reject an answer for a new one, and never
+    take it for an all-clear.'
   license:
     name: MIT
     identifier: MIT
@@ -3136,13 +3136,13 @@ components:
           - 261224-1730-cart-totals.md
         source:
           type: string
-          enum:
+          description: How it was chosen. Later versions may add values.
+          x-extensible-enum:
           - latest
           - explicit
           - prompt
           - content
           - found
-          description: How it was chosen.
         alternatives:
           type: array
           description: With `handoff=auto`, the other candidates, newest first, at most 200.
@@ -3152,16 +3152,17 @@ components:
             type: string
         format:
           type: string
-          enum:
+          description: The dbk protocol, or another tool's Markdown. Later versions may add values.
+          x-extensible-enum:
           - dbk
           - other
-          description: The dbk protocol, or another tool's Markdown.
         mode:
           type: string
-          enum:
+          description: In `plain_text`, no section was recognised, and `summary.text` has all the text. Later versions
+            may add values.
+          x-extensible-enum:
           - structured
           - plain_text
-          description: In `plain_text`, no section was recognised, and `summary.text` has all the text.
       required:
       - alternatives
       - format
@@ -3175,7 +3176,9 @@ components:
       properties:
         code:
           type: string
-          enum:
+          description: What is wrong. Later versions may add values. For one that you do not know, go by `severity`,
+            and show `message`.
+          x-extensible-enum:
           - frontmatter_missing
           - frontmatter_refused
           - version_missing
@@ -3194,8 +3197,6 @@ components:
           - superseded
           - other_workspace
           - secret
-          description: What is wrong. Later versions may add values. For one that you do not know, go by `severity`,
-            and show `message`.
         severity:
           type: string
           enum:
@@ -3246,12 +3247,13 @@ components:
       properties:
         source:
           type: string
-          enum:
+          description: '`record` and `fields` were written down. `reflog` and `commit` are inferred. Later versions
+            may add values.'
+          x-extensible-enum:
           - record
           - fields
           - reflog
           - commit
-          description: '`record` and `fields` were written down. `reflog` and `commit` are inferred.'
         commit:
           type:
           - string
@@ -3319,7 +3321,9 @@ components:
       properties:
         code:
           type: string
-          enum:
+          description: What differs, or what could not be compared. Later versions may add values. For one that
+            you do not know, go by `impact`, and show `message`.
+          x-extensible-enum:
           - branch_changed
           - head_ahead
           - head_behind
@@ -3336,8 +3340,6 @@ components:
           - not_recorded
           - git_unreadable
           - record_unavailable
-          description: What differs, or what could not be compared. Later versions may add values. For one that
-            you do not know, go by `impact`, and show `message`.
         impact:
           type: string
           enum:
@@ -3407,11 +3409,11 @@ components:
           description: The worst finding's.
         basis:
           type: string
-          enum:
+          description: How uncommitted work was compared. Later versions may add values.
+          x-extensible-enum:
           - fields
           - timestamps
           - fingerprint
-          description: How uncommitted work was compared.
         since:
           description: The state that drift is measured from. Null if there is none.
           anyOf:
@@ -3481,11 +3483,11 @@ components:
           - CSV export
         status:
           type: string
-          enum:
+          description: How far it is. Later versions may add values.
+          x-extensible-enum:
           - done
           - in_progress
           - todo
-          description: How far it is.
         evidence:
           type: string
           description: The code or test that shows it.
@@ -3516,10 +3518,10 @@ components:
       properties:
         kind:
           type: string
-          enum:
+          description: What it is. Later versions may add values.
+          x-extensible-enum:
           - dead_end
           - constraint
-          description: What it is.
         text:
           type: string
           description: The dead end or the constraint.
@@ -3679,21 +3681,20 @@ components:
           - 3
         status:
           type: string
-          enum:
+          description: How it ended, or `active`. Later versions may add values.
+          x-extensible-enum:
           - active
           - expired
           - released
           - freed
-          description: How it ended, or `active`.
         outcome:
           type:
           - string
           - 'null'
-          enum:
+          description: What its holder said on releasing it. Later versions may add values.
+          x-extensible-enum:
           - done
           - failed
-          - null
-          description: What its holder said on releasing it.
         taken_at:
           type: string
           format: date-time
@@ -3751,7 +3752,7 @@ components:
           - - workspace_drifted
           items:
             type: string
-            enum:
+            x-extensible-enum:
             - confirmation_required
             - workspace_drifted
             - drift_unverified
@@ -3793,7 +3794,7 @@ components:
           - - workspace_drifted
           items:
             type: string
-            enum:
+            x-extensible-enum:
             - confirmation_required
             - workspace_drifted
             - drift_unverified
@@ -3880,7 +3881,9 @@ components:
           - 404
         code:
           type: string
-          enum:
+          description: Stable. Later versions may add values. For one that you do not know, go by `status`, and
+            show `detail`.
+          x-extensible-enum:
           - unauthorized
           - host_not_allowed
           - cross_site
@@ -3908,8 +3911,6 @@ components:
           - overloaded
           - store_unavailable
           - not_ready
-          description: Stable. Later versions may add values. For one that you do not know, go by `status`, and
-            show `detail`.
         detail:
           type: string
           description: The cause, and what to do.
@@ -4231,7 +4232,9 @@ components:
       properties:
         code:
           type: string
-          enum:
+          description: The error that asking about this workspace alone would give. Later versions may add values.
+            For one that you do not know, show `detail`.
+          x-extensible-enum:
           - unauthorized
           - host_not_allowed
           - cross_site
@@ -4259,8 +4262,6 @@ components:
           - overloaded
           - store_unavailable
           - not_ready
-          description: The error that asking about this workspace alone would give. Later versions may add values.
-            For one that you do not know, show `detail`.
         detail:
           type: string
           description: The cause.
@@ -4348,7 +4349,7 @@ components:
           - - workspace_drifted
           items:
             type: string
-            enum:
+            x-extensible-enum:
             - confirmation_required
             - workspace_drifted
             - drift_unverified
@@ -4452,33 +4453,46 @@ components:
           - src/cart.py
         status:
           type: string
-          enum:
+          description: How it differs from HEAD. Later versions may add values.
+          x-extensible-enum:
           - modified
           - added
           - deleted
           - renamed
           - untracked
           - conflicted
-          description: How it differs from HEAD.
         role:
           type: string
-          enum:
+          description: The first part of the handoff that names it. `stop_point` is half-done work. Later versions
+            may add values.
+          x-extensible-enum:
           - stop_point
           - next_steps
           - completed
           - working_set
           - unlisted
-          description: The first part of the handoff that names it. `stop_point` is half-done work.
         renamed_from:
           type:
           - string
           - 'null'
           description: Its old path, if it was renamed unchanged.
+        size:
+          type:
+          - integer
+          - 'null'
+          description: In bytes. Null if it is deleted or no regular file.
+          examples:
+          - 120
+        withheld:
+          type: boolean
+          description: The file is new, and its content is not in `diff`.
       required:
       - path
       - renamed_from
       - role
+      - size
       - status
+      - withheld
       additionalProperties: false
     Changes:
       type: object
@@ -4515,10 +4529,10 @@ components:
           - 2
         diff:
           type: string
-          description: Against HEAD, new files included, `.agent/` left out, at most 256 KiB.
+          description: Against HEAD, without withheld files and `.agent/`, at most 256 KiB.
         diff_truncated:
           type: boolean
-          description: The diff is not complete.
+          description: The diff was cut short.
         hint:
           type: string
           description: 'Only if no `workspace` was given, and the root merely holds workspaces: where their names
@@ -4727,14 +4741,21 @@ components:
           type:
           - string
           - 'null'
-          enum:
+          description: The limit that ended the look-up. Later versions may add values.
+          x-extensible-enum:
           - lines
           - bytes
           - time
-          - null
-          description: The limit that ended the look-up.
+        lines_total:
+          type:
+          - integer
+          - 'null'
+          description: How many lines the log has. Null if it is over 1 MiB.
+          examples:
+          - 412
       required:
       - lines
+      - lines_total
       - stopped_by
       - truncated
       additionalProperties: false
@@ -4893,12 +4914,12 @@ components:
           - shop
         status:
           type: string
-          enum:
+          description: '`freed` means released by an operator. Later versions may add values.'
+          x-extensible-enum:
           - active
           - expired
           - released
           - freed
-          description: '`freed` means released by an operator.'
         state_id:
           type: string
           description: The state that was confirmed.
@@ -4927,11 +4948,10 @@ components:
           type:
           - string
           - 'null'
-          enum:
+          description: What its holder said on releasing it. Later versions may add values.
+          x-extensible-enum:
           - done
           - failed
-          - null
-          description: What its holder said on releasing it.
         id:
           type: string
           description: A secret, shown to the holder only. It renews and releases the claim.
@@ -4980,12 +5000,12 @@ components:
           - shop
         status:
           type: string
-          enum:
+          description: '`freed` means released by an operator. Later versions may add values.'
+          x-extensible-enum:
           - active
           - expired
           - released
           - freed
-          description: '`freed` means released by an operator.'
         state_id:
           type: string
           description: The state that was confirmed.
@@ -5014,11 +5034,10 @@ components:
           type:
           - string
           - 'null'
-          enum:
+          description: What its holder said on releasing it. Later versions may add values.
+          x-extensible-enum:
           - done
           - failed
-          - null
-          description: What its holder said on releasing it.
       required:
       - confirmed_by
       - ended_at
@@ -6199,10 +6218,14 @@ components:
           status: modified
           role: stop_point
           renamed_from: null
+          size: 84
+          withheld: false
         - path: src/money.py
           status: modified
           role: completed
           renamed_from: null
+          size: 45
+          withheld: false
         files_total: 2
         diff: 'diff --git a/src/cart.py b/src/cart.py
 
@@ -6254,10 +6277,14 @@ components:
           status: modified
           role: unlisted
           renamed_from: null
+          size: 84
+          withheld: false
         - path: src/money.py
           status: modified
           role: unlisted
           renamed_from: null
+          size: 45
+          withheld: false
         files_total: 2
         diff: 'diff --git a/src/cart.py b/src/cart.py
 
@@ -6327,6 +6354,7 @@ components:
           cut: false
         truncated: false
         stopped_by: null
+        lines_total: 2
     takeClaim.confirmed:
       summary: A claim that a person has confirmed
       value:

@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 
@@ -70,6 +71,37 @@ def test_a_verdict_and_a_claim():
             workspace="half-done", authorized=True, reason="the amount", start=1, end=2
         )
         assert [line.number for line in call("workspaces.search_transcript", body=lines).lines] == [1, 2]
+
+
+@pytest.mark.usefixtures("package")
+def test_a_new_code_is_passed_on(shop, client):
+    """A later server is played by today's, with a new value in every list that may grow."""
+    shop.hand_off(more="created: twice\n")
+    shop.write("src/cart.py")
+
+    def later(value, name=""):
+        if isinstance(value, dict):
+            return {key: later(each, key) for key, each in value.items()}
+        if isinstance(value, list):
+            return [later(each, name) for each in value]
+        return "brand_new" if name in ("reasons", "code", "source", "format", "basis", "role") else value
+
+    def answer(request):
+        response = client.get(request.url.raw_path.decode())
+        return httpx.Response(response.status_code, json=later(response.json))
+
+    generated = import_module("pickup_client").Client(
+        "http://localhost", httpx_args={"transport": httpx.MockTransport(answer)}
+    )
+
+    def call(endpoint, workspace="shop"):
+        return import_module(f"pickup_client.api.{endpoint}").sync(client=generated, workspace=workspace)
+
+    verdict = call("verdicts.get_pickup")
+    assert set(verdict.reasons) == {"brand_new"}
+    assert verdict.drift.findings[0].code == verdict.validation.findings[0].code == "brand_new"
+    assert call("workspaces.get_changes").files[0].role == "brand_new"
+    assert call("verdicts.get_pickup", workspace="gone").code == "brand_new"
 
 
 def test_the_spec_says_which_lists_grow():
