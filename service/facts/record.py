@@ -38,6 +38,17 @@ class Record:
         return cls(**values)
 
 
+class HandoffKeys(NamedTuple):
+    workspace: str
+    handoff: str  # the key of its text
+    identity: str
+
+
+class Remembered(NamedTuple):
+    written_ns: int
+    record: Record | None  # None if the workspace had changed already, or is outside Git
+
+
 def key_of(handoff_text: str) -> str:
-    """A record belongs to a handoff's text, whatever its file is called and however often it is touched."""
+    """Digest a handoff's text, which stays the same when its file is renamed or touched."""
     return digest_of([handoff_text])

@@ -229,12 +229,13 @@ class Handoff:
     def identity(self) -> str:
         """Digest the steps, the stop point and the completed work, so that a corrected handoff stays itself.
 
-        Naming another snapshot or commit makes a new handoff. One with none of the three goes by its text.
+        Another snapshot name or other Git facts make a new one. With none of the three, its text counts.
         """
         body, git = self.body, self.metadata.git or RecordedGit()
         steps = [(_words(step.text), step.done) for step in body.next_steps]
         progress = (steps, _words(body.stop_point or ""), [_words(item) for item in body.completed])
-        return digest_of([self.metadata.snapshot, git.head, progress if any(progress) else _words(self.text)])
+        stated = (self.metadata.snapshot, git.branch, git.head, git.dirty, git.fingerprint)
+        return digest_of([stated, progress if any(progress) else _words(self.text)])
 
 
 def _words(text: str) -> str:

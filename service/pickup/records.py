@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from service.errors import Problem
 from service.facts.observation import Observation
-from service.facts.record import Record, key_of
+from service.facts.record import HandoffKeys, Record, Remembered, key_of
 from service.verdict.drift import judge_drift
 from service.verdict.model import Options
 from service.workspace.observe import Look
@@ -32,17 +32,24 @@ def observe_with_records(look: Look, records: "RecordStore | None") -> Observati
 
 
 def _with_the_store(look: Look, records: "RecordStore") -> Observation:
-    key = key_of(look.handoff.text)
-    if record := records.find(look.workspace, key):
-        return look.observation(record)
-    seen = look.observation()
-    if not seen.facts.git or not look.is_first_hand:
+    """Where no record can be taken, keep the handoff's time, so that correcting it later hides no change."""
+    keys = HandoffKeys(look.workspace, key_of(look.handoff.text), look.handoff.identity)
+    known = records.find(keys)
+    if known:
+        look.backdate(known.written_ns)
+    seen = look.observation(known.record if known else None)
+    if (known and known.record) or seen.written_ns is None:
         return seen
-    record = (
-        look.record_of(seen) if _is_consistent(seen) else _record_of_the_original(look, seen, records, key)
-    )
-    # The answer always comes from the stored record, so that every worker and replica gives the same.
-    return look.observation(records.keep(look.workspace, key, record)) if record else seen
+    record = None
+    if seen.facts.git and look.is_first_hand:
+        is_as_left = _is_consistent(seen)
+        record = (
+            look.record_of(seen) if is_as_left else _record_of_the_original(look, seen, records, keys.handoff)
+        )
+    if record or not known:
+        # The answer always comes from the stored record, so that every worker and replica gives the same.
+        record = records.keep(keys, Remembered(seen.written_ns, record))
+    return look.observation(record) if record else seen
 
 
 def _record_of_the_original(look: Look, seen: Observation, records: "RecordStore", key: str) -> Record | None:

@@ -93,7 +93,7 @@ records = Table(
     Column("identity", Text),  # `Handoff.identity`, which a correction of the text keeps
     Column("written_ns", BigInteger, nullable=False),  # in nanoseconds, as the file system has it
     Column("stored_at", BigInteger, nullable=False),
-    Column("state", Text, nullable=False),  # the record as JSON
+    Column("state", Text, nullable=False),  # the record as JSON, or empty if only the time is known
     Index("pickup_records_handoff", "handoff"),
     Index("pickup_records_age", "stored_at"),
 )

@@ -4,6 +4,7 @@ import os
 import time
 from dataclasses import replace
 
+from service.facts.git import Trouble
 from service.facts.observation import Facts, Observation
 from service.facts.record import Record
 from service.files import real
@@ -45,6 +46,7 @@ class Look:
         self.workspace = mount.name(workspace)
         top = find_top(workspace, watch)
         self._tree = tree_name(workspace, top, mount)
+        self._scan_of = scan_of
         self._scan = scan_of(top) if top else None
         self._in_git = InGit(self._subject, self._scan, scan_of) if isinstance(self._scan, Scan) else None
 
@@ -59,7 +61,7 @@ class Look:
 
     @property
     def can_use_a_record(self) -> bool:
-        return self._in_git is not None and not self.handoff.later_version
+        return not isinstance(self._scan, Trouble) and not self.handoff.later_version
 
     @property
     def is_first_hand(self) -> bool:
@@ -67,6 +69,13 @@ class Look:
         if self._in_git is None or self._path is None:
             return False
         return not self._in_git.provenance.has_arrived_by_git
+
+    def backdate(self, written_ns: int) -> None:
+        """Go by an earlier time than the file's, which a correction or a `touch` has renewed."""
+        if written_ns < (self._subject.written_ns or 0):
+            self._subject = replace(self._subject, written_ns=written_ns)
+            if isinstance(self._scan, Scan):
+                self._in_git = InGit(self._subject, self._scan, self._scan_of)
 
     def observation(self, record: Record | None = None) -> Observation:
         missing: tuple[str, ...] = ()

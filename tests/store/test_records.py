@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from service.facts.record import FileState, Record
+from service.facts.record import FileState, HandoffKeys, Record, Remembered
 from tests.builder import Workspace, codes
 from tests.server import Server, eventually
 
@@ -16,6 +16,10 @@ def client(serve, database_url):
 
 def stored(sql):
     return sql.exec_driver_sql("SELECT workspace, state FROM pickup_records ORDER BY workspace").all()
+
+
+def keys(workspace, name):
+    return HandoffKeys(workspace, f"text {name}", f"identity {name}")
 
 
 def test_format_1_is_still_read():
@@ -40,20 +44,34 @@ def test_a_record_holds_no_content_and_serves_another_replica(shop, serve, ask, 
 def test_the_first_record_wins(client):
     records = client.application.pickup.store.records
     first, second = (Record("main", head, {}, 1, 2) for head in ("aaaa", "bbbb"))
-    assert [records.keep("shop", "key", each) for each in (first, second)] == [first, first]
+    assert [records.keep(keys("shop", "a"), Remembered(1, each)) for each in (first, second)] == [
+        first,
+        first,
+    ]
+
+
+def test_a_record_from_before_identities_follows_a_later_correction(shop, serve, ask, database_url, sql):
+    shop.write("HANDOFF.md", "Teh goal.\n\n## Next steps\n- Round in `src/cart.py`\n")
+    assert ask(handoff="auto")["decision"] == "proceed"
+    sql.exec_driver_sql("UPDATE pickup_records SET identity = NULL")
+    shop.write("src/cart.py")
+    ask(handoff="auto")
+    shop.sh("sed -i s/Teh/The/ HANDOFF.md")
+    drift = ask(handoff="auto")["drift"]
+    assert (drift["status"], drift["since"]["source"]) == ("drifted", "record")
 
 
 def test_old_records_are_pruned(client, sql, monkeypatch):
     monkeypatch.setattr("service.limits.RECORDS_PER_WORKSPACE", 3)
-    records, record = client.application.pickup.store.records, Record("main", None, {}, 1, 2)
+    records, record = client.application.pickup.store.records, Remembered(1, Record("main", None, {}, 1, 2))
     for workspace in ("abandoned", "other"):
-        records.keep(workspace, "0", record)
+        records.keep(keys(workspace, "0"), record)
     sql.exec_driver_sql("UPDATE pickup_records SET stored_at = 0 WHERE workspace = 'abandoned'")
     for key in "01234":
-        records.keep("shop", key, record)
+        records.keep(keys("shop", key), record)
         sql.exec_driver_sql("UPDATE pickup_records SET stored_at = stored_at - 1000")
-    assert [key for key in "01234" if records.find("shop", key)] == ["2", "3", "4"]
-    assert (records.find("abandoned", "0"), records.find("other", "0")) == (None, record)
+    assert [key for key in "01234" if records.find(keys("shop", key))] == ["2", "3", "4"]
+    assert (records.find(keys("abandoned", "0")), records.find(keys("other", "0"))) == (None, record)
 
 
 def test_without_the_store_the_verdict_falls_back_says_so_and_recovers(shop, ask, sql):
