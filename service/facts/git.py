@@ -6,7 +6,7 @@ from typing import Literal
 ChangeStatus = Literal["modified", "added", "deleted", "renamed", "untracked", "conflicted"]
 ChangeKind = Literal[
     "seen",  # `git status` shows it
-    "hidden",  # an index flag keeps it from `git status`
+    "hidden",  # `git status` overlooks it, or an index flag tells it to
     "doubtful",  # it could not be compared, and may in fact be unchanged
 ]
 Relation = Literal["ahead", "behind", "diverged", "unknown"]

@@ -37,7 +37,7 @@ class Facts:
     history: History | None = None
     inferred_history: History | None = None  # from the inferred commit, where the recorded one is unknown
     branch_fate: BranchFate = field(default_factory=BranchFate)
-    stashed: bool = False  # there is a stash entry from after the handoff
+    stashed: bool = False  # without a record: a stash was made on its branch after the handoff
     lacks_autocrlf: bool = False  # files may seem modified only because of their line endings
     uncommitted: Comparison = field(default_factory=Comparison)
     troubles: tuple[Trouble, ...] = ()
@@ -88,7 +88,8 @@ class Observation:
                 tuple(sorted(facts.uncommitted.maybe_removed)),
                 [(trouble.cause, trouble.paths) for trouble in facts.troubles],
                 (facts.in_git, facts.anchored, facts.stashed),
-                *sorted(facts.uncommitted.lost),
+                *sorted(facts.uncommitted.lost | facts.uncommitted.stashed),
+                *sorted(facts.uncommitted.touched_elsewhere),
                 *facts.baseline.doubts,
                 *((each.kind, each.text, each.snapshot) for each in self.inherited),
             ]

@@ -1,8 +1,8 @@
-"""Compares the `assume-unchanged` and `skip-worktree` files, which `git status` does not look at."""
+"""Compares the files that `git status` does not look at, or may have overlooked."""
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -31,6 +31,8 @@ def read_hidden(checkout: Checkout, flagged: tuple[Flagged, ...]) -> Hidden:
             status = _status_unless_behind_link(path, is_real_folder)
         except PermissionError:
             hidden.unreadable.append(entry.path)
+            continue
+        if status and status.st_ctime_ns == entry.ctime_ns:
             continue
         if status is None:
             if not _is_left_out(checkout, entry):
@@ -64,8 +66,12 @@ def _is_same_link(checkout: Checkout, entry: Flagged, status: os.stat_result) ->
     return checkout.git("hash-object", "--stdin", stdin=target).text == entry.blob
 
 
-def _with_other_content(checkout: Checkout, entries: list[Flagged]) -> Iterator[str]:
+def _with_other_content(checkout: Checkout, entries: list[Flagged]) -> list[str]:
     expected = {entry.path: entry.blob for entry in entries}
-    for batch in batches(list(expected)):
-        blobs = checkout.git("hash-object", "--", *batch).text.split()
-        yield from (path for path, blob in zip(batch, blobs, strict=True) if blob != expected[path])
+    differing = list(expected)
+    # A blob that was committed with CRLF is left so by Git, though `hash-object` would convert it.
+    for options in ((), ("--no-filters",)):
+        hashed = (checkout.git("hash-object", *options, "--", *batch).text for batch in batches(differing))
+        blobs = " ".join(hashed).split()
+        differing = [path for path, blob in zip(differing, blobs, strict=True) if blob != expected[path]]
+    return differing

@@ -94,8 +94,3 @@ def _paths_by_header(fields: list[str]) -> dict[str, list[str]]:
         else:
             paths = commits[field] = []
     return commits
-
-
-def stashed_since(checkout: Checkout, seconds: int) -> bool:
-    made = checkout.git("for-each-ref", "--format=%(committerdate:unix)", "refs/stash").text
-    return made.isdigit() and int(made) >= seconds

@@ -1,9 +1,9 @@
-"""Where HEAD was at an earlier time, by its reflog."""
+"""Where HEAD was at an earlier time and what Git has done since, by the reflog and the times of its files."""
 
 import os
 import re
+from collections.abc import Container
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import NamedTuple
 
 from service.git import refs
@@ -57,12 +57,58 @@ def read_reflog(checkout: Checkout, ref: str, watch: Watch) -> list[Entry]:
 
 def position_at(moment: Moment, entries: list[Entry], folders: GitFolders, now: Position) -> Position | None:
     """None if the reflog does not reach back so far."""
-    later = list(takewhile(lambda entry: _is_later(entry, moment, folders, entry is entries[-1]), entries))
+    later = _later(entries, moment, folders)
     if len(later) == len(entries):
         return None
     has_moved = refs.head_written_ns(folders) > moment.changed_ns
     is_complete = entries[0].commit == now.commit and (bool(later) or not has_moved)
     return Position(entries[len(later)].commit, _branch_before(later, now.branch), is_complete)
+
+
+def commands_since(checkout: Checkout, since_ns: int, watch: Watch) -> set[str]:
+    """Name the commands that have written to HEAD's reflog since, such as "reset" or "commit (amend)"."""
+    logged_ns = refs.logged_ns(checkout.folders)
+    if logged_ns is not None and logged_ns <= since_ns:
+        return set()
+    later = _later(read_reflog(checkout, "HEAD", watch), Moment(since_ns, since_ns), checkout.folders)
+    return {entry.message.partition(":")[0] for entry in later}
+
+
+def added_since(checkout: Checkout, since_ns: int, uncommitted: Container[str]) -> list[str]:
+    """List the paths that `git add` may have been run on. `git status` writes the index too.
+
+    `git add` writes the blob, or renews the time of the file that has it. So does committing the handoff.
+    """
+    folders = checkout.folders
+    if refs.indexed_ns(folders) <= since_ns:
+        return []
+    committed_ns = max(since_ns, refs.logged_ns(folders) or 0)
+    is_any = refs.was_a_pack_reused(folders, committed_ns)
+    written_ns = refs.loose_objects_since(folders, since_ns)
+    entries = checkout.git("ls-files", "-z", "--stage").fields if written_ns or is_any else []
+    blobs = {entry.partition("\t")[2]: entry.split()[1] for entry in entries}
+    return [
+        path
+        for path, blob in blobs.items()
+        if is_any or written_ns.get(blob, 0) > (since_ns if path in uncommitted else committed_ns)
+    ]
+
+
+def _later(entries: list[Entry], moment: Moment, folders: GitFolders) -> list[Entry]:
+    # A commit on a detached HEAD writes the file whose time would date the checkout before it.
+    is_checkout_dated = not (entries and entries[0].is_commit and refs.is_detached(folders))
+    count = 0
+    for number, entry in enumerate(entries, 1):
+        if (
+            _CHECKOUT.match(entry.message)
+            and not is_checkout_dated
+            and entry.seconds <= moment.written_ns // 10**9
+        ):
+            continue  # it is later only if an older entry is
+        if not _is_later(entry, moment, folders, entry is entries[-1]):
+            break
+        count = number
+    return entries[:count]
 
 
 def _is_later(entry: Entry, moment: Moment, folders: GitFolders, is_oldest: bool) -> bool:
@@ -77,7 +123,8 @@ def _is_later(entry: Entry, moment: Moment, folders: GitFolders, is_oldest: bool
     if not is_same_second or is_oldest:
         return False
     # If it still cannot be told, the entry counts as later, which errs towards drift.
-    last_write_ns = refs.switched_ns(folders) if _CHECKOUT.match(entry.message) else refs.logged_ns(folders)
+    written = {"checkout": refs.switched_ns, "reset": refs.reset_ns}.get(entry.message.partition(":")[0])
+    last_write_ns = (written or refs.logged_ns)(folders)
     return last_write_ns is None or last_write_ns > reference_ns
 
 

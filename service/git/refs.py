@@ -1,5 +1,6 @@
 """When Git last wrote a ref or an object, by the times of its files. Git itself keeps only whole seconds."""
 
+import glob
 import os
 
 from service.files import FileVersion, read_small, signature
@@ -35,6 +36,37 @@ def switched_ns(folders: GitFolders) -> int | None:
 def logged_ns(folders: GitFolders) -> int | None:
     """When the reflog of HEAD was last written."""
     return _mtime_ns(os.path.join(folders.git_dir, "logs/HEAD"))
+
+
+def is_detached(folders: GitFolders) -> bool:
+    return _ref_of_head(folders) is None
+
+
+def reset_ns(folders: GitFolders) -> int | None:
+    """Return when HEAD was last reset, as a stash does too."""
+    return _mtime_ns(os.path.join(folders.git_dir, "ORIG_HEAD"))
+
+
+def indexed_ns(folders: GitFolders) -> int:
+    return _mtime_ns(os.path.join(folders.git_dir, "index")) or 0
+
+
+def loose_objects_since(folders: GitFolders, since_ns: int) -> dict[str, int]:
+    """Return when each loose object was written, if that was later. Writing one again renews its time."""
+    files = glob.iglob("??/*", root_dir=folders.objects)
+    times = {file.replace("/", ""): _mtime_ns(f"{folders.objects}/{file}") or 0 for file in files}
+    return {name: time for name, time in times.items() if time > since_ns}
+
+
+def was_a_pack_reused(folders: GitFolders, since_ns: int) -> bool:
+    """Tell whether a packed object was written again, which makes its pack younger than the pack's index."""
+    if os.path.isdir(os.path.join(folders.common_dir, "worktrees")):
+        return False  # any of the worktrees may have done it
+    packs = (f"{folders.objects}/{pack}" for pack in glob.iglob("pack/*.pack", root_dir=folders.objects))
+    return any(
+        (_mtime_ns(pack) or 0) > max(since_ns, _mtime_ns(pack.removesuffix("pack") + "idx") or 0)
+        for pack in packs
+    )
 
 
 def made_ns(folders: GitFolders, commit: str) -> int | None:

@@ -1,7 +1,7 @@
 """What a scan found in a working tree: its own checkout, its submodules and any repository nested in it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from service.digests import digest_of
@@ -61,21 +61,9 @@ class Scan:
     def top(self) -> str:
         return self.checkout.top
 
-    def folders(self, workspace: str) -> Iterator[str]:
-        """The folders that hold tracked files, relative to `workspace`."""
-        for top, listing in self.listings.items():
-            rebase = Rebase(top, workspace)
-            yield from (os.path.dirname(rebase(os.path.join(folder, "_"))) for folder in listing.folders)
-
     def tracks_anything_in(self, workspace: str) -> bool:
         own = os.path.relpath(workspace, self.top)
         return any(is_within(folder, own) for folder in self.listings[self.top].folders)
-
-    def with_changes(self, more: Iterable[Change]) -> "Scan":
-        added = {change.path: change for change in more}
-        return (
-            replace(self, status=replace(self.status, changes=self.status.changes | added)) if added else self
-        )
 
     def troubles(self, workspace: str) -> list[Trouble]:
         return _rebased_troubles(self.status.troubles, Rebase(self.top, workspace))
@@ -92,7 +80,7 @@ class Scan:
             changes=tuple(_rebased(change, rebase) for change in changes),
             operations=tuple(dict.fromkeys(self.status.operations)),
             dirty=is_dirty if is_whole or is_dirty else None,
-            fingerprint=_fingerprint(changes) if is_whole else None,
+            fingerprint=fingerprint_of(changes) if is_whole else None,
             other_fingerprint=self._other_fingerprint(changes),
         )
 
@@ -101,10 +89,10 @@ class Scan:
         seeming = self.status.seemingly_staged
         if not seeming:
             return None
-        return _fingerprint([replace(each, staged=seeming.get(each.path, each.staged)) for each in changes])
+        return fingerprint_of([replace(each, staged=seeming.get(each.path, each.staged)) for each in changes])
 
 
-def _fingerprint(changes: list[Change]) -> str:
+def fingerprint_of(changes: list[Change]) -> str:
     return digest_of((change.path, change.digest) for change in changes)
 
 

@@ -15,11 +15,11 @@ _DEEPEST_ASKED = 32
 
 def watch_working_tree(checkout: Checkout, listing: Listing, watch: Watch) -> None:
     rules = (listing.folders, *map(signature, checkout.ignore_files), checkout.config)
-    watch.tree(checkout.top, rules, _tracked_or_unignored(checkout, listing))
+    watch.tree(checkout.top, rules, unignored_folders(checkout, listing))
 
 
-def _tracked_or_unignored(checkout: Checkout, listing: Listing) -> Iterator[str]:
-    """Each folder is listed only after the caller has watched it, so that no new subfolder is missed."""
+def unignored_folders(checkout: Checkout, listing: Listing) -> Iterator[str]:
+    """Yield each tracked or unignored folder before listing it, so that a watcher misses no new subfolder."""
     tracked = {
         parent for folder in listing.folders for parent in ancestors(folder)
     } | listing.submodules.keys()

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from service.handoff.model import SourceHeading
+from service.handoff.model import RecordedGit, SourceHeading
 from service.interruption import checkpoint
 from service.redaction import printable
 from service.verdict.context_parts import Piece, context_parts
@@ -143,7 +143,7 @@ def _rules_that_apply(verdict: Verdict) -> list[str]:
         "constraints": seen.handoff.body.constraints or "constraint" in inherited,
         "dead_ends": seen.handoff.body.dead_ends or "dead_end" in inherited,
         "read_first": seen.facts.existing,
-        "dirty": any(state and state.dirty for state in (drift.current, drift.recorded)),
+        "dirty": (drift.current or drift.recorded or RecordedGit()).dirty,
         "transcript": seen.handoff.metadata.transcript,
     }
     return [name for name, holds in applies.items() if holds]

@@ -47,10 +47,7 @@ _CLAUSES = {
         "the tree was clean and now has uncommitted changes in {paths}",
         "工作区原本干净，现有未提交的改动：{paths}",
     ),
-    "became_clean.committed": (
-        "the uncommitted work seems to have been committed",
-        "未提交的改动看来已被提交",
-    ),
+    "in_the_stash": ("the uncommitted work in {paths} is in the stash", "{paths} 中未提交的改动已存入 stash"),
     "became_clean.stashed": (
         "the uncommitted work seems to have been stashed",
         "未提交的改动看来已被存入 stash",
@@ -60,8 +57,8 @@ _CLAUSES = {
         "未提交的改动已被提交或存入 stash",
     ),
     "became_clean.unsure": (
-        "the uncommitted work was committed or lost, and no new commit touches the task's files",
-        "未提交的改动已被提交或已丢失，新提交均未涉及任务文件",
+        "the uncommitted work was committed or lost, and Git does not show which",
+        "未提交的改动已被提交或已丢失，从 Git 中无法判断",
     ),
     "became_clean.lost": (
         "the uncommitted work is gone, and Git shows no new commit or stash of it, so it may be lost",
@@ -71,6 +68,10 @@ _CLAUSES = {
     "maybe_removed": (
         "something may have been removed or undone at {paths}",
         "{paths} 处可能有内容被删除或撤销",
+    ),
+    "git_was_used": (
+        "a Git command such as reset, stash, checkout or add was run, and may have dropped staged work",
+        "此后运行过 reset、stash、checkout 或 add 等 Git 命令，暂存的改动可能已丢失",
     ),
     "fingerprint_changed": (
         "the uncommitted content no longer matches the recorded fingerprint",
@@ -83,7 +84,6 @@ _CLAUSES = {
     "not_recorded.fields": ("the handoff does not record {fields}", "交接报告没有记录{fields}"),
     "field.branch": ("the branch", "分支"),
     "field.head": ("the commit", "提交"),
-    "field.dirty": ("whether anything was uncommitted", "是否有未提交的改动"),
     "not_recorded.upload": (
         "uploaded text has no file time, so work that is not committed cannot be compared",
         "上传的文本没有文件时间，无法比对未提交的内容",
@@ -93,24 +93,24 @@ _CLAUSES = {
         "Git 未跟踪此工作区的任何文件，上传的文本又没有文件时间，无法比对文件",
     ),
     "doubt.short_reflog": (
-        "the handoff names no commit, and the reflog does not reach back to when it was written",
-        "交接报告没有记录提交，reflog 也追溯不到写下它的时刻",
+        "the handoff lacks Git facts, and the reflog does not reach back to when it was written",
+        "交接报告没有完整记录 Git 状态，reflog 也追溯不到写下它的时刻",
     ),
     "doubt.unlogged_move": (
-        "the handoff names no commit, and HEAD has moved since in a way that the reflog does not show",
-        "交接报告没有记录提交，而此后 HEAD 有过 reflog 未能体现的移动",
+        "the handoff lacks Git facts, and HEAD has moved since in a way that the reflog does not show",
+        "交接报告没有完整记录 Git 状态，而此后 HEAD 有过 reflog 未能体现的移动",
     ),
     "doubt.copied": (
-        "the handoff names no commit, and the workspace seems to be a copy, so the file's time says nothing",
-        "交接报告没有记录提交，而工作区看来是副本，文件时间不足为据",
+        "the handoff lacks Git facts, and the workspace seems to be a copy, so the file's time says nothing",
+        "交接报告没有完整记录 Git 状态，而工作区看来是副本，文件时间不足为据",
     ),
     "doubt.history_cut": (
-        "the handoff names no commit, and this shallow or partial clone lacks the history to find its own",
-        "交接报告没有记录提交，而此浅克隆或部分克隆缺少找到其来源所需的历史",
+        "the handoff lacks Git facts, and this shallow or partial clone lacks the history to find its own",
+        "交接报告没有完整记录 Git 状态，而此浅克隆或部分克隆缺少找到其来源所需的历史",
     ),
     "doubt.old_date": (
-        "the handoff names no commit, and its stated date is over a day before it was committed or saved",
-        "交接报告没有记录提交，且其注明的日期比提交或保存的时间早一天以上",
+        "the handoff lacks Git facts, and its stated date is over a day before it was committed or saved",
+        "交接报告没有完整记录 Git 状态，且其注明的日期比提交或保存的时间早一天以上",
     ),
     "doubt.work_not_there": (
         "the handoff speaks of uncommitted work, which is not here",
@@ -206,6 +206,10 @@ _REMEDIES = {
     "became_dirty": (
         "Read the diff, and find out whose changes these are.",
         "请查看 diff，确认这些改动来自何人。",
+    ),
+    "in_the_stash": (
+        "Find it with `git stash list`, and bring it back with `git stash apply`.",
+        "请用 `git stash list` 找到它，再用 `git stash apply` 恢复。",
     ),
     "became_clean": (
         "Look for the work in `git log` and `git stash list` before redoing it.",

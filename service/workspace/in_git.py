@@ -10,11 +10,11 @@ from service.facts.baseline import Baseline, BranchFate
 from service.facts.git import GitState, History
 from service.facts.observation import Facts
 from service.facts.record import Record
-from service.git.history import read_history, stashed_since
+from service.git.history import read_history
 from service.git.line_endings import seems_to_lack_autocrlf
 from service.git.merged import branch_fate
-from service.git.overlooked import OverlookedEdit, overlooked_edits
 from service.git.scan import Scan, ScanOf
+from service.git.stash import was_stashed_since
 from service.handoff.model import means_detached
 from service.pathnames import Rebase, is_agent_path
 from service.workspace.edit_times import EditTimes
@@ -24,6 +24,7 @@ from service.workspace.provenance import Provenance
 from service.workspace.record_file import RecordFile
 from service.workspace.subject import Subject
 from service.workspace.task_files import TaskFiles, task_files_in_git
+from service.workspace.uncommitted import UncommittedWork
 
 
 class InGit:
@@ -33,7 +34,6 @@ class InGit:
         self._subject = subject
         self._scan = scan
         self._to_workspace = Rebase(scan.top, subject.workspace)
-        self._overlooked: list[OverlookedEdit] | None = None
         self.provenance = Provenance(subject, scan, scan_of)
 
     def written_ns(self, record: Record | None) -> int | None:
@@ -43,7 +43,8 @@ class InGit:
 
     def facts(self, record: Record | None) -> Facts:
         written_ns = self.written_ns(record)
-        git = self._state(record.written_ns if record else written_ns)
+        subject, origin = self._subject, self.provenance.origin
+        git = self._scan.state(subject.workspace, subject.own_file)
         baseline = self.provenance.baseline(git, record)
         history = self._history(self._subject.recorded.head or _commit_of(baseline), git)
         inferred_history = None
@@ -54,16 +55,25 @@ class InGit:
         committed = frozenset(
             path for each in (history, inferred_history) if each for path in each.paths or ()
         )
-        scene = replace(
-            self._subject.scene(self._task_files(git), written_ns),
-            scan=self._scan,
-            git=git,
-            record=record,
-            origin=self.provenance.origin,
-            saved_ns=self.provenance.saved_ns,
-            committed_since=committed,
+        is_made_here = origin is not None and origin.is_made_here
+        # Uploaded text has no file, but it has a time if it is a copy of one that was committed here.
+        times = subject.edit_times(written_ns or (origin.committed_ns if origin and is_made_here else None))
+        files = self._task_files(git)
+        work = UncommittedWork(
+            subject.workspace,
+            subject.recorded,
+            files,
+            self._scan,
+            git,
+            subject.own_file,
+            has_arrived_by_git=origin is not None and not is_made_here,
+            committed_since=frozenset(
+                path for path in committed if path != subject.own_file and not is_agent_path(path)
+            ),
+            times=times,
+            watch=subject.watch,
         )
-        facts = self._subject.compared(scene)
+        facts = subject.compared(files, work.compare(record), times)
         return replace(
             facts,
             anchored=facts.anchored or bool(facts.task.touched_by(committed)),  # a removed file was real too
@@ -73,7 +83,7 @@ class InGit:
             history=history,
             inferred_history=inferred_history,
             branch_fate=self._branch_fate(baseline, history, git),
-            stashed=self._stashed(git, written_ns),
+            stashed=not record and self._stashed(git, written_ns),
             lacks_autocrlf=seems_to_lack_autocrlf(self._scan),
             troubles=(*self._scan.troubles(self._subject.workspace), *facts.troubles),
         )
@@ -120,25 +130,6 @@ class InGit:
             return True
         return may_have_held(self._scan, subject.workspace, subject.located.missing)
 
-    def _overlooked_edits(self) -> list[OverlookedEdit]:
-        """Found once, since a look that takes a record asks twice."""
-        if self._overlooked is None:
-            subject = self._subject
-            self._overlooked = list(overlooked_edits(self._scan, subject.located.task, subject.workspace))
-        return self._overlooked
-
-    def _state(self, since_ns: int | None) -> GitState:
-        subject = self._subject
-        workspace, own_file = subject.workspace, subject.own_file
-        overlooked = [edit.as_change(since_ns or 0) for edit in self._overlooked_edits()]
-        state = self._scan.with_changes(each for each in overlooked if each.kind == "seen").state(
-            workspace, own_file
-        )
-        if not overlooked:
-            return state
-        # A record must know the earlier ones too. The writer's fingerprint cannot have included them.
-        return replace(state, changes=self._scan.with_changes(overlooked).state(workspace, own_file).changes)
-
     def _task_files(self, git: GitState) -> TaskFiles:
         return self._files_of(self._subject, git)
 
@@ -178,8 +169,13 @@ class InGit:
         return fate if is_first_hand or baseline.branch else replace(fate, is_merged=False)
 
     def _stashed(self, git: GitState, written_ns: int | None) -> bool:
-        became_clean = bool(self._subject.recorded.dirty) and git.dirty is False
-        return became_clean and stashed_since(self._scan.checkout, (written_ns or 0) // 10**9)
+        recorded, seconds = self._subject.recorded, (written_ns or 0) // 10**9
+        if not recorded.dirty or git.dirty is not False:
+            return False
+        branch = git.branch if recorded.branch is None else recorded.branch.removeprefix("refs/heads/")
+        branch = None if means_detached(branch or "") else branch
+        head = (recorded.head or "").lower()
+        return was_stashed_since(self._scan.checkout, branch, head, seconds, self._subject.watch)
 
 
 def _commit_of(baseline: Baseline) -> str | None:

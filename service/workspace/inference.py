@@ -35,7 +35,7 @@ def from_commit(origin: Origin, stated: datetime | None) -> Baseline:
 def from_reflog(scan: Scan, reflog: list[Entry], moment: Moment, stated: datetime | None) -> Baseline:
     at, branch = as_time(moment.written_ns), scan.status.branch or ""
     doubts: dict[Doubt, bool] = {
-        "copied": _came_with_a_copy(scan, moment),
+        "copied": came_with_a_copy(scan, moment),
         "old_date": _is_long_before(stated, at),
     }
     if scan.status.head is None:  # with no commit yet, only files can have changed
@@ -60,7 +60,7 @@ def _is_long_before(stated: datetime | None, at: datetime) -> bool:
     return at - stated > (2 * _ONE_DAY if is_whole_day else _ONE_DAY)
 
 
-def _came_with_a_copy(scan: Scan, moment: Moment) -> bool:
+def came_with_a_copy(scan: Scan, moment: Moment) -> bool:
     """A copy that keeps no times, such as `cp -r`, makes an old handoff look new.
 
     It shows in tracked files whose mtimes are as new as the handoff's, and are not those in the index.

@@ -12,7 +12,7 @@ from service.git.folders import find_top
 from service.git.origin import Origin, is_committed, read_origin
 from service.git.reflog import Entry, Moment, read_reflog
 from service.git.scan import Scan, ScanOf
-from service.workspace.inference import as_time, from_commit, from_reflog
+from service.workspace.inference import as_time, came_with_a_copy, from_commit, from_reflog
 from service.workspace.subject import Subject
 
 
@@ -53,23 +53,40 @@ class Provenance:
 
     def baseline(self, git: GitState, record: Record | None) -> Baseline:
         """By the strongest source that there is."""
-        handoff, head = self._subject.handoff, self._subject.recorded.head
+        handoff, recorded = self._subject.handoff, self._subject.recorded
         if handoff.later_version:
             return Baseline()
         if record:
             return _from_record(record)
-        if head is not None:
-            at = handoff.metadata.created if self.written_ns is None else as_time(self.written_ns)
-            return Baseline(Since("fields", head.lower() or None, at))
-        return self.inferred(git)
+        if recorded.head is None:
+            return self.inferred(git)
+        at = handoff.metadata.created if self.written_ns is None else as_time(self.written_ns)
+        stated = Since("fields", recorded.head.lower() or None, at)
+        if recorded.branch is not None and (recorded.dirty is False or recorded.fingerprint):
+            return Baseline(stated)
+        if recorded.branch is not None and recorded.dirty:
+            is_copy = not self.origin and self._moment and came_with_a_copy(self._scan, self._moment)
+            return Baseline(stated, doubts=("copied",) if is_copy and git.dirty else ())
+        # What the handoff leaves out is inferred, as it is for one that names no commit.
+        inferred = self.inferred(git)
+        needless = (
+            "history_cut",
+            "old_date",
+            *(("short_reflog", "unlogged_move") if recorded.branch else ()),
+        )
+        doubts = tuple(doubt for doubt in inferred.doubts if doubt not in needless)
+        return Baseline(inferred.since if self.has_arrived_by_git else stated, inferred.branch, doubts)
 
     def inferred(self, git: GitState) -> Baseline:
         handoff = self._subject.handoff
         if self.origin:
             baseline = from_commit(self.origin, handoff.metadata.created)
-        elif self.written_ns is not None:
-            moment = Moment(self.written_ns, self.saved_ns or self.written_ns)
-            baseline = from_reflog(self._scan, self._reflog, moment, handoff.metadata.created)
+            if self.origin.is_made_here:
+                written_ns = self.written_ns or self.origin.committed_ns
+                then = from_reflog(self._scan, self._reflog, Moment(written_ns, written_ns), None)
+                baseline = replace(baseline, branch=then.branch)
+        elif self._moment:
+            baseline = from_reflog(self._scan, self._reflog, self._moment, handoff.metadata.created)
         else:
             return Baseline()
         # Uncommitted work does not travel with a clone or a pull.
@@ -77,6 +94,10 @@ class Provenance:
         if handoff.speaks_of_uncommitted_work and not is_there:
             return replace(baseline, doubts=(*baseline.doubts, "work_not_there"))
         return baseline
+
+    @property
+    def _moment(self) -> Moment | None:
+        return None if self.written_ns is None else Moment(self.written_ns, self.saved_ns or self.written_ns)
 
     @cached_property
     def _reflog(self) -> list[Entry]:

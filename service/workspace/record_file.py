@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from service import limits
+from service.facts.git import Change
 from service.facts.record import FileState, Record, key_of
 from service.files import open_regular
+from service.git.scan import fingerprint_of
 from service.handoff.model import Handoff
-from service.pathnames import HANDOFF_FOLDER, SNAPSHOT_NAME, is_within
+from service.pathnames import HANDOFF_FOLDER, SNAPSHOT_NAME, Rebase, is_within
 from service.watching.watch import Watch
 from service.workspace.paths import Mount
 
@@ -77,18 +79,28 @@ class RecordFile:
             values = json.loads(data)
         except (ValueError, RecursionError):
             return None
-        if not (_has_the_shape(values) and self._is_of_the_handoff(values)):
+        if not (_has_the_shape(values) and all(map(self._lies_in_the_tree, values["files"]))):
             return None
-        if not all(map(self._lies_in_the_tree, values["files"])):
+        if not self._is_of_the_handoff(values):
             return None
         files = {path: FileState(*state) for path, state in values["files"].items()}
         return Record(values["branch"], values["head"], files, values["written_ns"], values["taken_ns"])
 
     def _is_of_the_handoff(self, values: dict[str, Any]) -> bool:
+        """Accept a corrected text too, if the record holds the very state that it names."""
         git = self.handoff.metadata.git
-        if values["handoff"] != key_of(self.handoff.text) or git is None or git.head is None:
+        if git is None or git.head is None:
             return False
-        return (values["head"] or "").startswith(git.head) if git.head else values["head"] is None
+        if not ((values["head"] or "").startswith(git.head) if git.head else values["head"] is None):
+            return False
+        to_top = Rebase(self.workspace, self.top)
+        work = sorted((to_top(path), *state) for path, state in values["files"].items())
+        changes = [
+            Change(path, "modified", content, staged)
+            for path, content, staged, ignored in work
+            if not ignored
+        ]
+        return values["handoff"] == key_of(self.handoff.text) or git.fingerprint == fingerprint_of(changes)
 
     def _lies_in_the_tree(self, path: str) -> bool:
         """By its text. Whoever reads the file follows no link. In a monorepo, a path may start with `../`."""

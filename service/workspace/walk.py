@@ -12,6 +12,7 @@ _MOST_WALKED = 200_000
 @dataclass
 class Walk:
     files: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
     unreadable_folders: list[str] = field(default_factory=list)
     is_whole: bool = True
 
@@ -30,6 +31,7 @@ def walk_files(workspace: str, watch: Watch) -> Walk:
             continue
         except OSError:  # it was removed meanwhile
             continue
+        walk.folders.append(folder)
         entries_seen += len(is_folder)
         for name in sorted(is_folder.keys() - UNWALKED - {".DS_Store"}):
             (pending if is_folder[name] else walk.files).append(os.path.join(folder, name))

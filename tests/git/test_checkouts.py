@@ -186,7 +186,7 @@ def test_an_edit_that_was_hidden_before_the_handoff_is_no_drift(shop, ask):
     shop.hand_off()
     assert ask()["drift"]["status"] == "consistent"
     shop.sh("rm src/cart.py")
-    assert codes(ask()["drift"]) == ["became_dirty"]
+    assert codes(ask()["drift"]) == ["work_lost"]
 
 
 def test_the_operators_ignore_file_applies(shop, serve, ask, tmp_path):

@@ -14,7 +14,6 @@ from service.store.database import Database
 from service.verdict.model import Options
 from service.workspace.resolve import Selection
 from tests.builder import SNAPSHOT, Workspace
-from tests.histories.blind_spots import Start, blind_spots
 from tests.histories.model import (
     IGNORED_TASK_FILE,
     NAMED_FILES,
@@ -105,11 +104,9 @@ def _make_template(folder):
     shop.git("repack", "-adn")  # fewer files to copy
     an_hour_ago = time.time() - 3600
     for n, path in enumerate(files):
-        # Git overlooks other bytes of the same size and mtime, and Pickup checks only task files for that.
-        mtime = an_hour_ago + n
-        old_mtime = mtime if is_task_file(path) else mtime - 3600
-        os.utime(folder / "shop" / path, (mtime, mtime))
-        os.utime(folder / "old" / path, (old_mtime, old_mtime))
+        for copy in ("shop", "old"):  # Git can overlook other bytes of the same size and mtime
+            os.utime(folder / copy / path, (an_hour_ago + n, an_hour_ago + n))
+    time.sleep(1 - time.time() % 1)  # its commits are packed, so only their second dates them
     return folder
 
 
@@ -120,37 +117,46 @@ class _Game:
         self._is_plain = history.format == "plain"
         self._file = path / (PLAIN_HANDOFF if self._is_plain else ".agent/handoff/latest.md")
         self._outcome = Outcome(Counter(histories=1))
-        self._starts = []
+        # What leaves no trace: the states in which the handoff was saved again, and dropped staged versions.
+        self._later_starts = []
+        self._dropped = set()
 
     def play(self):
         self._sh("git update-index --refresh", *self._history.before)
         self._hand_off()
-        self._starts += [Start(None, self._at_handoff), Start(None, self._as_written)]
         for step in self._history.after:
-            self._sh(step.command)
             if self._history.seen == "never":
-                self._note_a_later_start(step)
+                self._play_unseen(step.command)
+            else:
+                self._sh(step.command)
             if step.is_judged and self._file.exists():
                 self._judge()
         return self._outcome
 
-    def _note_a_later_start(self, step):
-        """Without a record, a handoff is dated by its file or its commit, and an operation can renew both."""
-        if self._mtime_ns() not in (None, self._last_mtime_ns):
-            self._last_mtime_ns = self._mtime_ns()
-            self._starts.append(Start("handoff_rewritten", self._model.read(self._path)))
+    def _play_unseen(self, command):
+        """Runs the command, and notes what it did that leaves no trace."""
+        has_staged = any(start.staged for start in (self._at_handoff, *self._later_starts))
+        before, written_ns = has_staged and self._model.read(self._path), self._written_ns
+        times = has_staged and self._all_times()
+        self._sh(command)
+        if before:
+            after = self._model.read(self._path)
+            written = {path.name for path, _ in self._all_times().items() - times.items()}
+            if written <= {".git", "index"} or after.commit.has_handoff > before.commit.has_handoff:
+                self._dropped |= before.staged.keys() - after.staged.keys()
+        self._written_ns = self._handoff_time_ns() or written_ns
+        if self._written_ns != written_ns:
+            self._later_starts.append(self._model.read(self._path))
             self._tick()
-        if self._is_plain and not self._at_handoff.commit.has_handoff and "git commit" in step.command:
-            state = self._model.read(self._path)
-            if state.commit.has_handoff and not any(start.state.commit.has_handoff for start in self._starts):
-                self._starts.append(Start("handoff_committed_late", state))
-                self._tick()
+
+    def _all_times(self):
+        return {path: path.lstat().st_ctime_ns for path in self._path.rglob("*")}
 
     def _sh(self, *lines):
         script, quiet = "\n".join(lines), subprocess.DEVNULL
         subprocess.run(["sh", "-c", script], cwd=self._path, stdin=quiet, stdout=quiet, stderr=quiet)
 
-    def _mtime_ns(self):
+    def _handoff_time_ns(self):
         return self._file.stat().st_mtime_ns if self._file.exists() else None
 
     def _tick(self):
@@ -165,7 +171,7 @@ class _Game:
     def _hand_off(self):
         history, own = self._history, PLAIN_HANDOFF if self._is_plain else ".agent"
         self._write_handoff()
-        self._last_mtime_ns = self._mtime_ns()
+        self._written_ns = self._handoff_time_ns()
         self._as_written = self._at_handoff = self._model.read(self._path)
         self._tick()
         if history.seen == "when_written":
@@ -181,6 +187,9 @@ class _Game:
             self._tick()
         if history.seen == "when_committed":
             self._show()
+        if history.seen == "never" and history.seed % 4 == 0:
+            self._sh("git status", "git diff", "git log")
+            self._expect_consistent(self._drift())
 
     def _write_handoff(self):
         shop, is_ignored = Workspace(self._path), self._history.kept == "ignored"
@@ -201,9 +210,15 @@ class _Game:
         selection = Selection(self._name, handoff=PLAIN_HANDOFF if self._is_plain else None)
         return self._pickup.verdict(selection, Options(immediate=True)).drift
 
+    def _expect_consistent(self, drift):
+        self._outcome.counts["untouched workspaces"] += 1
+        if drift.status != "consistent":
+            self._fault(f"an untouched workspace is {drift.status}", drift)
+
     def _show(self):
         drift = self._drift()
-        if drift.status != "consistent" or drift.basis != "fingerprint" or drift.since.source == "fields":
+        self._expect_consistent(drift)
+        if drift.basis != "fingerprint" or drift.since.source == "fields":
             self._fault("no record of an untouched handoff", drift)
 
     def _judge(self):
@@ -218,10 +233,9 @@ class _Game:
         else:
             self._count("changed")
             if is_clear:
-                self._missed("false all-clear", blind_spots(self._history, self._starts, now), drift)
+                self._missed("false all-clear", now, drift, counts=lambda path: True)
             elif drift.impact == "unrelated" and any(map(is_task_file, now.changed_paths(then))):
-                cases = blind_spots(self._history, self._starts, now, only_the_tasks=True)
-                self._missed("task file weighed unrelated", cases, drift)
+                self._missed("task file weighed unrelated", now, drift, counts=is_task_file)
 
     def _why_either_answer_is_right(self, then, now):
         """No content differs in any of these."""
@@ -247,11 +261,45 @@ class _Game:
         else:
             self._fault("false alarm", drift)
 
-    def _missed(self, what, cases, drift):
-        if cases and self._history.seen == "never":
-            self._count(f"{what}, listed as {' + '.join(sorted(cases))}")
+    def _missed(self, what, now, drift, counts):
+        if self._history.seen == "never" and (kinds := self._traceless(now, counts)):
+            self._count(f"no trace: {' + '.join(kinds)}")
         else:
             self._fault(what, drift)
+
+    def _traceless(self, now, counts):
+        """The kinds of change, named in the docs, that together account for every path that `counts`."""
+        has_detached = self._at_handoff.branch and not now.branch and not now.changed_paths(self._at_handoff)
+        if (
+            self._is_plain
+            and has_detached
+            and now.commit.has_handoff > self._at_handoff.commit.has_handoff
+            and self._is_same_second()
+        ):
+            return ["detached and committed in the handoff's second"]
+        is_datable = self._at_handoff.commit.has_handoff and now.commit.has_handoff
+        for then in [self._at_handoff, *([] if is_datable else self._later_starts)]:
+            paths = set(filter(counts, now.changed_paths(then)))
+            has_same_refs = now.branch == then.branch and (
+                now.work_head == then.work_head or (self._is_plain and then.head in now.commit.ancestors)
+            )
+            is_dropped = self._history.format != "fingerprint" and all(
+                path in self._dropped and now.disk.get(path) == then.disk.get(path) for path in paths
+            )
+            kinds = {"handoff saved again": then is not self._at_handoff, "staged version dropped": paths}
+            if (
+                (is_dropped or not paths)
+                and (has_same_refs or counts is is_task_file)
+                and any(kinds.values())
+            ):
+                return [kind for kind in kinds if kinds[kind]]
+        return []
+
+    def _is_same_second(self):
+        """The reflog has whole seconds, and a commit on a detached HEAD renews the time of `.git/HEAD`."""
+        lines = (self._path / ".git/logs/HEAD").read_text().splitlines()
+        switched = [int(line.partition("\t")[0].split()[-2]) for line in lines if "\tcheckout: " in line]
+        return switched[-1] <= self._written_ns // 10**9
 
     def _fault(self, what, drift):
         self._count(f"FAULT, {what}")

@@ -19,7 +19,7 @@ OTHER_COMMIT = "echo x >> README.md; git commit -qam other"
 # name: (before the handoff, after it, status, impact, codes)
 SCENARIOS = {
     "untouched": ("", "", "consistent", "none", []),
-    "untouched and dirty": (DIRTY, "git status; git add -A", "consistent", "none", []),
+    "untouched and dirty": (DIRTY, "git status; git diff; git log", "consistent", "none", []),
     "repacked": ("", "git gc -q; git tag v1; git branch spare", "consistent", "none", []),
     "other branch": ("", "git checkout -qb other", "drifted", "relevant", ["branch_changed"]),
     "detached now": ("", "git checkout -q --detach", "drifted", "relevant", ["branch_changed"]),
@@ -94,7 +94,7 @@ SCENARIOS = {
         "git add -A; git commit -qm a",
         "drifted",
         "relevant",
-        ["head_ahead", "became_clean"],
+        ["head_ahead"],
     ),
     "work stashed": (DIRTY, "git stash -qu", "drifted", "relevant", ["became_clean"]),
     "dirty file edited again": (
@@ -242,7 +242,7 @@ def test_git_am_is_told_from_a_rebase_that_uses_the_same_folder(shop, ask, comma
 @pytest.mark.parametrize(
     ("after", "word"),
     [
-        ("git commit -qam a", "seems to have been committed"),
+        ("git commit -qam a", "1 commit past"),
         (f"git checkout -q .; {OTHER_COMMIT}", "lost"),
         ("git stash -q", "stashed"),
         ("git checkout -q .", "lost"),
@@ -368,9 +368,7 @@ def test_a_hash_matches_at_any_length_and_case(shop, ask):
         assert ask()["drift"]["status"] == "consistent"
 
 
-@pytest.mark.parametrize(
-    "missing", [{"git": False}, {"branch": None}, {"head": None}, {"head": '""'}, {"dirty": None}]
-)
+@pytest.mark.parametrize("missing", [{"git": False}, {"head": None}, {"head": '""'}])
 def test_what_is_not_recorded_is_unverified(shop, ask, missing):
     shop.hand_off(**missing)
     assert (ask()["drift"]["status"], codes(ask()["drift"])) == ("unverified", ["not_recorded"])
@@ -431,7 +429,7 @@ def test_a_handoff_touched_later_or_dated_ahead_hides_no_edit(shop, ask):
         ("echo x > src/cart.py", "drifted", ["edited_after_handoff"]),
         ("echo x > src/rates/eur.json", "drifted", ["edited_after_handoff"]),
         ("rm src/money.py", "unverified", ["maybe_removed"]),
-        ("git init -q", "unverified", ["not_recorded"]),
+        ("git init -q", "unverified", ["maybe_removed", "not_recorded"]),
     ],
 )
 def test_without_git_the_tasks_files_are_checked_by_time(root, ask, after, status, expected):

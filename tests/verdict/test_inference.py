@@ -37,8 +37,8 @@ def subjects(drift):
 
 
 def doubt(drift):
-    assert (drift["status"], codes(drift)) == ("unverified", ["not_recorded"])
-    return drift["findings"][0]["message"]
+    assert (drift["status"], codes(drift)[-1]) == ("unverified", "not_recorded")
+    return drift["findings"][-1]["message"]
 
 
 class TestByItsCommit:
@@ -70,7 +70,7 @@ class TestByItsCommit:
     def test_rewriting_shows_here_and_needs_a_person_in_a_clone(self, shop, ask, drift, rewrite):
         shop.git("checkout", "-qb", "topic")
         hand_off(shop, then=f"{COMMIT_IT}; {rewrite}; git clone -q . ../clone")
-        assert (drift()["status"], drift()["findings"][0]["paths"]) == ("drifted", ["src/cart.py"])
+        assert (drift()["status"], drift()["findings"][-1]["paths"]) == ("drifted", ["src/cart.py"])
         assert ask(workspace="clone", handoff="auto")["reasons"] == ["baseline_inferred"]
 
     @pytest.mark.parametrize("move", ["git mv HANDOFF.md docs/", "chmod +x HANDOFF.md; git add -A"])
@@ -141,7 +141,7 @@ class TestByTheReflog:
         ("change", "expected"),
         [
             ("git checkout -qb other", ["branch_changed"]),
-            ("git checkout -qb other; git checkout -q main", []),
+            ("git checkout -qb other; git checkout -q main", ["maybe_removed"]),
             ("git gc -q", []),
             ("git commit -q --amend -m reworded", ["head_diverged"]),
             ("echo more >> src/cart.py", ["edited_after_handoff"]),

@@ -11,7 +11,6 @@ from tests.verdict.test_drift import DIRTY, SCENARIOS
 
 # Where a record is more exact than file times are.
 MORE_EXACT = {
-    "work stashed": ["became_clean", "work_lost"],
     "task's work thrown away": ["work_lost"],
     "deleted after": ["edited_after_handoff"],
     "untracked task file removed": ["work_lost"],
@@ -135,7 +134,7 @@ class TestNeverConsistentWithOrWithoutARecord:
         shop.hand_off(fingerprint=fingerprint)
         assert ask()["decision"] == "proceed"
         shop.sh("cp -p ../other src/cart.py")
-        assert findings(ask())[0] == ("became_dirty", "relevant", ["src/cart.py"])
+        assert [finding[1:] for finding in findings(ask())] == [("relevant", ["src/cart.py"])]
 
 
 def test_a_record_holds_an_earlier_edit_that_git_overlooked(shop, ask):

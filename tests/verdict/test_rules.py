@@ -302,6 +302,6 @@ def test_another_tools_handoff_is_compared_on_what_it_records(shop, ask):
     shop.write("HANDOFF.md", f"Branch: main\nCommit: {head}\n\n## Next steps\n- Finish `src/cart.py`\n")
     verdict = ask(handoff="HANDOFF.md")
     assert (verdict["handoff"]["format"], verdict["validation"]["findings"]) == ("other", [])
-    assert (verdict["drift"]["status"], codes(verdict["drift"])) == ("unverified", ["not_recorded"])
+    assert (verdict["drift"]["status"], codes(verdict["drift"])) == ("consistent", [])
     shop.commit("more", "src/cart.py")
     assert ask(handoff="HANDOFF.md")["drift"]["findings"][0]["paths"] == ["src/cart.py"]

@@ -14,8 +14,7 @@ def changed_since_handoff(verdict: Verdict) -> list[str]:
 
 def is_change_located(verdict: Verdict) -> bool:
     """False if a fingerprint shows that some file has changed, but not which."""
-    comparison = verdict.seen.facts.uncommitted
-    return bool(comparison.differing) or not comparison.differs_somewhere
+    return not verdict.seen.facts.uncommitted.differs_somewhere
 
 
 def unlisted_files(work: UncommittedWork) -> list[str]:

@@ -7,7 +7,7 @@ from service.facts.observation import Observation
 from service.verdict.drift.checkout import branch_findings, operation_findings
 from service.verdict.drift.head import head_findings
 from service.verdict.drift.unchecked import unchecked_findings
-from service.verdict.drift.uncommitted import uncommitted_findings
+from service.verdict.drift.uncommitted import doubt_findings, uncommitted_findings
 from service.verdict.drift.writer import FindingWriter
 from service.verdict.model import CurrentGit, Drift, DriftFinding, DriftStatus, Impact, Options
 from service.verdict.wording import Words
@@ -15,13 +15,14 @@ from service.verdict.wording import Words
 
 def judge_drift(seen: Observation, options: Options) -> Drift:
     git, write = seen.facts.git, FindingWriter(seen, Words(options.lang))
-    findings = (
+    changes = (
         *operation_findings(write),
         *branch_findings(write, options.branch),
         *head_findings(write),
         *uncommitted_findings(write),
-        *unchecked_findings(write),
     )
+    differences = [finding for finding in changes if finding.is_difference]
+    findings = (*changes, *doubt_findings(write, differences), *unchecked_findings(write))
     return Drift(
         status=_status(findings, has_git=git is not None),
         impact=worst(finding.impact for finding in findings),

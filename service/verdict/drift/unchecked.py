@@ -12,7 +12,7 @@ def unchecked_findings(write: FindingWriter) -> Iterator[DriftFinding]:
     facts, say = write.facts, write.say
     if clause := _what_is_not_recorded(write):
         yield write.finding("not_recorded", "unknown", clause)
-    elif write.recorded.head is None:
+    else:
         for doubt in facts.baseline.doubts:
             yield write.finding("not_recorded", "unknown", say(f"doubt.{doubt}"), remedy=f"doubt.{doubt}")
     for gap in facts.uncommitted.gaps:
@@ -34,7 +34,7 @@ def _what_is_not_recorded(write: FindingWriter) -> str | None:
         return None
     if write.facts.in_git and write.recorded == RecordedGit():
         return say("not_recorded.block")
-    if git and (missing := _missing_fields(write.recorded, git)):
+    if git and (missing := _missing_fields(write, git)):
         return say("not_recorded.fields", fields=say.series([say(f"field.{name}") for name in missing]))
     return None
 
@@ -46,12 +46,13 @@ def _is_left_to_inference(write: FindingWriter) -> bool:
     return write.seen.handoff.format == "other" and write.recorded.head is None and was_inferred
 
 
-def _missing_fields(recorded: RecordedGit, git: GitState) -> list[str]:
+def _missing_fields(write: FindingWriter, git: GitState) -> list[str]:
+    """List what is neither recorded nor inferred. Without `dirty`, the file times tell."""
+    recorded, baseline = write.recorded, write.facts.baseline
     is_missing = {
-        "branch": recorded.branch is None,
+        "branch": recorded.branch is None and baseline.branch is None and not baseline.rests_on_the_commit,
         # An empty head says "no commits yet", which tells nothing once there are some.
         "head": recorded.head is None or (recorded.head == "" and git.head is not None),
-        "dirty": recorded.dirty is None and not recorded.fingerprint,
     }
     return [name for name in is_missing if is_missing[name]]
 

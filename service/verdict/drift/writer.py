@@ -40,10 +40,11 @@ class FindingWriter:
             name, impact, clause, message, advice, listed, len(paths), unlisted_paths=unlisted
         )
 
-    def by_paths(self, name: DriftCode, changed: Iterable[str]) -> DriftFinding:
+    def by_paths(self, name: DriftCode, changed: Iterable[str], phrase: str | None = None) -> DriftFinding:
         """A finding whose impact is that of its paths."""
         impact, paths, remark = self.weigh(changed)
-        return self.finding(name, impact, self.say(name, paths=self.say.paths(paths)) + remark, paths)
+        clause = self.say(phrase or name, paths=self.say.paths(paths)) + remark
+        return self.finding(name, impact, clause, paths, remedy=phrase)
 
     def weigh(self, changed: Iterable[str]) -> Weighed:
         paths = sorted(set(changed))

@@ -38,11 +38,10 @@ def moved(relation, *commits, **fields):
     return History(relation=relation, commits=commits, **usual | fields)
 
 
-def compared(*, edited=(), maybe_removed=(), hidden_edits=(), **fields):
+def compared(*, edited=(), maybe_removed=(), **fields):
     return Comparison(
         edited=frozenset(edited),
         maybe_removed=frozenset(maybe_removed),
-        hidden_edits=frozenset(hidden_edits),
         **fields,
     )
 

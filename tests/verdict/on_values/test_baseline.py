@@ -11,6 +11,7 @@ from tests.verdict.on_values.builder import (
     HEAD,
     OTHER_FILE,
     TASK_FILE,
+    change,
     checkout,
     commit,
     compared,
@@ -75,7 +76,13 @@ def test_what_a_record_names_is_weighed_by_its_paths(path, impact):
     paths, dirty = frozenset([path]), {"was": recorded(dirty=True), "git": checkout(dirty=True)}
     lost = observation(uncommitted=compared(lost=paths), **dirty)
     assert findings(lost) == [("work_lost", impact, (path,))]
-    unlike = observation(uncommitted=compared(edited=paths, differs_somewhere=True, differing=paths), **dirty)
+    stashed = observation(uncommitted=compared(stashed=paths), **dirty)
+    assert findings(stashed) == [("became_clean", impact, (path,))]
+    state = {
+        "was": recorded(dirty=True, fingerprint="then"),
+        "git": checkout(change(path), fingerprint="now"),
+    }
+    unlike = observation(uncommitted=compared(edited=paths, is_by_record=True), **state)
     assert findings(unlike) == [("fingerprint_changed", impact, (path,))]
 
 

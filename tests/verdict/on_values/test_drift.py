@@ -3,6 +3,7 @@
 import pytest
 
 from service import limits
+from service.facts.comparison import INDEX
 from service.facts.git import Trouble
 from service.handoff.model import RecordedGit
 from service.verdict.drift import judge_drift
@@ -221,8 +222,28 @@ def test_a_clean_tree_that_became_dirty_is_weighed_by_the_paths_that_git_shows(p
 
 def test_hidden_edits_make_a_clean_tree_dirty_and_are_named_once():
     hidden = [TASK_FILE, "gone"]
-    uncommitted = compared(hidden_edits=hidden, edited=[TASK_FILE], maybe_removed=["gone"])
-    assert outline(drift(uncommitted=uncommitted)) == ("drifted", [("became_dirty", "relevant", *hidden)])
+    git = checkout(*(change(path, kind="hidden") for path in hidden), dirty=False)
+    found = drift(git=git, uncommitted=compared(edited=hidden))
+    assert outline(found) == ("drifted", [("became_dirty", "relevant", *hidden)])
+
+
+def test_what_a_record_holds_does_not_make_a_clean_tree_dirty():
+    assert (
+        outline(drift(git=checkout(change(TASK_FILE)), uncommitted=compared(is_by_record=True))) == CONSISTENT
+    )
+
+
+def test_a_doubt_outside_the_task_is_named_only_if_nothing_is_known_to_differ():
+    doubt = compared(touched_elsewhere=frozenset(["docs/"]))
+    assert outline(drift(uncommitted=doubt)) == ("unverified", [("maybe_removed", "unknown", "docs/")])
+    found = drift(uncommitted=doubt, history=moved("ahead", commit(OTHER_FILE)))
+    assert outline(found) == ("drifted", [("head_ahead", "unrelated", OTHER_FILE)])
+
+
+@pytest.mark.parametrize(("path", "doubts"), [(TASK_FILE, []), (OTHER_FILE, [say("git_was_used")])])
+def test_staged_work_is_in_doubt_unless_the_task_is_known_to_differ(path, doubts):
+    found = drift(uncommitted=compared(maybe_removed=[INDEX]), history=moved("ahead", commit(path)))
+    assert [finding.clause for finding in found.findings[1:]] == doubts
 
 
 def test_a_tree_that_is_still_dirty_is_no_drift():
@@ -230,7 +251,7 @@ def test_a_tree_that_is_still_dirty_is_no_drift():
 
 
 def test_a_hidden_edit_in_a_dirty_tree_is_an_edit_after_the_handoff():
-    uncommitted = compared(hidden_edits=[TASK_FILE], edited=[TASK_FILE])
+    uncommitted = compared(edited=[TASK_FILE])
     found = drift(was=recorded(dirty=True), git=checkout(change(OTHER_FILE)), uncommitted=uncommitted)
     assert outline(found) == ("drifted", [("edited_after_handoff", "relevant", TASK_FILE)])
 
@@ -261,14 +282,19 @@ def test_another_fingerprint_is_relevant_whatever_the_paths():
         (moved("ahead", commit(HANDOFF_FILE)), "lost", "stashed"),
         (moved("diverged", commit(HANDOFF_FILE)), "unsure", "stashed"),
         (moved("ahead", commit(OTHER_FILE)), "unsure", "stashed"),
-        (moved("ahead", commit(TASK_FILE)), "committed", "both"),
-        (moved("ahead", commit(HANDOFF_FILE), paths=None), "committed", "both"),
+        (moved("diverged", commit(TASK_FILE)), "unsure", "both"),
+        (moved("ahead", commit(HANDOFF_FILE), paths=None), "unsure", "stashed"),
     ],
 )
 def test_a_dirty_tree_that_became_clean_says_where_the_work_went(history, fate, fate_with_a_stash, stashed):
     finding = drift(was=recorded(dirty=True), history=history, stashed=stashed).findings[-1]
     assert (finding.code, finding.impact) == ("became_clean", "relevant")
     assert finding.clause == say(f"became_clean.{fate_with_a_stash if stashed else fate}")
+
+
+def test_work_that_was_committed_is_reported_once():
+    found = drift(was=recorded(dirty=True), history=moved("ahead", commit(TASK_FILE)))
+    assert outline(found) == ("drifted", [("head_ahead", "relevant", TASK_FILE)])
 
 
 def test_a_tree_that_may_still_be_dirty_has_not_become_clean():
@@ -289,7 +315,6 @@ def test_a_tree_that_may_still_be_dirty_has_not_become_clean():
         ({"was": recorded(branch=None)}, "the handoff does not record the branch"),
         ({"was": recorded(head=None)}, "the handoff does not record the commit"),
         ({"was": recorded(head="")}, "the handoff does not record the commit"),
-        ({"was": recorded(dirty=None)}, "the handoff does not record whether anything was uncommitted"),
         ({"uncommitted": compared(gaps=("upload",))}, say("not_recorded.upload")),
     ],
 )
