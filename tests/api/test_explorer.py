@@ -92,7 +92,7 @@ def test_a_claim_executed_twice_is_one_claim_until_it_ends(visit, server):  # no
     first = claim()
     assert claim() == first
     server.call("DELETE", f"/v1/claims/{first['id']}", None, token)
-    assert claim()["fence"] == first["fence"] + 1
+    expect(execute(block)).to_contain_text("an attempt may have ended")
 
 
 def test_a_browser_with_an_unknown_host_name_is_told_so_on_a_page_that_loads_nothing(client):
