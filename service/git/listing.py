@@ -4,8 +4,9 @@ import os
 import re
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Listing:
     paths: tuple[str, ...]
     submodules: dict[str, str]  # the commit that the index has for each
     flagged: tuple[Flagged, ...]
+    blobs: str = ""  # one for each path, joined, which takes far less memory
     _selections: dict[tuple[TaskPaths, str, str], tuple[str, ...]] = field(
         default_factory=dict, compare=False
     )
@@ -51,6 +53,13 @@ class Listing:
     @cached_property
     def folders(self) -> frozenset[str]:
         return frozenset(path.rpartition("/")[0] for path in self.paths)
+
+    def blob_of(self, path: str) -> str:
+        width, position = (
+            len(self.blobs) // len(self.paths),
+            bisect_left(self.paths, os.fsencode(path), key=os.fsencode),
+        )
+        return self.blobs[position * width : (position + 1) * width]
 
     def of_task(self, task: TaskPaths, top: str, workspace: str) -> tuple[str, ...]:
         """The task's files, relative to the workspace."""
@@ -72,6 +81,7 @@ def parse_listing(output: bytes, top: str) -> Listing:
         paths=tuple(entry.partition("\t")[2] for entry in entries),
         submodules={path: commit for commit, path in _SUBMODULE.findall(text)},
         flagged=(*flagged, *_open_to_oversight(parts, top)),
+        blobs="".join(entry[len("H 100644 ") :].partition(" ")[0] for entry in entries),
     )
 
 
@@ -116,8 +126,8 @@ class Listings:
             return kept.listing
         output = checkout.git("ls-files", "-z", "-v", "--stage", "--debug", index=index_copy).stdout
         listing = parse_listing(output, checkout.top)
-        if kept and kept.listing == listing:  # as after most commits; the old one has its selections ready
-            listing = kept.listing
+        if kept and kept.listing.paths == listing.paths:  # as after most commits; its selections still hold
+            listing = replace(listing, _selections=kept.listing._selections)
         if version and os.path.exists(version[0]):  # Git takes an evicted copy for an empty index
             with self._lock:
                 self._kept[checkout.folders.git_dir] = _Kept(version, listing)

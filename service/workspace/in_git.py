@@ -25,6 +25,7 @@ from service.workspace.record_file import RecordFile
 from service.workspace.subject import Subject
 from service.workspace.task_files import TaskFiles, task_files_in_git
 from service.workspace.uncommitted import UncommittedWork
+from service.workspace.unreported import with_unstamped_edits
 
 
 class InGit:
@@ -44,7 +45,7 @@ class InGit:
     def facts(self, record: Record | None) -> Facts:
         written_ns = self.written_ns(record)
         subject, origin = self._subject, self.provenance.origin
-        git = self._scan.state(subject.workspace, subject.own_file)
+        git = self._state
         baseline = self.provenance.baseline(git, record)
         history = self._history(self._subject.recorded.head or _commit_of(baseline), git)
         inferred_history = None
@@ -129,6 +130,12 @@ class InGit:
         if files.any_exists or files.troubles():
             return True
         return may_have_held(self._scan, subject.workspace, subject.located.missing)
+
+    @cached_property
+    def _state(self) -> GitState:
+        subject = self._subject
+        scan = with_unstamped_edits(self._scan, subject.located, subject.workspace)
+        return scan.state(subject.workspace, subject.own_file)
 
     def _task_files(self, git: GitState) -> TaskFiles:
         return self._files_of(self._subject, git)

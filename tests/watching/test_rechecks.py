@@ -73,8 +73,6 @@ class TestATaskFile:
         assert '"drifted"' in answer
 
     def test_written_again_through_an_open_mapping(self, client, shop, name, path, waits):
-        if name == "src/rates/eur.json":
-            pytest.xfail("A file that Git calls unmodified is not compared by its content.")
         with mapped(shop.path / name) as mapping:
             mapping[:1] = mapping[:1]  # the page is dirty now, so the next write moves no time
             tick()
