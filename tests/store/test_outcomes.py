@@ -247,7 +247,7 @@ def test_a_first_agent_claims_the_state_that_it_read_with_no_handoff(client, sho
     assert claim(before).json["code"] == "state_changed"
     changes = client.get("/v1/changes?workspace=shop&handoff=none").json
     assert ([file["path"] for file in changes["files"]], changes["drift"]) == (["notes.txt"], None)
-    assert "+new" in changes["diff"]
+    assert "+new" not in changes["diff"]  # no task names it
 
     state = client.get("/v1/state?workspace=shop").json
     taken = claim(state)
