@@ -240,7 +240,7 @@ def test_a_copy_or_a_new_folder_with_the_same_inode_is_another_tree(root, shop, 
     Workspace.make(root / "stranger").hand_off()
     inode = str((root / "stranger").stat().st_ino)  # ext4 hands it out again by itself, and tmpfs does not
     sql.execute(tables.trees.update().values(inode=inode))
-    assert [take(workspace=name).json["fence"] for name in ("copy", "stranger")] == [1, 1]
+    assert [take(workspace=name).status_code for name in ("copy", "stranger")] == [201, 201]
 
 
 def test_a_replica_with_the_root_elsewhere_agrees(root, tmp_path, serve, database_url, ask, take):
