@@ -89,10 +89,10 @@ class Api:
         timeout: float = 30,
     ) -> Reply:
         headers = {"Content-Type": "application/json"} | (headers or {})
-        if token := os.environ.get("PICKUP_TOKEN"):
-            headers["Authorization"] = f"Bearer {token}"
         data = json.dumps(body).encode() if body else None
         request = urllib.request.Request(f"{self.url}/v1/{path}", data, headers, method=method)
+        if token := os.environ.get("PICKUP_TOKEN"):
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
         try:
             with direct.open(request, timeout=timeout) as response:
                 text = response.read().decode()
