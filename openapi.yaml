@@ -3816,7 +3816,7 @@ components:
             - workspace_claimed
             - claims_unavailable
         last_claim:
-          description: The latest claim on the working tree since this handoff.
+          description: The last claim taken on this handoff, or that left it in doubt.
           anyOf:
           - $ref: '#/components/schemas/LastClaim'
           - type: 'null'
@@ -4386,7 +4386,7 @@ components:
           - 'null'
           description: Who has approved this state.
         last_claim:
-          description: The latest claim on its working tree since this handoff.
+          description: The last claim taken on its handoff, or that left it in doubt.
           anyOf:
           - $ref: '#/components/schemas/LastClaim'
           - type: 'null'

@@ -244,7 +244,9 @@ class Verdict(Summarized):
     claimed_by = _one(Holder, "Somebody else's claim.", nullable=True)
     approved_by = _text("Who said yes to this state, by an approval or in your own claim.", nullable=True)
     approved_reasons = _reasons("The reasons that this yes has lifted. They are not in `reasons`.")
-    last_claim = _one(LastClaim, "The latest claim on the working tree since this handoff.", nullable=True)
+    last_claim = _one(
+        LastClaim, "The last claim taken on this handoff, or that left it in doubt.", nullable=True
+    )
 
 
 class ChangedFile(Schema):
@@ -328,7 +330,9 @@ class Workspace(Schema):
     state_id = _text("As in its verdict. A claim or an approval must quote it.", nullable=True)
     claimed_by = _one(Holder, "The claim on its working tree.", nullable=True)
     approved_by = _text("Who has approved this state.", nullable=True)
-    last_claim = _one(LastClaim, "The latest claim on its working tree since this handoff.", nullable=True)
+    last_claim = _one(
+        LastClaim, "The last claim taken on its handoff, or that left it in doubt.", nullable=True
+    )
     scanned_at = _time("When Git last scanned it. No change has been reported since.", nullable=True)
     error = _one(
         WorkspaceError, "Why it has no verdict. It is then `unverified` and `blocked`.", nullable=True
