@@ -53,8 +53,8 @@ histories: $(DEV_READY)
 	$(BIN)/python -m bench.histories $(HISTORIES) --jobs $(JOBS)
 
 openapi: $(READY)
-	$(BIN)/python -m service.api.recording
-	$(BIN)/python -m service.api.spec > openapi.yaml
+	$(BIN)/python -m handoff_pickup.api.recording
+	$(BIN)/python -m handoff_pickup.api.spec > openapi.yaml
 
 # Needs uv.
 lock:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from bench.common import connect, get, median, repository, settle, use_plain_git
 from bench.targets import in_turn, misses, show
-from service.store import tables
+from handoff_pickup.store import tables
 from tests.postgres import Postgres
 from tests.server import Server
 

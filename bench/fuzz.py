@@ -9,10 +9,10 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["service", "markdown_it"]):
-    from service.errors import Problem
-    from service.handoff.parse import parse
-    from service.handoff.prompt import read_prompt
-    from service.handoff.validation import Surroundings, validate
+    from handoff_pickup.errors import Problem
+    from handoff_pickup.handoff.parse import parse
+    from handoff_pickup.handoff.prompt import read_prompt
+    from handoff_pickup.handoff.validation import Surroundings, validate
 
 
 def read(data):

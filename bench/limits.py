@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from bench.common import children, median, megabytes, seconds, use_plain_git
-from service import limits
-from service.handoff.parse import parse
+from handoff_pickup import limits
+from handoff_pickup.handoff.parse import parse
 from tests.builder import SAMPLES, Workspace
 from tests.server import Server
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from bench.common import children, megabytes, repository, seconds, use_plain_git
 from bench.targets import misses, show
-from service import limits
-from service.workspace.parsed import KeptParses, size_of_handoff
+from handoff_pickup import limits
+from handoff_pickup.workspace.parsed import KeptParses, size_of_handoff
 from tests.builder import SAMPLES
 from tests.server import Server
 

@@ -17,12 +17,12 @@ from bench.common import (
     use_plain_git,
 )
 from bench.targets import Times, in_turn, misses, print_heading, report
-from service.pickup import Pickup
-from service.settings import Settings
-from service.store.claims import Store
-from service.store.database import Database
-from service.verdict.model import Options
-from service.workspace.resolve import Selection
+from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.settings import Settings
+from handoff_pickup.store.claims import Store
+from handoff_pickup.store.database import Database
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.resolve import Selection
 from tests.builder import WORKING_SET, Workspace, tick
 from tests.server import Server
 

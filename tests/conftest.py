@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from service.api.app import App
-from service.settings import Settings
+from handoff_pickup.api.app import App
+from handoff_pickup.settings import Settings
 from tests.builder import Workspace
 from tests.installed_git import GIT_VERSION
 from tests.postgres import Postgres

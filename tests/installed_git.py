@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from service.git.versions import version_in
+from handoff_pickup.git.runner import version_in
 
 GIT_VERSION = version_in(subprocess.check_output(["git", "version"], text=True))
 

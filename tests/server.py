@@ -13,16 +13,18 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
+PROGRAM = str(Path(sys.executable).with_name("pickup"))
 _WITH_LIMITS = """
-import json, runpy, sys
-from service import limits
+import json, sys
+from handoff_pickup import limits
+from handoff_pickup.cli.main import main
 vars(limits).update(json.loads(sys.argv.pop(1)))
-runpy.run_module("service", run_name="__main__")
+main()
 """
 
 
 def pickup(*arguments, env=None, **options):
-    command = [sys.executable, "-m", "service", *map(str, arguments)]
+    command = [PROGRAM, *map(str, arguments)]
     return subprocess.run(
         command, env=os.environ | (env or {}), capture_output=True, text=True, timeout=100, **options
     )
@@ -53,7 +55,7 @@ class Server:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _WITH_LIMITS, json.dumps(limits), "serve", *arguments]
                 if limits
-                else [sys.executable, "-m", "service", "serve", *arguments],
+                else [PROGRAM, "serve", *arguments],
                 env=os.environ | self.settings | {"TMPDIR": str(self.temp)},
                 stdout=output,
                 stderr=log,

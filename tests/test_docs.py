@@ -8,12 +8,12 @@ from typing import get_args
 
 import pytest
 
-from service.api.routes import OPERATIONS
-from service.errors import PROBLEMS
-from service.handoff.model import FINDING_SEVERITY
-from service.handoff.parse import parse
-from service.settings import VARIABLES
-from service.verdict.model import DriftCode, Reason
+from handoff_pickup.api.routes import OPERATIONS
+from handoff_pickup.errors import PROBLEMS
+from handoff_pickup.handoff.model import FINDING_SEVERITY
+from handoff_pickup.handoff.parse import parse
+from handoff_pickup.settings import VARIABLES
+from handoff_pickup.verdict.model import DriftCode, Reason
 from tests.server import Server
 
 TOP = Path(__file__).parent.parent

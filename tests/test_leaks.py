@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from service.redaction import MARK, redact
-from tests.agents.agent import agent_in
+from handoff_pickup.redaction import MARK, redact
 from tests.builder import Workspace
+from tests.mcp.agent import agent_in
 from tests.server import Server, pickup
 
 # In each text, § stands for the secret.

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from service.redaction import MARK, printable, redact, secret_lines
+from handoff_pickup.redaction import MARK, printable, redact, secret_lines
 
 # Assembled here, so that no scanner takes this file for a leak.
 RANDOM = "q7Zk" + "R2mX9vTb" * 8

@@ -3,8 +3,8 @@
 import pytest
 from flask import request
 
-from service.api.routes import OPERATIONS
-from service.errors import Problem
+from handoff_pickup.api.routes import OPERATIONS
+from handoff_pickup.errors import Problem
 from tests.server import Server, eventually
 
 OTHER_REQUESTS = [

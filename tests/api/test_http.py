@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from service.api.routes import OPERATIONS
+from handoff_pickup.api.routes import OPERATIONS
 from tests.builder import everything_in
 
 
@@ -76,7 +76,9 @@ def test_unknown_routes_and_methods(client):
 
 
 def test_a_crash_shows_no_internals(client, monkeypatch):
-    monkeypatch.setattr("service.pickup.looks.Looks.observe", lambda *_: {}["a private detail"])
+    monkeypatch.setattr(
+        "handoff_pickup.app.observations.ObservationCache.observe", lambda *_: {}["a private detail"]
+    )
     response = client.get("/v1/pickup")
     assert problem(response) == (500, "internal_error")
     assert "private" not in response.text

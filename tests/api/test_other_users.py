@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from service.api.state_folder import prepare_state_folder
-from service.settings import Settings
-from service.watching.watch import NO_WATCH
-from service.workspace.discovery import discover
-from service.workspace.paths import Mount
+from handoff_pickup.api.state_folder import prepare_state_folder
+from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.settings import Settings
+from handoff_pickup.workspace.discovery import discover
 from tests.builder import Workspace
 from tests.server import Server
 

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from service.api.spec import spec_yaml
+from handoff_pickup.api.spec import spec_yaml
 from tests.server import Server
 
 SPEC = Path(__file__).parents[2] / "openapi.yaml"

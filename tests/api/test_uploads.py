@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from service import limits
-from service.api.example_requests import EXAMPLES
-from service.api.routes import OPERATIONS
-from service.workspace import parsed
+from handoff_pickup import limits
+from handoff_pickup.api.example_requests import EXAMPLES
+from handoff_pickup.api.routes import OPERATIONS
+from handoff_pickup.workspace import parsed
 from tests.server import Server, eventually
 
 LARGE = "## Next\n- Ship it\n\n" + "A long report. " * 5000

@@ -6,17 +6,17 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from service.cli.check import check
-from service.cli.formats import render
-from service.cli.report import check_report
-from service.pickup.reader import Reader
-from service.schemas import outputs
-from service.schemas.bodies import verdict_body
-from service.schemas.plain_bodies import findings_body
-from service.settings import Settings
-from service.verdict.gate import Gate
-from service.verdict.model import Options
-from service.workspace.resolve import Selection
+from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.cli.check import check
+from handoff_pickup.cli.formats import render
+from handoff_pickup.cli.report import check_report
+from handoff_pickup.schemas import outputs
+from handoff_pickup.schemas.bodies import verdict_body
+from handoff_pickup.schemas.plain_bodies import findings_body
+from handoff_pickup.settings import Settings
+from handoff_pickup.verdict.decision import Gate
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.resolve import Selection
 from tests.builder import Workspace
 from tests.server import Server
 
@@ -111,7 +111,7 @@ def test_the_bodies_built_without_marshmallow_agree_with_the_schemas(shop):
     shop.hand_off(shop.text().replace("handoff_version: 1\n", ""))
     shop.write("src/cart.py")
     shop.commit()
-    verdict = Reader(Settings(str(shop.path), watch=False)).verdict(Selection("."), Options())
+    verdict = Pickup(Settings(str(shop.path), watch=False)).verdict(Selection("."), Options())
     part, whole = findings_body(verdict), verdict_body(outputs.Verdict, verdict)
     assert any(finding["commits"] for finding in part["drift"]["findings"])
     assert part["validation"]["findings"]

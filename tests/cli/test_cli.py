@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from service.cli.options import ci_branch
+from handoff_pickup.cli.options import ci_branch
 from tests.builder import SAMPLES, Workspace, everything_in
 from tests.server import Server, pickup
 

@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from tests.agents.agent import agent_in
+from tests.mcp.agent import agent_in
 from tests.server import Server, pickup
 
 

@@ -4,16 +4,15 @@ import json
 import re
 import socket
 import subprocess
-import sys
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from service.verdict.context_fit import fit_context
+from handoff_pickup.verdict.session_start import fit_context
 from tests.builder import Workspace, everything_in
 from tests.installed_git import path_with_git_after
-from tests.server import Server, eventually, pickup
+from tests.server import PROGRAM, Server, eventually, pickup
 
 DEAD_END = "rounding only the sum"
 
@@ -163,7 +162,7 @@ def test_bad_input_is_reported(text):
 @pytest.mark.parametrize("is_sent", [True, False])
 def test_standard_input_may_stay_open(shop, is_sent):
     hand_off(shop)
-    command = [sys.executable, "-m", "service", "hook"]
+    command = [PROGRAM, "hook"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
         process.stdin.write(event(shop.path).encode() if is_sent else b"")
         assert process.wait(30) == 0

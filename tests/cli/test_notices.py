@@ -2,7 +2,7 @@
 
 import pytest
 
-from service.cli.formats import FORMATS
+from handoff_pickup.cli.formats import FORMATS
 from tests.server import Server, pickup
 
 FINISHED = "## Next steps\n- [x] Round `src/cart.py`\n"

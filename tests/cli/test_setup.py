@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from service.cli.setup import setup
+from handoff_pickup.cli.setup import setup
 from tests.builder import everything_in
+from tests.server import PROGRAM
 
 OTHER = {"hooks": [{"type": "command", "command": "echo 'it's"}]}
 BUSY = {"名前": "é", "hooks": {"Stop": [OTHER], "SessionStart": [OTHER]}, "z": 1.0}
@@ -48,7 +49,7 @@ def install(folder, monkeypatch):
     """Makes `folder/bin/pickup` the program that is running."""
     program = folder / "bin/pickup"
     program.parent.mkdir(parents=True)
-    program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m service "$@"\n')
+    program.write_text(f'#!/bin/sh\nexec {shlex.quote(PROGRAM)} "$@"\n')
     program.chmod(0o755)
     monkeypatch.setattr(sys, "argv", [str(program)])
     return program

@@ -9,12 +9,12 @@ from abc import ABC
 import pytest
 from click.testing import CliRunner
 
-from service.cli.commands import commands
-from service.cli.startup import DeferredPattern
+from handoff_pickup.cli.commands import commands
+from handoff_pickup.cli.startup import DeferredPattern
 from tests.server import Server
 
 OF_THE_SERVERS = {"flask", "werkzeug", "gunicorn", "sqlalchemy", "alembic", "structlog", "asyncio"}
-OF_THE_SERVERS |= {"git", "inotify_simple", "prometheus_client", "mcp", "service.pickup.application"}
+OF_THE_SERVERS |= {"git", "inotify_simple", "prometheus_client", "mcp", "handoff_pickup.app.pickup"}
 SELDOM_NEEDED = {"marshmallow", "importlib.metadata", "xml"}
 HTTP_CLIENT = {"http.client", "urllib.request", "ssl", "email"}
 PARSER = {"yaml", "markdown_it"}
@@ -24,7 +24,7 @@ LOGGING_IMPORTS = """
 import sys
 log = open(sys.argv.pop(1), "a", buffering=1)
 sys.addaudithook(lambda event, details: event == "import" and print(details[0], file=log))
-from service.cli.main import main
+from handoff_pickup.cli.main import main
 main()
 """
 
@@ -46,7 +46,7 @@ def run(shop, tmp_path):
 def test_version_imports_no_library_and_says_what_click_would(run):
     output, imported = run("--version")
     assert output == CliRunner().invoke(commands, ["--version"]).output
-    assert "service.cli.main" in imported
+    assert "handoff_pickup.cli.main" in imported
     assert not imported & {"click", "dataclasses", *OF_THE_SERVERS, *SELDOM_NEEDED, *PARSER}
 
 
@@ -74,14 +74,14 @@ def test_a_check_by_a_service_imports_no_parser(shop, root, run):
     with Server(root=root, workers=1) as server:
         output, imported = run("check", "shop", "--url", server.url)
     assert output.startswith("PASS")
-    assert not imported & (OF_THE_SERVERS | SELDOM_NEEDED | PARSER | {"service.git.runner"})
+    assert not imported & (OF_THE_SERVERS | SELDOM_NEEDED | PARSER | {"handoff_pickup.git.runner"})
 
 
 def test_the_hook_imports_no_check_where_there_is_no_handoff(run):
     output, imported = run("hook")
     assert output == ""
-    assert "service.cli.hook_check" in imported
-    assert not imported & (OF_THE_SERVERS | SELDOM_NEEDED | HTTP_CLIENT | {"service.pickup.reader"})
+    assert "handoff_pickup.cli.hook_check" in imported
+    assert not imported & (OF_THE_SERVERS | SELDOM_NEEDED | HTTP_CLIENT | {"handoff_pickup.app.pickup"})
 
 
 def test_a_deferred_pattern_works_as_a_compiled_one():
@@ -103,7 +103,7 @@ def test_a_deferred_pattern_is_not_compiled_until_it_is_used():
 def test_a_dataclass_keeps_its_rules_in_a_short_run():
     script = """
 import dataclasses
-from service.cli.startup import tune_for_a_short_run
+from handoff_pickup.cli.startup import tune_for_a_short_run
 tune_for_a_short_run()
 
 @dataclasses.dataclass(frozen=True)

@@ -18,15 +18,15 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from service import limits
-from service.cli.write import write as write_command
-from service.handoff.draft import TEMPLATE
-from service.pickup import Pickup
-from service.settings import Settings
-from service.verdict.model import Options
-from service.workspace.resolve import Selection
+from handoff_pickup import limits
+from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.cli.write import write as write_command
+from handoff_pickup.handoff.draft import TEMPLATE
+from handoff_pickup.settings import Settings
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.resolve import Selection
 from tests.builder import Workspace, codes, everything_in, tick
-from tests.server import pickup
+from tests.server import PROGRAM, pickup
 
 BODY = """\
 ## Goal
@@ -314,7 +314,7 @@ def test_a_failure_midway_leaves_all_as_it_was(shop, monkeypatch, is_first, call
 
 KILLED_WRITER = """
 import os, signal, sys
-from service.cli.write import write
+from handoff_pickup.cli.write import write
 
 steps_left = int(sys.argv.pop(1))
 
@@ -392,10 +392,10 @@ def test_a_file_that_the_system_cuts_short_leaves_nothing(shop):
 
 
 def test_the_service_does_not_load_the_writing_code():
-    script = "import sys, service.api.server, service.api.app; print(*sys.modules)"
+    script = "import sys, handoff_pickup.api.server, handoff_pickup.api.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "service.pickup.records" in loaded
-    assert not {"service.pickup.writing", "service.workspace.saving"} & set(loaded)
+    assert "handoff_pickup.app.observations" in loaded
+    assert not {"handoff_pickup.app.writing", "handoff_pickup.workspace.saving"} & set(loaded)
 
 
 def test_the_commands_of_the_paragraph_for_agents(shop, tmp_path, ask):
@@ -404,9 +404,7 @@ def test_the_commands_of_the_paragraph_for_agents(shop, tmp_path, ask):
     print_template, hand_off = re.findall(r"`(pickup [^`]+)`", paragraph)
 
     def run(command):
-        command = command.replace("pickup", f"{sys.executable} -m service", 1).replace(
-            "/tmp/body.md", str(body)
-        )
+        command = command.replace("pickup", PROGRAM, 1).replace("/tmp/body.md", str(body))
         return subprocess.run(command, shell=True, cwd=shop.path, capture_output=True, text=True, check=True)
 
     body = tmp_path / "body.md"

@@ -8,14 +8,14 @@ import time
 
 import pytest
 
-from service.errors import Problem
-from service.git.versions import OLDEST_GIT
-from service.pickup import Pickup
-from service.schemas import outputs
-from service.schemas.bodies import verdict_body
-from service.settings import Settings
-from service.verdict.model import Options
-from service.workspace.resolve import Selection
+from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.errors import Problem
+from handoff_pickup.git.runner import OLDEST_GIT
+from handoff_pickup.schemas import outputs
+from handoff_pickup.schemas.bodies import verdict_body
+from handoff_pickup.settings import Settings
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.resolve import Selection
 from tests.builder import FILES, Workspace, codes, everything_in
 from tests.installed_git import needs_git
 
@@ -300,7 +300,7 @@ def test_the_private_index_is_one_per_repository_and_misses_no_same_second_edit(
 
 
 def test_index_copies_are_bounded_in_size(root, serve, ask, tmp_path, monkeypatch):
-    monkeypatch.setattr("service.limits.INDEX_COPIES_BYTES", 4000)
+    monkeypatch.setattr("handoff_pickup.limits.INDEX_COPIES_BYTES", 4000)
     for number in range(8):
         Workspace.make(root / str(number)).hand_off()
         assert ask(workspace=str(number))["decision"] == "proceed"

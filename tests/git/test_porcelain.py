@@ -1,5 +1,5 @@
-from service.facts.git import Change
-from service.git.porcelain import parse_porcelain, unreadable_paths
+from handoff_pickup.git.status import parse_porcelain, unreadable_paths
+from handoff_pickup.verdict.facts import Change
 
 
 def tracked(code, path, head="aaa", index="aaa"):

@@ -9,11 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from service.git.runner import GitFailure, GitRunner
-from service.pickup import Meters
-from service.pickup.looks import Looks
-from service.settings import Settings
-from service.watching.changed_files import MOST_FILES
+from handoff_pickup.app.observations import Meters, ObservationCache
+from handoff_pickup.disk.watches import MOST_FILES
+from handoff_pickup.git.runner import GitFailure, GitRunner
+from handoff_pickup.settings import Settings
 from tests.builder import Workspace, codes, tick
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux only")
@@ -39,8 +38,8 @@ class Compared:
     def __init__(self, workspace, state_dir, statuses):
         self.workspace, self._statuses = workspace, statuses
         root = str(workspace.path.parent)
-        self.watching = Looks(Settings(root, state_dir=state_dir), Meters(), None, confined=True)
-        self._scanning = Looks(Settings(root, watch=False), Meters(), None, confined=True)
+        self.watching = ObservationCache(Settings(root, state_dir=state_dir), Meters(), None, confined=True)
+        self._scanning = ObservationCache(Settings(root, watch=False), Meters(), None, confined=True)
 
     def settle(self):
         tick()
@@ -134,7 +133,7 @@ def test_updates_do_not_put_off_the_next_full_scan(shop, compared, tmp_path, mon
     assert compared.after("echo more >> src/cart.py") == [["src/cart.py"]]
     (tmp_path / "outside").write_text("a write that raises no event")
     time.sleep(0.01)
-    monkeypatch.setattr("service.limits.KEEP_SECONDS", time.monotonic() - scanned)
+    monkeypatch.setattr("handoff_pickup.limits.KEEP_SECONDS", time.monotonic() - scanned)
     assert compared.after("echo more >> src/cart.py") == ["all"]
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from service.git.versions import unknown_format
+from handoff_pickup.git.runner import unknown_format
 from tests.builder import Workspace, codes
 from tests.installed_git import GIT_VERSION, needs_git, path_with_git_after
 from tests.server import pickup

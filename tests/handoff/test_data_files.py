@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from service.handoff.model import RecordedGit, Step
-from service.handoff.parse import parse
+from handoff_pickup.handoff.model import RecordedGit, Step
+from handoff_pickup.handoff.parse import parse
 from tests.builder import codes
 from tests.test_redaction import GITHUB_TOKEN, RANDOM
 

@@ -1,6 +1,6 @@
 import pytest
 
-from service.handoff.parse import parse
+from handoff_pickup.handoff.parse import parse
 
 STEPS = "## Next steps\n- Ship it\n"
 TICKED = "## Next steps\n- [x] Ship it\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from service.handoff.model import RecordedGit, Step, WorkingFile
-from service.handoff.parse import parse
+from handoff_pickup.handoff.model import RecordedGit, Step, WorkingFile
+from handoff_pickup.handoff.parse import parse
 
 FRONTMATTER = """\
 ---

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import Problem
-from service.handoff.block_text import all_texts
-from service.handoff.decoding import decode
-from service.handoff.model import RecordedGit, Step, WorkingFile
-from service.handoff.outline import Table, outline
-from service.handoff.parse import parse
-from service.handoff.prompt import Prompt, read_prompt
-from service.handoff.validation import Surroundings, validate
+from handoff_pickup.errors import Problem
+from handoff_pickup.handoff.block_text import all_texts
+from handoff_pickup.handoff.decoding import decode
+from handoff_pickup.handoff.model import RecordedGit, Step, WorkingFile
+from handoff_pickup.handoff.outline import Table, outline
+from handoff_pickup.handoff.parse import parse
+from handoff_pickup.handoff.prompt import Prompt, read_prompt
+from handoff_pickup.handoff.validation import Surroundings, validate
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 TEXTS = [path.read_text() for path in sorted(SAMPLES.glob("26*.md"))]

@@ -1,8 +1,8 @@
 import pytest
 
-from service.handoff.outline import outline
-from service.handoff.parse import parse
-from service.handoff.sessions import split_sessions
+from handoff_pickup.handoff.outline import outline
+from handoff_pickup.handoff.parse import parse
+from handoff_pickup.handoff.sessions import split_sessions
 
 
 @pytest.mark.parametrize("newest_first", [True, False])

@@ -1,6 +1,6 @@
 import pytest
 
-from service.handoff.parse import parse
+from handoff_pickup.handoff.parse import parse
 
 
 @pytest.mark.parametrize(

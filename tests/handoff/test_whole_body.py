@@ -2,8 +2,8 @@
 
 import pytest
 
-from service.handoff.model import OtherText
-from service.handoff.parse import parse
+from handoff_pickup.handoff.model import OtherText
+from handoff_pickup.handoff.parse import parse
 from tests.builder import SAMPLES
 from tests.handoff.test_reader import RESAVINGS, RETYPINGS
 

@@ -7,12 +7,12 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from service.pickup import Pickup
-from service.settings import Settings
-from service.store.claims import Store
-from service.store.database import Database
-from service.verdict.model import Options
-from service.workspace.resolve import Selection
+from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.settings import Settings
+from handoff_pickup.store.claims import Store
+from handoff_pickup.store.database import Database
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.resolve import Selection
 from tests.builder import SNAPSHOT, Workspace
 from tests.histories.model import (
     IGNORED_TASK_FILE,

@@ -15,9 +15,9 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from service.errors import Problem
-from service.store import tables
-from service.store.database import Database
+from handoff_pickup.errors import Problem
+from handoff_pickup.store import tables
+from handoff_pickup.store.database import Database
 from tests.builder import Workspace
 from tests.server import Server, eventually, pickup
 

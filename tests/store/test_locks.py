@@ -6,13 +6,13 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
-from service.errors import Problem
-from service.settings import Settings
-from service.store import database, migration
-from service.store.claims import Store
-from service.store.database import Database
-from service.store.model import ClaimRequest, Takeover
-from service.store.postgres import _MIGRATION_LOCK
+from handoff_pickup.errors import Problem
+from handoff_pickup.settings import Settings
+from handoff_pickup.store import database, migration
+from handoff_pickup.store.claims import Store
+from handoff_pickup.store.database import Database
+from handoff_pickup.store.model import ClaimRequest, Takeover
+from handoff_pickup.store.postgres import _MIGRATION_LOCK
 
 AN_HOUR = 3600
 # What blocks writers and not readers, what blocks both, and what blocks a migration.

@@ -7,8 +7,8 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from service.settings import Settings, SettingsError
-from service.store.database import Database
+from handoff_pickup.settings import Settings, SettingsError
+from handoff_pickup.store.database import Database
 from tests.postgres import PGBOUNCER
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from service.facts.record import FileState, HandoffKeys, Record, Remembered
+from handoff_pickup.verdict.facts import FileState, HandoffKeys, Record, Remembered
 from tests.builder import Workspace, codes
 from tests.server import Server, eventually
 
@@ -62,7 +62,7 @@ def test_a_record_from_before_identities_follows_a_later_correction(shop, serve,
 
 
 def test_old_records_are_pruned(client, sql, monkeypatch):
-    monkeypatch.setattr("service.limits.RECORDS_PER_WORKSPACE", 3)
+    monkeypatch.setattr("handoff_pickup.limits.RECORDS_PER_WORKSPACE", 3)
     records, record = client.application.pickup.store.records, Remembered(1, Record("main", None, {}, 1, 2))
     for workspace in ("abandoned", "other"):
         records.keep(keys(workspace, "0"), record)

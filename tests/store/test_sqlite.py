@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from service.settings import Settings, SettingsError
-from service.store.database import Database
+from handoff_pickup.settings import Settings, SettingsError
+from handoff_pickup.store.database import Database
 from tests.server import Server, eventually
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")

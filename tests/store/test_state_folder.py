@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from service.api.state_folder import with_own_state_folder
-from service.settings import load_settings
+from handoff_pickup.api.state_folder import with_own_state_folder
+from handoff_pickup.settings import load_settings
 from tests.builder import Workspace
 from tests.server import Server, pickup
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from service.store import tables
+from handoff_pickup.store import tables
 from tests.builder import Workspace
 from tests.server import Server
 

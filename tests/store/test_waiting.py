@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from service.pickup.waiting import _Question
+from handoff_pickup.app.waiting import _Question
 from tests.builder import Workspace
 from tests.server import Server, eventually
 

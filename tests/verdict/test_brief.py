@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from service.facts.observation import Facts, Observation
-from service.facts.task_paths import TaskPaths
-from service.handoff.model import Finding, Inherited, TaskState, Validation
-from service.handoff.parse import parse
-from service.handoff.verification import Check, find_check
-from service.verdict.brief import write_brief
-from service.verdict.decision import judge
-from service.verdict.excerpt import excerpt, opening
-from service.verdict.model import Options, Standing
+from handoff_pickup.handoff.model import Finding, Inherited, TaskState, Validation
+from handoff_pickup.handoff.parse import parse
+from handoff_pickup.handoff.verification import Check, find_check
+from handoff_pickup.verdict.brief import excerpt, opening, write_brief
+from handoff_pickup.verdict.decision import judge
+from handoff_pickup.verdict.facts import Facts, Observation
+from handoff_pickup.verdict.model import DispatchState, Options
+from handoff_pickup.verdict.task_paths import TaskPaths
 from tests.builder import tick
 from tests.server import pickup
 
@@ -28,7 +27,7 @@ def brief_of(text, lang="en", state=None, finding=None, inherited=(), **body):
     seen = Observation(
         ".", ".", "HANDOFF.md", None, "found", 0, handoff, validation, facts, inherited=inherited
     )
-    return write_brief(judge(seen, Options(lang=lang), Standing()))
+    return write_brief(judge(seen, Options(lang=lang), DispatchState()))
 
 
 def sentences(brief):

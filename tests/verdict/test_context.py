@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from service.handoff.parse import parse
-from service.redaction import printable
-from service.verdict.context import estimate_tokens, write_context
-from service.verdict.decision import judge
-from service.verdict.model import Options, Standing
+from handoff_pickup.handoff.parse import parse
+from handoff_pickup.redaction import printable
+from handoff_pickup.verdict.context import estimate_tokens, write_context
+from handoff_pickup.verdict.decision import judge
+from handoff_pickup.verdict.model import DispatchState, Options
 from tests.builder import SAMPLES
 from tests.test_redaction import GITHUB_TOKEN
 from tests.verdict.on_values.builder import observation
@@ -85,7 +85,7 @@ def generated(seed):
 
 def context(handoff, budget=LARGE, **options):
     seen = replace(observation(), handoff=handoff)
-    return write_context(judge(seen, Options(max_tokens=budget, **options), Standing()))
+    return write_context(judge(seen, Options(max_tokens=budget, **options), DispatchState()))
 
 
 def words(text):

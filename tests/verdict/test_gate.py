@@ -4,8 +4,8 @@ from typing import get_args
 
 import pytest
 
-from service.verdict.gate import RULES, Gate
-from service.verdict.model import Reason
+from handoff_pickup.verdict.decision import RULES, Gate
+from handoff_pickup.verdict.model import Reason
 
 STRICT = Gate()
 LENIENT = Gate(tolerate="unrelated", allow_unverified=True)

@@ -243,7 +243,7 @@ def test_a_huge_ignored_task_file_goes_by_its_size_and_times(shop, ask):
 
 
 def test_too_many_uncommitted_files_get_no_record_and_are_unverified(shop, ask, monkeypatch):
-    monkeypatch.setattr("service.limits.RECORDED_PATHS", 2)
+    monkeypatch.setattr("handoff_pickup.limits.RECORDED_PATHS", 2)
     shop.sh(DIRTY)
     shop.hand_off()
     assert (ask()["drift"]["status"], source(ask())) == ("unverified", "fields")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from service.verdict.context import estimate_tokens
-from service.verdict.wording import PHRASES
+from handoff_pickup.verdict.context import estimate_tokens
+from handoff_pickup.verdict.phrases import PHRASES
 from tests.builder import SAMPLES, SNAPSHOT, Workspace, codes, tick
 
 OLDER = "261223-0900-other-task.md"

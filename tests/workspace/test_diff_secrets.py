@@ -1,6 +1,6 @@
 import pytest
 
-from service.redaction import MARK
+from handoff_pickup.redaction import MARK
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from service.git.runner import GitRunner
-from service.pickup import Pickup
-from service.settings import Settings, SettingsError, load_settings
-from service.workspace import discovery
+from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.git.runner import GitRunner
+from handoff_pickup.settings import Settings, SettingsError, load_settings
+from handoff_pickup.workspace import discovery
 from tests.builder import SNAPSHOT, Workspace, tick
 from tests.server import Server, pickup
 
@@ -185,7 +185,7 @@ def test_the_users_globs_add_places(shop, serve, chosen):
 
 
 def test_a_search_that_stops_at_its_limit_is_a_guess(shop, ask, monkeypatch):
-    monkeypatch.setattr("service.workspace.places.MOST_FOLDERS", 4)
+    monkeypatch.setattr("handoff_pickup.workspace.places.MOST_FOLDERS", 4)
     write(shop, *(f"handoffs/{number}/a.md" for number in range(3)))
     verdict = ask(handoff="auto")
     assert (verdict["handoff"]["alternatives"], "handoff_guessed" in verdict["reasons"]) == ([], True)
@@ -246,12 +246,12 @@ def test_editing_and_committing_source_files_does_not_walk_the_root_again(shop, 
     monkeypatch.setattr(discovery, "_folders", lambda *arguments: walks.append(1) or folders(*arguments))
     plain = Workspace.make(root / "plain", git=False)
     application = Pickup(Settings(str(root)))
-    assert application.looks.workspace_lists.possible() == ("shop",)
+    assert application.observations.workspace_lists.possible() == ("shop",)
     shop.sh("echo 2 >src/.cart.py.tmp; mv src/.cart.py.tmp src/cart.py; echo more >>README.md")
     shop.commit("more", "src/new.py")
-    assert (application.looks.workspace_lists.possible(), len(walks)) == (("shop",), 1)
+    assert (application.observations.workspace_lists.possible(), len(walks)) == (("shop",), 1)
     write(plain, "HANDOFF.md")
-    assert application.looks.workspace_lists.possible() == ("plain", "shop")
+    assert application.observations.workspace_lists.possible() == ("plain", "shop")
     application.close()
 
 

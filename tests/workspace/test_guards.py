@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from markdown_it import MarkdownIt
 
-from service import limits
+from handoff_pickup import limits
 from tests.builder import SNAPSHOT, Workspace, codes
 from tests.server import eventually
 from tests.test_redaction import GITHUB_TOKEN, KEY_LINE, PRIVATE_KEY
@@ -204,9 +204,9 @@ def test_a_hung_git_is_killed_and_reaped_while_others_answer(shop, root, serve, 
 
 def test_past_the_bound_on_git_processes_comes_a_503(shop, client, monkeypatch):
     shop.hand_off()
-    monkeypatch.setattr("service.git.runner._SLOT_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("handoff_pickup.git.runner._SLOT_WAIT_SECONDS", 0.01)
     with monkeypatch.context() as patch:
-        patch.setattr(client.application.pickup.looks.runner, "slots", threading.Semaphore(0))
+        patch.setattr(client.application.pickup.observations.runner, "slots", threading.Semaphore(0))
         response = client.get("/v1/pickup?workspace=shop")
     assert (response.status_code, response.json["code"], response.headers["Retry-After"]) == (
         503,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from service.workspace import remembered
-from service.workspace.remembered import Remembered
+from handoff_pickup.workspace import snapshots
+from handoff_pickup.workspace.snapshots import Remembered
 
 
 @dataclass
@@ -38,9 +38,9 @@ def test_a_file_that_is_saved_with_the_same_text_is_not_parsed_again(note):
 
 
 def test_a_rewrite_within_one_tick_of_a_coarse_clock_is_seen(note, monkeypatch):
-    unchanged = remembered.signature(str(note))
-    monkeypatch.setattr(remembered, "signature", lambda path: unchanged)
-    monkeypatch.setattr(remembered, "_SETTLED_NS", 3600 * 10**9)
+    unchanged = snapshots.signature(str(note))
+    monkeypatch.setattr(snapshots, "signature", lambda path: unchanged)
+    monkeypatch.setattr(snapshots, "_SETTLED_NS", 3600 * 10**9)
     results = Remembered(Result)
     results.of(str(note))
     note.write_text("two\n")

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from service.workspace import remembered, series
+from handoff_pickup.workspace import snapshots
 from tests.builder import Workspace, tick
 
 FOLDER = ".agent/handoff"
@@ -123,12 +123,12 @@ def test_dead_ends_are_inherited_from_the_tasks_earlier_snapshots(shop, ask):
 
 
 def test_an_edit_to_a_source_file_reads_no_snapshot_again(shop, ask, monkeypatch):
-    monkeypatch.setattr(remembered, "_SETTLED_NS", 0)
+    monkeypatch.setattr(snapshots, "_SETTLED_NS", 0)
     snapshot(shop, EAST, "2025-03-01T18:10:00+08:00", "floats.")
     snapshot(shop, WEST, "2025-03-01T11:30:00Z", latest=True)
     ask()
-    monkeypatch.setattr(remembered, "_text_of", None)
-    monkeypatch.setattr(series, "parse_in_turn", None)
+    monkeypatch.setattr(snapshots, "_text_of", None)
+    monkeypatch.setattr(snapshots, "parse_in_turn", None)
     shop.write("src/cart.py")
     verdict = ask()
     assert (verdict["reasons"], len(verdict["summary"]["inherited"])) == (["workspace_drifted"], 1)
@@ -172,7 +172,7 @@ def test_a_constraint_is_inherited_and_outlasts_every_cut(shop, ask, client):
 
 
 def test_snapshots_that_were_not_read_are_named(shop, ask, monkeypatch):
-    monkeypatch.setattr("service.workspace.series.MOST_SNAPSHOTS_INHERITED_FROM", 1)
+    monkeypatch.setattr("handoff_pickup.workspace.snapshots.MOST_SNAPSHOTS_INHERITED_FROM", 1)
     for day in (1, 2, 3):
         snapshot(
             shop, f"25030{day}-0900-cart-totals.md", f"2025-03-0{day}T09:00:00Z", f"way {day}.", latest=True

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from service.errors import Problem
-from service.workspace.paths import Mount
-from service.workspace.transcripts import Lookup, look_up
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.errors import Problem
+from handoff_pickup.workspace.transcripts import Lookup, look_up
 from tests.test_redaction import GITHUB_TOKEN
 
 
@@ -45,7 +45,7 @@ def test_lines_bytes_and_time_are_bounded(find, monkeypatch):
     assert (len(short.lines), short.stopped_by) == (200, "lines")
     long = find(("字" * 900 + "\n") * 500, query="字")
     assert (long.stopped_by, sum(len(line.text.encode()) for line in long.lines) < 32_000) == ("bytes", True)
-    monkeypatch.setattr("service.limits.TRANSCRIPT_SECONDS", -1)
+    monkeypatch.setattr("handoff_pickup.limits.TRANSCRIPT_SECONDS", -1)
     assert find("a\n", query="a").stopped_by == "time"
 
 

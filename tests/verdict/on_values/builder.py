@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from service.facts.comparison import Comparison
-from service.facts.git import Change, Commit, GitState, History
-from service.facts.observation import Facts, Observation
-from service.facts.task_paths import TaskPaths
-from service.handoff.model import Finding, Handoff, Metadata, RecordedGit, Validation
+from handoff_pickup.handoff.model import Finding, Handoff, Metadata, RecordedGit, Validation
+from handoff_pickup.verdict.facts import Change, Commit, Comparison, Facts, GitState, History, Observation
+from handoff_pickup.verdict.task_paths import TaskPaths
 
 HEAD = "0123456789abcdef0123456789abcdef01234567"
 TASK_FILE = "src/cart.py"

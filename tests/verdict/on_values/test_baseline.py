@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from service.facts.baseline import Baseline, BranchFate, Since
-from service.verdict.decision import judge
-from service.verdict.model import Options, Standing
+from handoff_pickup.verdict.decision import judge
+from handoff_pickup.verdict.facts import Baseline, BranchFate, Since
+from handoff_pickup.verdict.model import DispatchState, Options
 from tests.verdict.on_values.builder import (
     HEAD,
     OTHER_FILE,
@@ -22,7 +22,7 @@ from tests.verdict.on_values.builder import (
 
 
 def verdict(seen):
-    return judge(seen, Options(immediate=True), Standing())
+    return judge(seen, Options(immediate=True), DispatchState())
 
 
 def findings(seen):

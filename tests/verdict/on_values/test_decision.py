@@ -4,13 +4,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from service.verdict.decision import is_too_old, judge
-from service.verdict.gate import Gate
-from service.verdict.model import Holder, Options, Standing
+from handoff_pickup.verdict.decision import Gate, is_too_old, judge
+from handoff_pickup.verdict.model import DispatchState, Holder, Options
 from tests.verdict.on_values.builder import OTHER_FILE, TASK_FILE, change, checkout, observation, recorded
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
-UNCLAIMED = Standing()
+UNCLAIMED = DispatchState()
 
 
 def verdict_on(seen, standing=UNCLAIMED, **options):
@@ -28,7 +27,7 @@ def test_an_agent_proceeds_only_if_the_user_said_not_to_wait():
 
 
 def test_a_verdict_carries_what_it_was_made_from():
-    seen, options, standing = observation(), Options(), Standing(too_old=True)
+    seen, options, standing = observation(), Options(), DispatchState(too_old=True)
     verdict = judge(seen, options, standing)
     assert (verdict.seen, verdict.options, verdict.standing) == (seen, options, standing)
 
@@ -53,9 +52,9 @@ def test_each_fault_of_the_handoff_has_its_reason(inputs, expected):
 @pytest.mark.parametrize(
     ("standing", "expected"),
     [
-        (Standing(too_old=True), ("confirm", "too_old")),
-        (Standing(claims_unavailable=True), ("confirm", "claims_unavailable")),
-        (Standing(claimed_by=Holder("other", 1, NOON)), ("blocked", "workspace_claimed")),
+        (DispatchState(too_old=True), ("confirm", "too_old")),
+        (DispatchState(claims_unavailable=True), ("confirm", "claims_unavailable")),
+        (DispatchState(claimed_by=Holder("other", 1, NOON)), ("blocked", "workspace_claimed")),
     ],
 )
 def test_the_clock_and_the_claims_have_their_reasons(standing, expected):

@@ -2,13 +2,12 @@
 
 import pytest
 
-from service import limits
-from service.facts.comparison import INDEX
-from service.facts.git import Trouble
-from service.handoff.model import RecordedGit
-from service.verdict.drift import judge_drift
-from service.verdict.model import CurrentGit, Options
-from service.verdict.wording import Words
+from handoff_pickup import limits
+from handoff_pickup.handoff.model import RecordedGit
+from handoff_pickup.verdict.drift import judge_drift
+from handoff_pickup.verdict.facts import INDEX, CheckFailure
+from handoff_pickup.verdict.model import CurrentGit, Options
+from handoff_pickup.verdict.phrases import Words
 from tests.verdict.on_values.builder import (
     HANDOFF_FILE,
     HEAD,
@@ -58,7 +57,7 @@ def test_a_folder_outside_git_has_nothing_to_compare():
 
 @pytest.mark.parametrize(("path", "impact"), [(OTHER_FILE, "unknown"), (TASK_FILE, "relevant")])
 def test_a_difference_outranks_what_is_unverified_and_the_worst_impact_counts(path, impact):
-    found = drift(git=checkout(change(path)), troubles=(Trouble("too_many_files"),))
+    found = drift(git=checkout(change(path)), troubles=(CheckFailure("too_many_files"),))
     assert (found.status, found.impact) == ("drifted", impact)
 
 
@@ -298,7 +297,7 @@ def test_work_that_was_committed_is_reported_once():
 
 
 def test_a_tree_that_may_still_be_dirty_has_not_become_clean():
-    trouble = Trouble("unreadable_files", paths=(TASK_FILE,))
+    trouble = CheckFailure("unreadable_files", paths=(TASK_FILE,))
     found = drift(was=recorded(dirty=True), git=checkout(dirty=None), troubles=(trouble,))
     assert outline(found) == ("unverified", [("git_unreadable", "unknown", TASK_FILE)])
 
@@ -346,9 +345,12 @@ def test_recorded_git_state_with_no_repository_is_unverified():
 @pytest.mark.parametrize(
     ("trouble", "clause"),
     [
-        (Trouble("broken"), "Git cannot read the repository"),
-        (Trouble("broken", "bad object", ("lib",)), "Git cannot read the repository (`lib`: bad object)"),
-        (Trouble("timeout", "5"), "Git did not answer within 5 s"),
+        (CheckFailure("broken"), "Git cannot read the repository"),
+        (
+            CheckFailure("broken", "bad object", ("lib",)),
+            "Git cannot read the repository (`lib`: bad object)",
+        ),
+        (CheckFailure("timeout", "5"), "Git did not answer within 5 s"),
     ],
 )
 def test_a_trouble_is_unverified_and_names_its_cause(trouble, clause):

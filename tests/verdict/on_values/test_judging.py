@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from service.errors import Problem
-from service.pickup.judging import judge_now
-from service.verdict.model import Options
+from handoff_pickup.app.judging import judge_now
+from handoff_pickup.errors import Problem
+from handoff_pickup.verdict.model import Options
 from tests.verdict.on_values.builder import HEAD, checkout, observation
 
 

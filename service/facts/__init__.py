@@ -1,1 +1,0 @@
-"""What a look at a workspace found, as values. Nothing here touches the disk."""

@@ -1,0 +1,1 @@
+"""The use cases, with every rule about consent, paging and claims."""

@@ -1,0 +1,325 @@
+"""Turn an observation into a verdict, by adding what the clock and the store say."""
+
+import os
+import secrets
+import time
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from handoff_pickup.app.observations import ObservationCache
+from handoff_pickup.digests import digest_of
+from handoff_pickup.disk.cache import grounds_being_collected
+from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.files import FileVersion, FolderId, signature, status_of
+from handoff_pickup.errors import Problem
+from handoff_pickup.handoff.model import Handoff
+from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST
+from handoff_pickup.store.model import (
+    Activity,
+    Approval,
+    Claim,
+    Folder,
+    HandoffDigests,
+    Takeover,
+    attempts_so_far,
+    latest_among,
+)
+from handoff_pickup.verdict.decision import is_too_old, judge, too_old_at
+from handoff_pickup.verdict.facts import GitState, Observation
+from handoff_pickup.verdict.model import (
+    DispatchState,
+    Holder,
+    LastClaim,
+    Options,
+    Reason,
+    Verdict,
+    state_id_after,
+)
+from handoff_pickup.workspace.places import candidates
+from handoff_pickup.workspace.resolve import Target
+from handoff_pickup.workspace.snapshots import snapshot_files
+
+if TYPE_CHECKING:
+    from handoff_pickup.store.claims import Store
+
+
+# A claim notes the handoff that it is taken on, and the workspace's handoff files as they are then. When it
+# ends it is settled: the files that have changed since hold the handoffs that its agent left. Nobody is there
+# when a claim expires, so the next look at its workspace settles that one.
+
+_STAMPS_PER_FOLDER = 16
+_MOST_LEFT = 50  # the newest of the handoff files that changed under one claim
+
+
+def reason_after(attempt: Claim | None) -> Reason | None:
+    """Name the reason that a handoff's last attempt gives for asking a person before the next."""
+    if attempt is None or attempt.status == "active":
+        return None
+    if attempt.outcome is None:
+        return "attempt_unknown"
+    return "attempt_done" if attempt.outcome == "done" else "attempt_failed"
+
+
+class Attempts:
+    """`names` are a working tree's present name, and then its former ones."""
+
+    def __init__(self, observations: ObservationCache, store: "Store") -> None:
+        self._observations = observations
+        self._mount = observations.mount
+        self._store = store
+
+    def folder_of(self, tree: str) -> Folder | None:
+        """Describe the tree's folder by what a move keeps. Return None if it is gone."""
+        top = self._mount.path(tree)
+        if not isinstance(own := signature(top), FolderId):
+            return None
+        stamps = set()
+        for folder in (top, os.path.join(top, ".git")):
+            with suppress(OSError):
+                for name in sorted(os.listdir(folder))[:_STAMPS_PER_FOLDER]:
+                    if entry := status_of(os.path.join(folder, name)):
+                        stamps.add(f"{entry.st_ino}:{entry.st_ctime_ns}")
+        return Folder(str(own.inode), frozenset(stamps))
+
+    def note_folder(self, tree: str) -> None:
+        if folder := self.folder_of(tree):
+            with suppress(Problem):
+                self._store.note_folder(tree, folder)
+
+    def names_of(self, tree: str) -> tuple[str, ...]:
+        return self._store.activity.names_of(tree, self.folder_of(tree))
+
+    def latest_on(self, names: Iterable[str]) -> Claim | None:
+        return latest_among(map(self._store.activity.of_tree, names))
+
+    def last_on(self, seen: Observation, names: tuple[str, ...], latest: Claim) -> Claim | None:
+        """Find the last claim that was taken on this handoff, or that left it in doubt."""
+        key = ("attempt", latest.id, latest.status, latest.outcome)  # earlier claims never change
+        linked = seen.derive(key, partial(self._linked_to, seen, names, latest))
+        last = max(linked, key=lambda claim: claim.fence, default=None)
+        return latest if last and last.id == latest.id else last
+
+    def _linked_to(self, seen: Observation, names: tuple[str, ...], latest: Claim) -> list[Claim]:
+        if latest.identity is None:  # an earlier version of Pickup may have taken it, and noted no folder
+            self.note_folder(latest.tree)
+        linked = []
+        for name in names:
+            workspace = _moved(seen.workspace, seen.tree, name)
+            if self.settle_last(name, workspace, seen.tree):
+                digests = _digests(workspace, seen.handoff)
+                for claim in self._store.attempts.linked_to(name, digests):
+                    linked.append(claim)
+                    if claim.handoff == digests.text and claim.identity != digests.identity:
+                        with suppress(Problem):  # another version of Pickup took this claim
+                            self._store.attempts.note_identity(claim, digests.identity)
+        return linked
+
+    def settle_last(self, name: str, workspace: str, tree: str) -> Claim | None:
+        """Return the workspace's last claim under `name`, and settle it if it has ended unseen."""
+        last = self._store.attempts.last_in(name, workspace)
+        if last and last.status != "active" and not last.is_settled:
+            self._store.attempts.settle(last, self.left_by(last, tree) or ())
+        return last
+
+    def takeover(self, tree: str, attempts: str | None, seen: Observation | None) -> Takeover:
+        """Note what a claim starts from. A first agent has no `seen`, and answers for every handoff."""
+        if seen is None:
+            return Takeover(attempts, self.folder_of(tree))
+        files = self._handoff_files(self._mount.path(seen.workspace), [seen.path] if seen.path else [])
+        found = {path: _stamp(version) for path, version in files.items()}
+        return Takeover(attempts, self.folder_of(tree), _digests(seen.workspace, seen.handoff), found)
+
+    def left_by(self, claim: Claim, tree: str) -> list[HandoffDigests] | None:
+        """Read the handoffs that have changed since the claim was taken. Return None if the tree is gone."""
+        workspace = self._mount.find(_moved(claim.workspace, claim.tree, tree))
+        if not workspace or not os.path.isdir(workspace):
+            return None
+        found = self._store.attempts.files_found_by(claim)
+        files = self._handoff_files(workspace, found)
+        changed = [path for path, version in files.items() if found.get(path) != _stamp(version)]
+        left = []
+        for path in sorted(changed, key=lambda path: files[path].mtime_ns)[-_MOST_LEFT:]:
+            with suppress(Problem):  # what cannot be read gets no verdict either
+                handoff = self._observations.handoff(
+                    Target(workspace, "explicit", os.path.join(workspace, path))
+                )
+                left.append(_digests(claim.workspace, handoff))
+        return left
+
+    def _handoff_files(self, workspace: str, also: Iterable[str]) -> dict[str, FileVersion]:
+        paths = {f"{HANDOFF_FOLDER}/{LATEST}", *also, *candidates(workspace, self._mount, NO_WATCH)}
+        with suppress(Problem):
+            paths |= {f"{HANDOFF_FOLDER}/{name}" for name in snapshot_files(workspace, self._mount, NO_WATCH)}
+        files = {path: signature(os.path.join(workspace, path)) for path in paths}
+        return {path: file for path, file in files.items() if isinstance(file, FileVersion)}
+
+
+def _digests(workspace: str, handoff: Handoff) -> HandoffDigests:
+    return HandoffDigests(digest_of([workspace, handoff.text]), digest_of([workspace, handoff.identity]))
+
+
+def _stamp(file: FileVersion) -> str:
+    return f"{file.size} {file.mtime_ns} {file.ctime_ns}"
+
+
+def _moved(workspace: str, tree: str, other_name: str) -> str:
+    """Name a workspace as it is called when its working tree has `other_name`."""
+    return os.path.normpath(os.path.join(other_name, os.path.relpath(workspace, tree)))
+
+
+# A single verdict, a fleet row and a claim are all judged here, so that they cannot disagree.
+
+
+def judge_now(
+    seen: Observation, options: Options, store: "Store | None", observations: ObservationCache | None = None
+) -> Verdict:
+    """With no `store`, as on the command line, claims and approvals play no part. A store needs `looks`."""
+    if store is None:
+        return judge(seen, options, _standing_by_itself(seen, options))
+    assert observations is not None
+    return Judge(observations, store).verdict(seen, options)
+
+
+class Judge:
+    """Judges with the store. Each request has its own."""
+
+    def __init__(self, observations: ObservationCache, store: "Store") -> None:
+        self._observations = observations
+        self._store = store
+        self._attempts = Attempts(observations, store)
+        self._read_ahead: Mapping[str, Activity] | None = {}  # None if that found the store down
+
+    def read_ahead(self, trees: Collection[str]) -> None:
+        """Read these trees' activity at once, so that a page does not ask the store for each row."""
+        try:
+            self._read_ahead = self._store.activity.of_trees(trees)
+        except Problem:
+            self._read_ahead = None
+
+    def verdict(self, seen: Observation, options: Options) -> Verdict:
+        """Judge the look. While the store is down, the verdict says so."""
+        standing = _standing_by_itself(seen, options)
+        try:
+            verdict = judge(seen, options, self._with_claims(seen, options, standing))
+            if verdict.decision == "proceed":
+                self._store.check_writable()  # the caller's next step is to take a claim
+        except Problem:
+            if grounds := grounds_being_collected():
+                grounds.needs_polling = True
+            return judge(seen, options, replace(standing, claims_unavailable=True))
+        return verdict
+
+    def verdict_to_act_on(self, seen: Observation, options: Options) -> Verdict:
+        """Judge the look for a claim or an approval. Raise if the store is down."""
+        return judge(seen, options, self._with_claims(seen, options, _standing_by_itself(seen, options)))
+
+    def holder_of(self, tree: str) -> Holder | None:
+        self._check_store_was_up()
+        latest = latest_among(map(self._activity_on, self._attempts.names_of(tree)))
+        return _as_holder(latest) if latest and latest.status == "active" else None
+
+    def _check_store_was_up(self) -> None:
+        if self._read_ahead is None:
+            raise Problem("store_unavailable", "The claims could not be read.")
+
+    def _activity_on(self, tree: str) -> Activity:
+        activity = (self._read_ahead or {}).get(tree) or self._store.activity.of_tree(tree)
+        if grounds := grounds_being_collected():
+            grounds.stored[tree] = activity
+        return activity
+
+    def _with_claims(self, seen: Observation, options: Options, standing: DispatchState) -> DispatchState:
+        self._check_store_was_up()
+        # A folder gets another name only by being moved, which ends this look.
+        names = seen.derive("names", lambda: self._attempts.names_of(seen.tree))
+        activities = [self._activity_on(name) for name in names]
+        latest = latest_among(activities)
+        attempts = attempts_so_far(latest)
+        self._end_outdated_approvals(seen, activities[0])
+        approval = approval_for(seen, attempts, activities[0])
+        approved_by = approval.approved_by if approval else None
+        if latest is None:
+            return replace(standing, approved_by=approved_by) if approved_by else standing
+        claimed_by = None
+        if latest.status == "active":
+            if not _is_own(latest, options.claim):
+                claimed_by = _as_holder(latest)
+            elif (latest.workspace, latest.state_id) == (
+                seen.workspace,
+                state_id_after(attempts, seen.state_id),
+            ):
+                approved_by = latest.confirmed_by or approved_by
+        last = self._attempts.last_on(seen, names, latest)
+        return DispatchState(
+            standing.too_old,
+            claimed_by,
+            approved_by=approved_by,
+            last_claim=_as_last_claim(last) if last else None,
+            attempt_reason=reason_after(last),
+            attempts=attempts,
+        )
+
+    def _end_outdated_approvals(self, seen: Observation, activity: Activity) -> None:
+        """End the approvals of another state, so that none comes back to life if the change is undone."""
+        for approval in activity.approvals:
+            is_about_it = (approval.workspace, approval.handoff_file) == (seen.workspace, seen.handoff_file)
+            # `seen` may be older than the approval. A look that starts now cannot be.
+            if (
+                is_about_it
+                and approval.state_id != seen.state_id
+                and approval.state_id != self._state_now(seen)
+            ):
+                self._store.approvals.end(approval.id, "outdated")
+
+    def _state_now(self, seen: Observation) -> str | None:
+        workspace = self._observations.mount.path(seen.workspace)
+        if seen.path is None:
+            target = Target(workspace, "content", content=seen.handoff.text)
+        else:
+            target = Target(workspace, seen.source, os.path.join(workspace, seen.path))
+        with suppress(Problem):
+            return self._observations.observe(target, fresh=True).state_id
+        return None
+
+
+def approval_for(seen: Observation, attempts: str | None, activity: Activity) -> Approval | None:
+    """Find the latest yes to exactly this state, after exactly these attempts."""
+    for approval in reversed(activity.approvals):
+        if (approval.workspace, approval.state_id, approval.attempts) == (
+            seen.workspace,
+            seen.state_id,
+            attempts,
+        ):
+            return approval
+    return None
+
+
+def _standing_by_itself(seen: Observation, options: Options) -> DispatchState:
+    check_head(seen.facts.git, options.expect_head)
+    too_old = is_too_old(seen, options.max_age, time.time())
+    if not too_old and (grounds := grounds_being_collected()):
+        grounds.ends_at = min(grounds.ends_at, too_old_at(seen, options.max_age))
+    return DispatchState(too_old)
+
+
+def _as_holder(claim: Claim) -> Holder:
+    return Holder(claim.holder, claim.fence, claim.expires_at)
+
+
+def _as_last_claim(claim: Claim) -> LastClaim:
+    return LastClaim(claim.holder, claim.fence, claim.status, claim.outcome, claim.taken_at, claim.ended_at)
+
+
+def check_head(git: GitState | None, expected: str | None) -> None:
+    head = git.head if git else None
+    if expected and not (head and head.startswith(expected.lower())):
+        found = f"it is on {head}" if head else "it has no commit that Git can read"
+        raise Problem("state_changed", f"The workspace was expected on {expected}, but {found}.")
+
+
+def _is_own(claim: Claim, own_id: str | None) -> bool:
+    """The id is a secret, so it is compared in constant time."""
+    return secrets.compare_digest(claim.id.encode(), (own_id or "").encode())

@@ -1,0 +1,302 @@
+"""Observe workspaces for the use cases, with their records, and keep what is still true."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from handoff_pickup import limits
+from handoff_pickup.app.workspace_lists import WorkspaceLists
+from handoff_pickup.digests import digest_of
+from handoff_pickup.disk.cache import Policy, ScanCache, open_inotify
+from handoff_pickup.disk.disk import NO_WATCH, Watch
+from handoff_pickup.disk.files import FileVersion, signature
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.errors import Problem
+from handoff_pickup.git.checkout import HostSettings, find_top
+from handoff_pickup.git.index import IndexCopies
+from handoff_pickup.git.runner import GitRunner
+from handoff_pickup.git.scan import Scan, Scanner, ignored_files, updated_scan
+from handoff_pickup.handoff.model import Handoff, Mention, Validation
+from handoff_pickup.handoff.validation import validate
+from handoff_pickup.settings import Settings
+from handoff_pickup.verdict.drift import judge_drift
+from handoff_pickup.verdict.facts import (
+    CheckFailure,
+    GitState,
+    HandoffKeys,
+    Observation,
+    Record,
+    Remembered,
+    key_of,
+)
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.changes import Changes, read_changes
+from handoff_pickup.workspace.document import Document, DocumentReader
+from handoff_pickup.workspace.finding import choose
+from handoff_pickup.workspace.observe import Look, tree_name
+from handoff_pickup.workspace.parsed import KeptParses, size_of_handoff
+from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
+
+if TYPE_CHECKING:
+    from handoff_pickup.store.records import RecordStore
+
+
+# Three things are kept apart, so that none is redone because another changed: a handoff's parsed text, Git's
+# scan of a working tree, and the observation that joins the two.
+
+_KEPT_OBSERVATION_BYTES = 192 * 1024 * 1024
+_BYTES_PER_CHANGE = 400
+_BYTES_PER_NAME = 100
+
+
+@dataclass(frozen=True)
+class Meters:
+    git_finished: Callable[[float], None] = lambda seconds: None
+    answered: Callable[[bool], None] = lambda was_kept: None
+
+
+@dataclass(frozen=True)
+class State:
+    workspace: str
+    git: GitState | None
+    state_id: str  # for the claim of a task's first agent
+
+
+class ObservationCache:
+    def __init__(
+        self,
+        settings: Settings,
+        meters: Meters,
+        records: "RecordStore | None",
+        *,
+        confined: bool,
+        git_may_leave_root: bool = False,
+    ) -> None:
+        self._records = records
+        self._uses_records = settings.records
+        self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
+        self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
+        self._scanner = Scanner(
+            self.runner,
+            replace(self.mount, confined=False) if git_may_leave_root else self.mount,
+            IndexCopies(settings.state_dir),
+            HostSettings.of(settings),
+        )
+        self._parse = KeptParses().parse
+        self.inotify = open_inotify() if settings.watch else None
+        wait_seconds = 2 * settings.git_timeout_seconds + 5
+        self._scans: ScanCache[str, Scan | CheckFailure] = ScanCache(
+            self.inotify,
+            wait_seconds,
+            Policy(_size_of_scan, _may_keep_scan, update=updated_scan, ignored_files=ignored_files),
+        )
+        self._observations: ScanCache[Target, Observation] = ScanCache(
+            self.inotify,
+            wait_seconds,
+            Policy(
+                _size_of_observation,
+                _may_keep_observation,
+                queue_of=lambda target: target.workspace,
+                on_answer=meters.answered,
+                keep_seconds=limits.KEEP_ROW_SECONDS,
+                kept_bytes=_KEPT_OBSERVATION_BYTES,
+            ),
+        )
+        self.workspace_lists = WorkspaceLists(settings, self.mount, self.inotify, wait_seconds)
+        self._on_answer = meters.answered
+
+    @property
+    def is_watching(self) -> bool:
+        return self.inotify is not None
+
+    def take_in_events(self) -> None:
+        """Afterwards, each proof knows of every change that has been finished."""
+        if self.inotify:
+            self.inotify.drain()
+        self.workspace_lists.take_in_events()
+
+    def stop_git(self) -> None:
+        self.runner.stop()
+
+    def close(self) -> None:
+        if self.inotify:
+            self.inotify.close()
+        self.workspace_lists.close()
+
+    def observe(self, target: Target, *, fresh: bool = False, patience: float | None = None) -> Observation:
+        """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
+        if fresh:
+            self._observations.distrust(target)
+            if top := find_top(target.workspace, NO_WATCH):
+                self._scans.distrust(top)
+
+        if target.content is not None:  # each upload would hold watches of its own, and its text as a key
+            self._on_answer(False)
+            return self.look_once(target, patience=patience)
+        return self._observations.get(
+            target, partial(self.look_once, target, patience=patience), patience=patience
+        )
+
+    def look_once(
+        self, target: Target, watch: Watch = NO_WATCH, patience: float | None = None
+    ) -> Observation:
+        """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
+        scan_of = partial(self._scan, outer=watch, patience=patience)
+        started = time.time()
+        look = Look(target, self.mount, self._parse, scan_of, watch)
+        if self.is_watching and (outdated := look.outdated_scan()):
+            self._scans.distrust(outdated.top)  # which also ends every look that rests on it
+            if outdated.made_at < started:
+                look = Look(target, self.mount, self._parse, scan_of, watch)
+        return observe_with_records(look, self._records) if self._uses_records else look.observation()
+
+    def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:
+        """The looks that the kernel's events have kept true. They may be older than `observe` accepts."""
+        return self._observations.all_kept(targets)
+
+    def auto_target(self, name: str) -> Target:
+        """Where `auto` would choose `latest.md`, both kinds of listing share the one look."""
+        workspace = self.mount.path(name)
+        latest = latest_of(workspace)
+        return latest if os.path.lexists(latest.path or "") else auto_of(workspace)
+
+    def prepare_row(self, target: Target) -> Observation:
+        """ObservationCache ahead of any request, unless a look is kept. It is not counted as an answer."""
+        if kept := self._observations.kept(target, is_answer=False):
+            return kept
+        return self.renew_row(target)
+
+    def renew_row(self, target: Target) -> Observation:
+        return self._observations.get(target, partial(self.look_once, target), is_answer=False)
+
+    def last_scanned_at(self, target: Target) -> float | None:
+        seen = self._observations.last_value(target)
+        return seen.scanned_at if seen else None
+
+    def _scan(self, top: str, outer: Watch = NO_WATCH, patience: float | None = None) -> Scan | CheckFailure:
+        return self._scans.get(top, partial(self._scanner.scan, top), outer=outer, patience=patience)
+
+    def state(self, workspace: str, *, fresh: bool = False) -> State:
+        top = find_top(workspace, NO_WATCH)
+        if top and fresh:
+            self._scans.distrust(top)
+        scan = self._scan(top) if top else None
+        if isinstance(scan, CheckFailure):
+            cause = ": ".join(filter(None, [scan.cause, scan.detail]))
+            raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).")
+        name, git = self.mount.name(workspace), scan.state(workspace) if scan else None
+        return State(name, git, _state_id_without_handoff(workspace, name, git))
+
+    def changes(self, workspace: str, git: GitState | None, mentions: tuple[Mention, ...] = ()) -> Changes:
+        return read_changes(self.mount.path(workspace), git, mentions, self.mount, self._scanner)
+
+    def handoff(self, target: Target) -> Handoff:
+        return self._document(target).handoff
+
+    def validation(self, target: Target) -> Validation:
+        """Of the file and its folder alone. Git is asked only which of several handoffs is newer."""
+        document = self._document(target)
+        return validate(document.handoff, document.around)
+
+    def _document(self, target: Target) -> Document:
+        chosen = choose(target, self.mount, self._scan, NO_WATCH).target
+        return DocumentReader(target.workspace, self.mount, self._parse, self._scan, NO_WATCH).read(chosen)
+
+    def tree_of(self, workspace: str) -> str:
+        return tree_name(workspace, find_top(workspace, NO_WATCH), self.mount)
+
+
+def _state_id_without_handoff(workspace: str, name: str, git: GitState | None) -> str:
+    """It changes with `latest.md` too, so that a late claim fails once another first agent has handed off."""
+    latest = signature(latest_of(workspace).path or "")
+    changes = git.changes if git else ()
+    return digest_of(
+        [
+            name,
+            git and (git.branch, git.head, git.operations),
+            *((change.path, change.status, change.digest, change.kind) for change in changes),
+            (latest.size, latest.mtime_ns) if isinstance(latest, FileVersion) else None,
+        ]
+    )[:32]
+
+
+def _may_keep_scan(scan: Scan | CheckFailure) -> bool:
+    troubles = [scan] if isinstance(scan, CheckFailure) else scan.status.troubles
+    return not any(trouble.is_transient for trouble in troubles)
+
+
+def _may_keep_observation(seen: Observation) -> bool:
+    has_passing_trouble = any(trouble.is_transient for trouble in seen.facts.troubles)
+    return not has_passing_trouble and not seen.facts.baseline.record_unavailable
+
+
+def _size_of_scan(scan: Scan | CheckFailure) -> int:
+    if isinstance(scan, CheckFailure):
+        return 4096
+    tracked = sum(len(listing.paths) for listing in scan.listings.values())
+    return 8192 + _BYTES_PER_CHANGE * len(scan.status.changes) + _BYTES_PER_NAME * tracked
+
+
+def _size_of_observation(seen: Observation) -> int:
+    git, history = seen.facts.git, seen.facts.history
+    paths = len(git.changes) if git else 0
+    if history:
+        paths += len(history.paths or ()) + sum(len(commit.paths) + 1 for commit in history.commits)
+    inherited = sum(_BYTES_PER_NAME + len(each.text) for each in seen.inherited)
+    return 12_288 + size_of_handoff(seen.handoff) + inherited + _BYTES_PER_CHANGE * paths
+
+
+def observe_with_records(look: Look, records: "RecordStore | None") -> Observation:
+    """The writer's own record comes first, as it is the earliest. The command line has no `records`."""
+    if not look.can_use_a_record:
+        return look.observation()
+    record = look.record_beside()
+    if record or records is None:
+        return look.observation(record)
+    try:
+        return _with_the_store(look, records)
+    except Problem as problem:
+        if problem.code != "store_unavailable":
+            raise
+    seen = look.observation()
+    baseline = replace(seen.facts.baseline, record_unavailable=True)
+    return replace(seen, facts=replace(seen.facts, baseline=baseline))
+
+
+def _with_the_store(look: Look, records: "RecordStore") -> Observation:
+    """Where no record can be taken, keep the handoff's time, so that correcting it later hides no change."""
+    keys = HandoffKeys(look.workspace, key_of(look.handoff.text), look.handoff.identity)
+    known = records.find(keys)
+    if known:
+        look.backdate(known.written_ns)
+    seen = look.observation(known.record if known else None)
+    if (known and known.record) or seen.written_ns is None:
+        return seen
+    record = None
+    if seen.facts.git and look.is_first_hand:
+        is_as_left = _is_consistent(seen)
+        record = (
+            look.record_of(seen) if is_as_left else _record_of_the_original(look, seen, records, keys.handoff)
+        )
+    if record or not known:
+        # The answer always comes from the stored record, so that every worker and replica gives the same.
+        record = records.keep(keys, Remembered(seen.written_ns, record))
+    return look.observation(record) if record else seen
+
+
+def _record_of_the_original(look: Look, seen: Observation, records: "RecordStore", key: str) -> Record | None:
+    """A copy or a renamed workspace takes over the original's record, if it matches that in every way.
+
+    The same text with the same mtime, to the nanosecond, shows that it is the same handoff.
+    """
+    if seen.written_ns is None:
+        return None
+    record = records.find_anywhere(key, seen.written_ns)
+    return record if record and _is_consistent(look.observation(record)) else None
+
+
+def _is_consistent(seen: Observation) -> bool:
+    return judge_drift(seen, Options()).status == "consistent"

@@ -1,0 +1,193 @@
+"""The use case of `pickup write`. It is no part of `Pickup`, so the service has no way to write a handoff."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache, partial
+
+from handoff_pickup import limits
+from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.errors import Problem
+from handoff_pickup.git.checkout import HostSettings, find_top
+from handoff_pickup.git.index import IndexCopies
+from handoff_pickup.git.runner import GitFailure, GitRunner
+from handoff_pickup.git.scan import Scanner
+from handoff_pickup.handoff.draft import Draft, NotWritten, read_draft, task_name
+from handoff_pickup.handoff.model import Finding, Metadata, RecordedGit
+from handoff_pickup.handoff.parse import parse
+from handoff_pickup.handoff.render import Rendered, bootstrap_prompt, render
+from handoff_pickup.pathnames import HANDOFF_FOLDER
+from handoff_pickup.redaction import MARK, redact
+from handoff_pickup.settings import Settings
+from handoff_pickup.verdict.facts import CheckFailure
+from handoff_pickup.workspace.observe import Look
+from handoff_pickup.workspace.parsed import KeptParses
+from handoff_pickup.workspace.record_file import RecordFile, record_bytes
+from handoff_pickup.workspace.resolve import Target
+from handoff_pickup.workspace.saving import (
+    NextSnapshot,
+    linked_folder,
+    next_snapshot,
+    one_writer_at_a_time,
+    save,
+)
+
+_HEAD_DIGITS = 12
+_UNKNOWN_AGENT = "unknown"
+# A reader only warns of these, but no next agent could start from such a handoff. Each has its own advice.
+_REFUSED_WARNINGS = {"handoff_incomplete": "Complete it.", "superseded": "Remove the notice."}
+_ADVICE = _REFUSED_WARNINGS | {"secret": f"The file has {MARK} in its place. Say where the secret is kept."}
+
+
+@dataclass(frozen=True)
+class WriteRequest:
+    workspace: str
+    task: str
+    body: str
+    stated: dict[str, str]  # any of `source_agent`, `source_model`, `spec` and `transcript`
+
+
+@dataclass(frozen=True)
+class Written:
+    prompt: str
+    warnings: tuple[str, ...]
+
+
+def write_handoff(request: WriteRequest, settings: Settings) -> Written:
+    """Raises NotWritten, with the workspace as it was."""
+    task, draft = task_name(request.task), read_draft(request.body)
+    workspace = _writable_workspace(request.workspace)
+    try:
+        with one_writer_at_a_time(workspace):
+            return _Writer(workspace, settings).write(task, draft, draft.stated | request.stated)
+    except OSError as error:
+        raise NotWritten(f"`{workspace}/{HANDOFF_FOLDER}` cannot be written: {error.strerror}.") from None
+    except Problem as problem:
+        raise NotWritten(problem.detail) from None
+
+
+def _writable_workspace(given: str) -> str:
+    if not os.path.isdir(given):
+        raise NotWritten(f"There is no folder `{given}`.")
+    workspace = os.path.realpath(given)
+    if ".git" in workspace.split("/"):
+        raise NotWritten(f"`{given}` lies in Git's own folder. Name the project's folder.")
+    if link := linked_folder(workspace):
+        raise NotWritten(f"`{link}` is a symbolic link, and Pickup writes through none. Make it a folder.")
+    return workspace
+
+
+class _Writer:
+    """Writes one handoff. It scans the working tree once, so all that it records is of the same moment."""
+
+    def __init__(self, workspace: str, settings: Settings) -> None:
+        self._workspace = workspace
+        self._settings = settings
+        self._mount = Mount(workspace, confined=False)
+        runner = GitRunner(settings.git_timeout_seconds, lambda seconds: None)
+        scanner = Scanner(runner, self._mount, IndexCopies(None), HostSettings.of(settings))
+        self._scan_of = cache(partial(scanner.scan, watch=NO_WATCH))
+        self._top = find_top(workspace, NO_WATCH)
+        self._warnings: list[str] = []
+
+    def write(self, task: str, draft: Draft, stated: dict[str, str]) -> Written:
+        if draft.had_frontmatter:
+            self._warnings.append("The body had a frontmatter of its own, which Pickup replaced.")
+        started_ns = time.time_ns()
+        snapshot = self._next_snapshot(task)
+        metadata = Metadata(
+            created=snapshot.created,
+            snapshot=snapshot.name,
+            workspace=self._workspace,
+            source_agent=stated.get("source_agent") or _UNKNOWN_AGENT,
+            source_model=stated.get("source_model"),
+            task=task,
+            spec=stated.get("spec"),
+            transcript=stated.get("transcript"),
+            git=self._git(),
+        )
+        rendered = render(metadata, draft)
+        self._warnings += _checked(rendered)
+        if (redacted := _without_secrets(metadata, draft)) != rendered:
+            rendered = redacted
+            _checked(rendered)  # it may have grown past the limit
+        prompt, content = bootstrap_prompt(self._workspace, snapshot.name), rendered.text.encode()
+        record = self._record(rendered.text, started_ns)
+        save(self._workspace, snapshot.name, content, record)
+        return Written(prompt, tuple(self._warnings))
+
+    def _record(self, text: str, written_ns: int) -> bytes | None:
+        """None outside Git, and where readers would not accept it."""
+        if self._top is None or not self._settings.records:
+            return None
+        target = Target(self._workspace, "content", content=text)
+        look = Look(target, self._mount, KeptParses().parse, self._scan_of, NO_WATCH)
+        try:
+            record = look.record_of(look.observation(), written_ns)
+        except GitFailure:
+            record = None
+        data = record_bytes(record, text) if record else None
+        if data and RecordFile(look.handoff, self._workspace, self._top, self._mount).parse(data):
+            return data
+        self._warnings.append(
+            "The handoff has no record, so later changes are found less exactly. A record needs at most "
+            f"{limits.RECORDED_PATHS} uncommitted paths and {limits.RECORD_FILE_BYTES // 2**20} MiB, "
+            "and files that are in the working tree, can be read, and are not changing."
+        )
+        return None
+
+    def _next_snapshot(self, task: str) -> NextSnapshot:
+        snapshot = next_snapshot(task, datetime.now().astimezone(), self._workspace, self._mount)
+        if snapshot.follows_future:
+            self._warnings.append(
+                f"{snapshot.follows_future} is dated in the future. To be the newest, "
+                "this handoff is dated just after it."
+            )
+        return snapshot
+
+    def _git(self) -> RecordedGit | None:
+        if self._top is None:
+            return None
+        scan = self._scan_of(self._top)
+        if isinstance(scan, CheckFailure):
+            cause = ": ".join(filter(None, [scan.cause, scan.detail]))
+            raise NotWritten(f"Git cannot read this workspace ({cause}). See what `git status` says.")
+        state = scan.state(self._workspace)
+        if state.fingerprint is None:
+            causes = ", ".join(trouble.cause for trouble in scan.troubles(self._workspace))
+            self._warnings.append(f"The handoff has no fingerprint: not all could be compared ({causes}).")
+        return RecordedGit(state.branch, (state.head or "")[:_HEAD_DIGITS], state.dirty, state.fingerprint)
+
+
+def _without_secrets(metadata: Metadata, draft: Draft) -> Rendered:
+    """Redacts all that the agent gave, since people commit handoffs. Pickup's own facts stay exact."""
+    metadata = replace(
+        metadata,
+        source_agent=metadata.source_agent and redact(metadata.source_agent),
+        source_model=metadata.source_model and redact(metadata.source_model),
+        spec=metadata.spec and redact(metadata.spec),
+    )
+    return render(metadata, replace(draft, text=redact(draft.text)))
+
+
+def _checked(rendered: Rendered) -> list[str]:
+    """Reads the handoff as the next agent will. Returns the warnings, and raises if there is a fault."""
+    if len(rendered.text.encode()) > limits.HANDOFF_BYTES:
+        raise NotWritten(
+            "With its frontmatter, the handoff is larger than 256 KiB. Move long output out of it."
+        )
+    if not rendered.draft.text.strip():
+        raise NotWritten("The body is empty. `pickup write --template` prints one to fill in.")
+    findings = sorted(parse(rendered.text, in_handoff_folder=True).findings, key=lambda each: each.line or 0)
+    described = [_described(finding, rendered) for finding in findings]
+    if any(each.severity == "error" or each.code in _REFUSED_WARNINGS for each in findings):
+        raise NotWritten("\n  ".join(["The handoff is not valid.", *described]))
+    return described
+
+
+def _described(finding: Finding, rendered: Rendered) -> str:
+    line = rendered.line_in_the_body(finding.line)
+    fix = _ADVICE.get(finding.code, finding.fix)
+    return f"{f'Line {line}: ' if line else ''}{finding.message} {fix} [{finding.code}]"

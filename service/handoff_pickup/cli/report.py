@@ -1,0 +1,178 @@
+"""What a command found, ready to print. Built from the API's bodies, local or remote."""
+
+import posixpath
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from handoff_pickup.verdict.decision import GateResult, Level, concerns_in
+
+# Exit codes.
+PASSED = 0
+FAILED = 1
+USAGE = 2
+NOT_CHECKED = 3
+
+_COMMITS_LISTED = 10
+_NAMES_LISTED = 20
+_PATHS_IN_A_MESSAGE = 3  # a finding's message names this many, so fewer need no list
+
+# The drift's status and "the handoff is not valid" already stand for these in a headline.
+_REASONS_IN_THE_HEADLINE = ("workspace_drifted", "drift_unverified", "handoff_invalid", "handoff_empty")
+
+Body = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    level: Level
+    code: str
+    message: str
+    advice: str = ""
+    details: list[str] = field(default_factory=list)
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def full_text(self) -> str:
+        lines = [self.message, *(f"- {detail}" for detail in self.details), self.advice]
+        return "\n".join(line for line in lines if line)
+
+
+# Reasons that hold back a dispatch and have no finding. A check reports them, and passes.
+_NOTICES = (
+    Entry(
+        "notice",
+        "task_finished",
+        "The handoff says that its task is finished.",
+        "Archive it, or write a new handoff for the next task.",
+    ),
+    Entry(
+        "notice",
+        "task_blocked",
+        "The handoff lists an open blocker.",
+        "Clear the blocker and update the handoff, or confirm that work can go on despite it.",
+    ),
+    Entry(
+        "notice",
+        "baseline_inferred",
+        "The handoff names no known commit, so it was compared with the commit that last changed it.",
+        "A squash or a late commit can hide work from that. Have the writer record the commit.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    """One that does not pass has at least one entry of the level `error`."""
+
+    name: str
+    headline: str
+    entries: list[Entry]
+    body: Body
+    exit_code: int
+
+
+def check_report(body: Body, result: GateResult, folder: str) -> Report:
+    """`folder` is the workspace as the user named it, which makes file names that a CI service can link."""
+    handoff_file = _in_folder(folder, body["handoff"]["path"])
+    entries = _choice_entries(body, handoff_file)
+    for finding, level in zip(body["drift"]["findings"], result.drift_levels, strict=True):
+        file = _in_folder(folder, finding["paths"][0]) if finding["paths"] else handoff_file
+        entries.append(_drift_entry(finding, level, file))
+    for finding in body["validation"]["findings"]:
+        level = result.validation_level(finding["code"], finding["severity"])
+        entries.append(_validation_entry(finding, level, handoff_file))
+    entries += [replace(notice, file=handoff_file) for notice in _NOTICES if notice.code in concerns_in(body)]
+    for reason in _reasons_without_an_entry(result, entries):
+        message = f"The verdict holds this handoff back, with the reason `{reason}`."
+        entries.append(Entry("error", reason, message, file=handoff_file))
+    exit_code = PASSED if result.passed else FAILED
+    return Report(handoff_file or "uploaded handoff", _headline(body, result), entries, body, exit_code)
+
+
+def validation_report(file: str, validation: Body, *, strict: bool) -> Report:
+    entries = [
+        _validation_entry(finding, "error" if strict else finding["severity"], file)
+        for finding in validation["findings"]
+    ]
+    headline = "valid" if validation["valid"] else "not valid"
+    exit_code = FAILED if _has_error(entries) else PASSED
+    return Report(file, headline, entries, {"file": file, "validation": validation}, exit_code)
+
+
+def problem_report(name: str, problem: Body, exit_code: int) -> Report:
+    """Lists the handoffs that could be asked for instead, if the problem names any."""
+    choices = [snapshot["name"] for snapshot in problem.get("snapshots", [])]
+    choices += problem.get("other_handoffs", [])
+    entry = Entry("error", problem["code"], problem["detail"], details=choices[:_NAMES_LISTED])
+    return Report(name, problem["title"].lower(), [entry], problem, exit_code)
+
+
+def no_handoff_report(name: str, cause: str) -> Report:
+    """It passes, and says that nothing was compared."""
+    entry = Entry("notice", "no_handoff", f"{cause} Nothing was checked.")
+    body = {"workspace": name, "handoff": None, "code": entry.code, "detail": entry.message}
+    return Report(name, "no handoff", [entry], body, PASSED)
+
+
+def with_passed_over(report: Report, paths: list[str]) -> Report:
+    """Adds the handoffs that `--own-branch` left unchecked."""
+    if not paths:
+        return report
+    message = "Handoffs that were written on another branch were not checked."
+    entry = Entry("notice", "other_branches", message, details=paths[:_NAMES_LISTED])
+    return replace(report, entries=[*report.entries, entry], body=report.body | {"other_branches": paths})
+
+
+def _in_folder(folder: str, path: str | None) -> str | None:
+    return posixpath.normpath(posixpath.join(folder, path)) if path else None
+
+
+def _has_error(entries: list[Entry]) -> bool:
+    return any(entry.level == "error" for entry in entries)
+
+
+def _choice_entries(body: Body, file: str | None) -> list[Entry]:
+    """Says what `--handoff auto` passed over. An older server sends no alternatives."""
+    others = body["handoff"].get("alternatives", [])
+    details = others[:_NAMES_LISTED]
+    if len(others) > _NAMES_LISTED:
+        details.append("and more")
+    advice = "To check another, name it with --handoff."
+    if "handoff_guessed" in concerns_in(body):
+        message = "This handoff seems to be the newest, but it may not be the one that you mean."
+        return [Entry("warning", "handoff_guessed", message, advice, details, file)]
+    if others:
+        return [Entry("notice", "older_handoffs", "Its folder holds older handoffs.", advice, details, file)]
+    return []
+
+
+def _drift_entry(finding: Body, level: Level, file: str | None) -> Entry:
+    details = [f"{commit['hash'][:7]} {commit['subject']}" for commit in finding["commits"][:_COMMITS_LISTED]]
+    if finding["paths_total"] > _PATHS_IN_A_MESSAGE:
+        details += finding["paths"][:_NAMES_LISTED]
+    if finding["paths_total"] > _NAMES_LISTED:
+        details.append(f"and {finding['paths_total'] - _NAMES_LISTED} more paths")
+    return Entry(level, finding["code"], finding["message"], finding["remedy"], details, file)
+
+
+def _validation_entry(finding: Body, level: Level, file: str | None) -> Entry:
+    return Entry(level, finding["code"], finding["message"], finding["fix"], file=file, line=finding["line"])
+
+
+def _reasons_without_an_entry(result: GateResult, entries: list[Entry]) -> list[str]:
+    """The failing reasons that no finding explains, such as one that only a newer server knows."""
+    explained = {entry.code for entry in entries}
+    if _has_error(entries):
+        explained.update(_REASONS_IN_THE_HEADLINE)
+    return [reason for reason in result.failing_reasons if reason not in explained]
+
+
+def _headline(body: Body, result: GateResult) -> str:
+    """For example `drifted, impact relevant; superseded`."""
+    drift = body["drift"]
+    parts = [f"drifted, impact {drift['impact']}" if drift["status"] == "drifted" else drift["status"]]
+    if not body["validation"]["valid"]:
+        parts.append("the handoff is not valid")
+    parts += [reason for reason in result.failing_reasons if reason not in _REASONS_IN_THE_HEADLINE]
+    return "; ".join(parts).replace("_", " ")

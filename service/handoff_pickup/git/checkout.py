@@ -1,0 +1,365 @@
+"""Open a checkout: find its Git folders within the root, and switch off the programs that it names."""
+
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from handoff_pickup.disk.disk import NO_WATCH, Watch
+from handoff_pickup.disk.files import open_regular, read_small, real, status_of
+from handoff_pickup.git.runner import GitFailure, GitRunner, Output, too_old
+from handoff_pickup.pathnames import ancestors
+from handoff_pickup.settings import Settings
+
+# Git opens these by name, so a link among them could lead it out of the root.
+_GIT_FILES = ("HEAD", "index", "config", "objects", "objects/pack", "refs", "packed-refs", "reftable", "info")
+# If one of these is unreadable, Git's own error would not say so.
+_MUST_BE_READABLE = ("index", "config", "HEAD", "objects")
+_MOST_ALTERNATES = 20
+
+
+class Boundary(Protocol):
+    """Where Pickup may read."""
+
+    def allows(self, path: str) -> bool: ...
+
+    def find(self, path: str, base: str | None = None) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class GitFolders:
+    git_dir: str  # this working tree's own: HEAD and the index
+    common_dir: str  # shared by the linked worktrees: refs, configuration and objects
+    alternates: tuple[str, ...]  # object folders that it borrows from other repositories
+
+    @property
+    def objects(self) -> str:
+        return os.path.join(self.common_dir, "objects")
+
+
+def find_top(workspace: str, watch: Watch) -> str | None:
+    """The top of the working tree that holds the workspace, or None outside Git."""
+    for folder in ancestors(workspace):
+        marker = os.path.join(folder, ".git")
+        watch.file(marker)
+        if os.path.lexists(marker):
+            return folder
+    return None
+
+
+def find_folders(top: str, boundary: Boundary, watch: Watch) -> GitFolders:
+    if not boundary.allows(top):
+        raise GitFailure("outside_root")
+    watch.file(top)
+    watch.folder(top)
+    git_dir = _git_dir(top, boundary)
+    watch.file(git_dir)
+    watch.folder(git_dir)
+    pointer = read_small(os.path.join(git_dir, "commondir"))
+    common_dir = _inside(pointer.strip(), git_dir, boundary) if pointer else git_dir
+    watch.file(common_dir)
+    for folder in {git_dir, common_dir}:
+        for name in (".", "info", "reftable", "refs"):
+            watch.folder(os.path.join(folder, name))
+        for name in _GIT_FILES:
+            _check_git_file(folder, name, boundary)
+    watch.all_below(os.path.join(common_dir, "refs/heads"))
+    return GitFolders(git_dir, common_dir, _alternates(os.path.join(common_dir, "objects"), boundary, watch))
+
+
+def share_a_repository(first: str, second: str, boundary: Boundary) -> bool:
+    """True for two folders of one working tree, or of two linked worktrees."""
+    first_top, second_top = find_top(first, NO_WATCH), find_top(second, NO_WATCH)
+    if not first_top or not second_top:
+        return False
+    try:
+        common_dirs = {find_folders(top, boundary, NO_WATCH).common_dir for top in (first_top, second_top)}
+    except GitFailure:
+        return False
+    return len(common_dirs) == 1
+
+
+def watch_commit(folders: GitFolders, commit: str, watch: Watch) -> None:
+    """Watches the files of a commit and of its tree, without which `git status` fails.
+
+    Packs are watched as a folder. Loose objects lie in 256 folders, which are too many to watch in
+    every repository.
+    """
+    for objects in (folders.objects, *folders.alternates):
+        watch.file(loose_path(objects, commit))
+        if tree := _tree_of_loose_commit(loose_path(objects, commit)):
+            watch.file(loose_path(objects, tree))
+
+
+def loose_path(objects: str, name: str) -> str:
+    return os.path.join(objects, name[:2], name[2:])
+
+
+def _tree_of_loose_commit(path: str) -> str | None:
+    try:
+        with open_regular(path) as file:
+            start = zlib.decompressobj().decompress(file.read(4096), 128)
+    except (OSError, zlib.error):
+        return None
+    match = re.match(rb"commit \d+\0tree ([0-9a-f]+)\n", start)
+    return match[1].decode() if match else None
+
+
+def _inside(path: str, base: str, boundary: Boundary) -> str:
+    if found := boundary.find(path, base):
+        return found
+    raise GitFailure("outside_root")
+
+
+def _git_dir(top: str, boundary: Boundary) -> str:
+    dot_git = _inside(".git", top, boundary)
+    if os.path.isdir(dot_git):
+        return dot_git
+    pointer = read_small(dot_git) or ""
+    if not pointer.startswith("gitdir:"):
+        raise GitFailure("broken", ".git is neither a folder nor a readable pointer to one")
+    return _inside(pointer.removeprefix("gitdir:").strip(), top, boundary)
+
+
+def _check_git_file(folder: str, name: str, boundary: Boundary) -> None:
+    path = os.path.join(folder, name)
+    try:
+        if status_of(path) is None:
+            return
+    except PermissionError:
+        raise GitFailure("unreadable_files", ".git") from None
+    if os.path.islink(path) and not boundary.allows(real(path) or "/"):
+        raise GitFailure("outside_root")
+    if name in _MUST_BE_READABLE and not os.access(path, os.R_OK):
+        raise GitFailure("unreadable_files", f".git/{name}")
+
+
+def _alternates(objects: str, boundary: Boundary, watch: Watch) -> tuple[str, ...]:
+    """Git would follow these anywhere, and cannot follow a host path."""
+    folders = [objects]
+    for folder in folders:  # the list grows as alternates name further alternates
+        watch.file(folder)
+        for name in (".", "info", "pack"):
+            watch.folder(os.path.join(folder, name))
+        for line in (read_small(os.path.join(folder, "info/alternates")) or "").splitlines():
+            if line.startswith('"') or len(folders) > _MOST_ALTERNATES:
+                raise GitFailure("outside_root")
+            if (
+                line
+                and not line.startswith("#")
+                and (found := _inside(line, folder, boundary)) not in folders
+            ):
+                folders.append(found)
+    return tuple(folders[1:])
+
+
+EXCLUDES_FILE = "core.excludesfile"
+ATTRIBUTES_FILE = "core.attributesfile"
+AUTOCRLF = "core.autocrlf"
+
+_LIST = ("config", "-z", "--list", "--show-scope", "--show-origin")
+_REPOSITORY_SCOPES = ("local", "worktree")
+_DEFAULT_FILE_NAMES = {EXCLUDES_FILE: "ignore", ATTRIBUTES_FILE: "attributes"}
+_OPTIONAL = ":(optional)"  # before a path, it means "only if that exists"
+_INSTALL_PREFIX = "%(prefix)/"
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    """They stand in for the host's global and system configuration, which a container lacks."""
+
+    excludes: str | None = None
+    autocrlf: str | None = None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "HostSettings":
+        return cls(settings.git_excludes, settings.git_autocrlf)
+
+
+@dataclass(frozen=True)
+class Config:
+    own: dict[str, str]  # the repository's
+    operators: dict[str, str]  # the global and the system configuration
+    sources: frozenset[str]  # every file that was read, or would be if it existed
+
+    @property
+    def values(self) -> dict[str, str]:
+        return self.operators | self.own
+
+
+def read_config(runner: GitRunner, top: str, location: Mapping[str, str]) -> Config:
+    """Refuses a Git that is too old. So this must come before any call that could run a program."""
+    try:
+        fields = runner.run(top, _LIST, location, {}).fields
+    except GitFailure as failure:
+        if "show-scope" not in failure.trouble.detail:  # an option since Git 2.26
+            raise
+        fields = []
+    if "command" not in fields[::3]:  # the scope of the settings that the runner gives to every call
+        raise too_old(runner.version_text())
+    own: dict[str, str] = {}
+    operators: dict[str, str] = {}
+    sources = {
+        os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig"),
+        _user_file("config"),
+    }
+    for scope, origin, setting in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        if not origin.startswith("file:"):  # Pickup's own overrides
+            continue
+        key, _, value = setting.partition("\n")
+        source = os.path.join(top, origin.removeprefix("file:"))
+        sources.add(source)
+        if key.startswith("include") and key.endswith(".path"):
+            sources.add(os.path.join(os.path.dirname(source), os.path.expanduser(value)))
+        if key in _DEFAULT_FILE_NAMES and value.removeprefix(_OPTIONAL).startswith(_INSTALL_PREFIX):
+            value = value.replace(_INSTALL_PREFIX, _install_prefix(runner), 1)
+        settings = own if scope in _REPOSITORY_SCOPES else operators
+        settings[key] = value
+    return Config(own, operators, frozenset(sources))
+
+
+def _install_prefix(runner: GitRunner) -> str:
+    """Only Git knows where it is installed. It expands the default of a setting that is not set."""
+    question = (
+        "config",
+        "--file",
+        os.devnull,
+        "--type=path",
+        "--default",
+        _INSTALL_PREFIX,
+        "--get",
+        "no.such",
+    )
+    return os.path.join(runner.run("/", question, {}, {}).text, "")
+
+
+def overrides_for(
+    config: Config, top: str, boundary: Boundary, host: HostSettings, watch: Watch
+) -> dict[str, str]:
+    overrides = _programs_switched_off(config)
+    for key, default_name in _DEFAULT_FILE_NAMES.items():
+        hosts = host.excludes if key == EXCLUDES_FILE else None
+        default = hosts or _user_file(default_name)
+        own = _own_rule_file(config.own[key], default, top, boundary, watch) if key in config.own else None
+        operators = hosts or config.operators.get(key, default)
+        overrides[key] = own or _operators_rule_file(operators, default, top, watch)
+        watch.file(overrides[key])
+    if host.autocrlf and AUTOCRLF not in config.own:
+        overrides[AUTOCRLF] = host.autocrlf
+    return overrides
+
+
+def _own_rule_file(setting: str, default: str, top: str, boundary: Boundary, watch: Watch) -> str | None:
+    """None if it lies outside the root, where a repository may not make Pickup read."""
+    if setting in ("", os.devnull):
+        return os.devnull
+    path = boundary.find(os.path.expanduser(setting.removeprefix(_OPTIONAL)), top)
+    return path and _unless_optional_and_missing(setting, path, default, watch)
+
+
+def _operators_rule_file(setting: str, default: str, top: str, watch: Watch) -> str:
+    path = os.path.join(top, os.path.expanduser(setting.removeprefix(_OPTIONAL) or os.devnull))
+    return _unless_optional_and_missing(setting, path, default, watch)
+
+
+def _unless_optional_and_missing(setting: str, path: str, default: str, watch: Watch) -> str:
+    """`git status` then takes its default file, and not the value of an earlier configuration file."""
+    watch.file(path)
+    return default if setting.startswith(_OPTIONAL) and not os.path.exists(path) else path
+
+
+def _programs_switched_off(config: Config) -> dict[str, str]:
+    """Filters and hooks have names of the repository's choosing, so each is switched off by name."""
+    overrides: dict[str, str] = {}
+    for key in config.values:
+        driver = key.rpartition(".")[0]
+        if driver.startswith("filter."):
+            overrides |= {f"{driver}.{step}": "" for step in ("clean", "smudge", "process")}
+            overrides[f"{driver}.required"] = "false"
+        elif driver.startswith("hook."):
+            overrides[f"{driver}.enabled"] = "false"
+    return overrides
+
+
+def _user_file(name: str) -> str:
+    return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", name)
+
+
+@dataclass(frozen=True)
+class Checkout:
+    runner: GitRunner
+    top: str
+    folders: GitFolders
+    config: dict[str, str]
+    overrides: dict[str, str]
+    is_sparse: bool
+
+    @property
+    def ignore_files(self) -> tuple[str, ...]:
+        """Those outside the working tree."""
+        return self.overrides[EXCLUDES_FILE], os.path.join(self.folders.common_dir, "info/exclude")
+
+    @property
+    def attribute_files(self) -> tuple[str, ...]:
+        """Those outside the working tree."""
+        return self.overrides[ATTRIBUTES_FILE], os.path.join(self.folders.common_dir, "info/attributes")
+
+    def is_on(self, setting: str) -> bool:
+        return self.config.get(setting, "false").lower() not in ("false", "no", "off", "0")
+
+    def git(self, *arguments: str, index: str | None = None, **options: Any) -> Output:
+        """`index` is a file to use instead of the real index. The options are those of `GitRunner.run`."""
+        environment = _location(self.top, self.folders) | ({"GIT_INDEX_FILE": index} if index else {})
+        if not self.is_sparse:
+            environment |= _borrowing(self.folders.alternates)
+            return self.runner.run(self.top, arguments, environment, self.overrides, **options)
+        # Expanding a sparse index writes tree objects, so Git gets a scratch folder to write them to.
+        with _scratch_folder() as scratch:
+            environment |= _borrowing((*self.folders.alternates, self.folders.objects))
+            environment["GIT_OBJECT_DIRECTORY"] = scratch
+            return self.runner.run(self.top, arguments, environment, self.overrides, **options)
+
+    def git_on_paths(self, *arguments: str, paths: list[str]) -> Output:
+        """For `check-attr` and `check-ignore`, which are faster when they find no index to load."""
+        # Without `./`, a name that starts with a colon would be read as pathspec magic.
+        stdin = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+        no_index = os.path.join(self.folders.git_dir, "no such index")
+        return self.git(*arguments, "-z", "--stdin", index=no_index, stdin=stdin, may_fail=True)
+
+
+def open_checkout(
+    top: str, runner: GitRunner, boundary: Boundary, host: HostSettings, watch: Watch
+) -> Checkout:
+    folders = find_folders(top, boundary, watch)
+    config = read_config(runner, top, _location(top, folders))
+    for source in config.sources:
+        watch.file(source)
+    if "://" in config.own.get("extensions.refstorage", ""):  # such as reftable:///elsewhere
+        raise GitFailure("refs_elsewhere")
+    overrides = overrides_for(config, top, boundary, host, watch)
+    has_patterns = os.path.exists(os.path.join(folders.git_dir, "info/sparse-checkout"))
+    return Checkout(
+        runner, top, folders, config.values, overrides, has_patterns or "index.sparse" in config.values
+    )
+
+
+def _location(top: str, folders: GitFolders) -> dict[str, str]:
+    # Given both, Git does not search for a repository. That search refuses one that another user owns.
+    return {"GIT_DIR": folders.git_dir, "GIT_WORK_TREE": top}
+
+
+def _borrowing(object_folders: tuple[str, ...]) -> dict[str, str]:
+    if not object_folders:
+        return {}
+    escaped = (path.replace("\\", "\\\\").replace('"', '\\"') for path in object_folders)
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(f'"{path}"' for path in escaped)}
+
+
+def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    try:
+        return tempfile.TemporaryDirectory()
+    except OSError:
+        raise GitFailure("broken", "a sparse checkout needs a writable TMPDIR") from None

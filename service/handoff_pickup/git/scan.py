@@ -1,0 +1,348 @@
+"""Scan a working tree with its submodules and nested repositories, or update a kept scan."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from handoff_pickup.digests import digest_of
+from handoff_pickup.disk.disk import Watch
+from handoff_pickup.disk.files import is_behind_link, read_small, signature, subfolders
+from handoff_pickup.git.checkout import (
+    AUTOCRLF,
+    Boundary,
+    Checkout,
+    HostSettings,
+    open_checkout,
+    watch_commit,
+)
+from handoff_pickup.git.index import IndexCopies, Listing, Listings
+from handoff_pickup.git.refs import head_moved_ns
+from handoff_pickup.git.runner import GitFailure, GitRunner
+from handoff_pickup.git.status import Status, read_status, updated_status
+from handoff_pickup.pathnames import Rebase, ancestors, is_agent_path, is_within
+from handoff_pickup.verdict.facts import Change, CheckFailure, GitState
+
+
+@dataclass(frozen=True)
+class Part:
+    """One checkout as Git sees it, and the parts for the checkouts inside it. Paths are relative to it."""
+
+    checkout: Checkout
+    index_copy: str | None
+    listing: Listing
+    status: Status
+    inner: dict[str, "Part | CheckFailure"] = field(default_factory=dict)
+    head_moved_ns: int = 0  # only for an inner checkout
+
+    def with_all_inner(self) -> Iterator["Part"]:
+        yield self
+        for each in self.inner.values():
+            if isinstance(each, Part):
+                yield from each.with_all_inner()
+
+
+@dataclass(frozen=True)
+class Scan:
+    """All that Git says about a working tree, whatever the handoff. Paths are relative to its top."""
+
+    outer: Part
+    status: Status  # with the changes of the inner checkouts
+    listings: dict[str, Listing]  # by the folder of each checkout, inner ones included
+    checkouts: dict[str, Checkout]  # likewise
+    head_moved_ns: dict[str, int]  # by the folder of each inner checkout
+    made_at: float = field(compare=False)  # when Git last began to look at every file
+
+    @classmethod
+    def of(cls, outer: Part, made_at: float) -> "Scan":
+        parts = {part.checkout.top: part for part in outer.with_all_inner()}
+        return cls(
+            outer,
+            _status_with_inner(outer),
+            listings={top: part.listing for top, part in parts.items()},
+            checkouts={top: part.checkout for top, part in parts.items()},
+            head_moved_ns={top: part.head_moved_ns for top, part in parts.items() if part is not outer},
+            made_at=made_at,
+        )
+
+    @property
+    def checkout(self) -> Checkout:
+        return self.outer.checkout
+
+    @property
+    def top(self) -> str:
+        return self.checkout.top
+
+    def tracks_anything_in(self, workspace: str) -> bool:
+        own = os.path.relpath(workspace, self.top)
+        return any(is_within(folder, own) for folder in self.listings[self.top].folders)
+
+    def troubles(self, workspace: str) -> list[CheckFailure]:
+        return _rebased_troubles(self.status.troubles, Rebase(self.top, workspace))
+
+    def state(self, workspace: str, without: str | None = None) -> GitState:
+        """With paths relative to `workspace`. `without` is the handoff's own file, which is not work."""
+        rebase = Rebase(self.top, workspace)
+        changes = [change for path, change in sorted(self.status.changes.items()) if rebase(path) != without]
+        is_dirty = any(change.kind == "seen" for change in changes)
+        is_whole = not self.status.troubles
+        return GitState(
+            branch=self.status.branch,
+            head=self.status.head,
+            changes=tuple(_rebased(change, rebase) for change in changes),
+            operations=tuple(dict.fromkeys(self.status.operations)),
+            dirty=is_dirty if is_whole or is_dirty else None,
+            fingerprint=fingerprint_of(changes) if is_whole else None,
+            other_fingerprint=self._other_fingerprint(changes),
+        )
+
+    def _other_fingerprint(self, changes: list[Change]) -> str | None:
+        """Handoffs exist whose fingerprint took a filtered file for staged apart. They must still match."""
+        seeming = self.status.seemingly_staged
+        if not seeming:
+            return None
+        return fingerprint_of([replace(each, staged=seeming.get(each.path, each.staged)) for each in changes])
+
+
+def fingerprint_of(changes: list[Change]) -> str:
+    return digest_of((change.path, change.digest) for change in changes)
+
+
+# Gives the scan, perhaps a kept one, of the working tree with this top.
+ScanOf = Callable[[str], Scan | CheckFailure]
+
+
+def _status_with_inner(part: Part) -> Status:
+    if not part.inner:
+        return part.status
+    own = part.status
+    status = replace(
+        own,
+        changes=dict(own.changes),
+        operations=list(own.operations),
+        troubles=list(own.troubles),
+        seemingly_staged=dict(own.seemingly_staged),
+    )
+    for path, inner in part.inner.items():
+        if isinstance(inner, CheckFailure):
+            status.troubles.append(replace(inner, paths=(path,)))
+        else:
+            rebase = Rebase(inner.checkout.top, part.checkout.top)
+            _absorb(status, _status_with_inner(inner), rebase, path, part.listing.submodules.get(path))
+    return status
+
+
+def _absorb(outer: Status, inner: Status, rebase: Rebase, path: str, indexed_commit: str | None) -> None:
+    """Adds an inner checkout's changes to the outer's. Its HEAD counts as the content of its folder."""
+    own = outer.changes.pop(f"{path}/", None) or outer.changes.get(path)
+    if own or inner.head != indexed_commit:
+        own = own or Change(path, "modified", content="folder")
+        outer.changes[path] = replace(own, path=path, content=f"{own.content}@{inner.head}")
+    for change in inner.changes.values():
+        outer.changes[rebase(change.path)] = _rebased(change, rebase)
+    outer.operations.extend(inner.operations)
+    outer.troubles.extend(_rebased_troubles(inner.troubles, rebase))
+    for inner_path, blob in inner.seemingly_staged.items():
+        outer.seemingly_staged[rebase(inner_path)] = blob
+
+
+def _rebased(change: Change, rebase: Rebase) -> Change:
+    path = rebase(change.path)
+    if path == change.path:
+        return change
+    return replace(change, path=path, renamed_from=change.renamed_from and rebase(change.renamed_from))
+
+
+def _rebased_troubles(troubles: list[CheckFailure], rebase: Rebase) -> list[CheckFailure]:
+    return [replace(trouble, paths=tuple(map(rebase, trouble.paths))) for trouble in troubles]
+
+
+_DEEPEST_NESTING = 8
+
+
+@dataclass(frozen=True)
+class Scanner:
+    runner: GitRunner
+    boundary: Boundary
+    index_copies: IndexCopies
+    host: HostSettings = field(default_factory=HostSettings)
+    listings: Listings = field(default_factory=Listings)
+
+    def open(self, top: str, watch: Watch) -> Checkout:
+        return open_checkout(top, self.runner, self.boundary, self.host, watch)
+
+    def scan(self, top: str, watch: Watch) -> Scan | CheckFailure:
+        started = time.time()
+        try:
+            return Scan.of(self._with_inner_checkouts(top, watch, depth=0), made_at=started)
+        except GitFailure as failure:
+            return failure.trouble
+
+    def _with_inner_checkouts(self, top: str, watch: Watch, depth: int) -> Part:
+        part = self._one_checkout(self.open(top, watch), watch)
+        # Git lists a nested repository as one untracked folder.
+        nested = [path.rstrip("/") for path in part.status.changes if path.endswith("/")]
+        for path in dict.fromkeys([*nested, *part.listing.submodules]):
+            try:
+                if inner := self._inner(top, path, watch, depth + 1):
+                    part.inner[path] = replace(inner, head_moved_ns=head_moved_ns(inner.checkout.folders))
+            except GitFailure as failure:
+                if failure.trouble.cause == "timeout":
+                    raise
+                part.inner[path] = failure.trouble
+        return part
+
+    def _inner(self, top: str, path: str, watch: Watch, depth: int) -> Part | None:
+        folder = os.path.join(top, path)
+        dot_git = os.path.join(folder, ".git")
+        if is_agent_path(f"{path}/") or is_behind_link(dot_git):
+            return None
+        if depth > _DEEPEST_NESTING:
+            raise GitFailure("too_many_files")
+        if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
+            raise GitFailure("unreadable_files")
+        return self._with_inner_checkouts(folder, watch, depth) if os.path.lexists(dot_git) else None
+
+    def _one_checkout(self, checkout: Checkout, watch: Watch) -> Part:
+        index_copy = self.index_copies.copy_for(checkout)
+        part = self._with_index(checkout, index_copy, watch)
+        if index_copy and not os.path.exists(index_copy):  # it was evicted, and Git took it for empty
+            part = self._with_index(checkout, None, watch)
+        if part.status.head:
+            watch_commit(checkout.folders, part.status.head, watch)
+        return part
+
+    def _with_index(self, checkout: Checkout, index_copy: str | None, watch: Watch) -> Part:
+        listing = self.listings.of(checkout, index_copy)
+        watch_working_tree(checkout, listing, watch)
+        return Part(checkout, index_copy, listing, read_status(checkout, index_copy, listing.flagged))
+
+
+# Asking which folders are ignored costs a process for each level. Deeper ones are simply all watched.
+_DEEPEST_ASKED = 32
+
+
+def watch_working_tree(checkout: Checkout, listing: Listing, watch: Watch) -> None:
+    rules = (listing.folders, *map(signature, checkout.ignore_files), checkout.config)
+    watch.tree(checkout.top, rules, unignored_folders(checkout, listing))
+
+
+def unignored_folders(checkout: Checkout, listing: Listing) -> Iterator[str]:
+    """Yield each tracked or unignored folder before listing it, so that a watcher misses no new subfolder."""
+    tracked = {
+        parent for folder in listing.folders for parent in ancestors(folder)
+    } | listing.submodules.keys()
+    level = [""]
+    while level:
+        children = []
+        for folder in level:
+            path = os.path.join(checkout.top, folder)
+            yield path
+            names = subfolders(path)
+            if folder and ".git" in names:  # it may not be a repository yet, as while `git init` runs
+                yield os.path.join(path, ".git")
+            children += [os.path.join(folder, name) for name in names if name not in (".git", ".agent")]
+        unknown = [child for child in children if child not in tracked and child.count("/") < _DEEPEST_ASKED]
+        ignored = _ignored_among(checkout, unknown)
+        level = [child for child in children if child not in ignored]
+
+
+def _ignored_among(checkout: Checkout, folders: list[str]) -> set[str]:
+    if not folders:
+        return set()
+    ignored = checkout.git_on_paths("check-ignore", "--no-index", paths=folders).fields
+    return {path.removeprefix("./") for path in ignored}
+
+
+# These change what Git says about other files.
+_RULE_FILES = {".gitignore", ".gitattributes", ".gitmodules"}
+
+
+def updated_scan(scan: Scan | CheckFailure, files: frozenset[str]) -> Scan | CheckFailure | None:
+    """`files` are the absolute paths of all that changed since the scan. No folder may be among them."""
+    if isinstance(scan, CheckFailure) or _has_failed_part(scan) or _plain_work_among(files, scan) != files:
+        return None
+    try:
+        outer = _updated_part(scan.outer, {os.path.relpath(file, scan.top) for file in files})
+    except GitFailure as failure:
+        return failure.trouble if failure.trouble.cause == "timeout" else None
+    return Scan.of(outer, scan.made_at) if outer else None
+
+
+def ignored_files(scan: Scan | CheckFailure) -> frozenset[str]:
+    """The absolute paths of files whose content makes no difference to the scan."""
+    if isinstance(scan, CheckFailure):
+        return frozenset()
+    parts = scan.outer.with_all_inner()
+    files = (os.path.join(part.checkout.top, path) for part in parts for path in part.status.ignored_files)
+    return _plain_work_among(files, scan)
+
+
+def _has_failed_part(scan: Scan) -> bool:
+    parts = scan.outer.with_all_inner()
+    return any(isinstance(inner, CheckFailure) for part in parts for inner in part.inner.values())
+
+
+def _plain_work_among(files: Iterable[str], scan: Scan) -> frozenset[str]:
+    """Leaves out what Git reads for its own purposes, and what lies outside the working tree."""
+    git_folders = {
+        folder
+        for each in scan.checkouts.values()
+        for folder in (each.folders.git_dir, each.folders.common_dir, *each.folders.alternates)
+    }
+
+    def is_plain_work(file: str) -> bool:
+        if "/.git/" in file.removeprefix(scan.top) or any(is_within(file, each) for each in git_folders):
+            return False
+        return is_within(file, scan.top) and os.path.basename(file) not in _RULE_FILES
+
+    return frozenset(filter(is_plain_work, files))
+
+
+def _updated_part(part: Part, paths: set[str]) -> Part | None:
+    """Each path goes to the innermost checkout that holds it."""
+    inner = dict(part.inner)
+    for folder, each in part.inner.items():
+        below = {path.removeprefix(f"{folder}/") for path in paths if path.startswith(f"{folder}/")}
+        if below and isinstance(each, Part):
+            if (updated := _updated_part(each, below)) is None:
+                return None
+            inner[folder] = updated
+    own = {path for path in paths if not _is_beyond(part, path)}
+    if not own:
+        return replace(part, inner=inner)
+    status = updated_status(part.status, own, part.checkout, part.index_copy, part.listing)
+    if status is None or (part.index_copy and not os.path.exists(part.index_copy)):  # it was evicted
+        return None
+    return replace(part, status=status, inner=inner)
+
+
+def _is_beyond(part: Part, path: str) -> bool:
+    """True inside a submodule or a nested repository, which this checkout's Git does not enter."""
+    folders = ancestors(os.path.dirname(path))
+    return any(folder in part.inner or folder in part.listing.submodules for folder in folders)
+
+
+# Git for Windows sets that in the system configuration, which a container does not have.
+
+# Every text file seems modified in such a checkout, so a few are enough to tell.
+_SAMPLED_FILES = 20
+_SAMPLED_BYTES = 4096
+
+
+def seems_to_lack_autocrlf(scan: Scan) -> bool:
+    """True if a modified file has CRLF where the index has LF, and nothing tells Git to convert it."""
+    checkout = scan.checkout
+    if AUTOCRLF in checkout.config or AUTOCRLF in checkout.overrides:
+        return False
+    modified = (path for path, change in scan.status.changes.items() if change.status == "modified")
+    sample = [path for path in islice(modified, _SAMPLED_FILES) if _has_crlf(os.path.join(scan.top, path))]
+    if not sample:
+        return False
+    entries = checkout.git("--literal-pathspecs", "ls-files", "-z", "--eol", "--", *sample).fields
+    return any(entry.partition("\t")[0].split() == ["i/lf", "w/crlf", "attr/"] for entry in entries)
+
+
+def _has_crlf(path: str) -> bool:
+    return "\r\n" in (read_small(path, _SAMPLED_BYTES) or "") and not is_behind_link(path)

@@ -1,0 +1,74 @@
+"""What the stash holds. All the worktrees of a repository share it."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from handoff_pickup.disk.disk import Watch
+from handoff_pickup.git.checkout import Checkout
+from handoff_pickup.git.history import PLAIN_DIFF, PLAIN_LOG
+from handoff_pickup.git.runner import none_if_git_fails
+
+_READ_STASHES = 50
+_PREFIX_OF_MODE = {"100755": "x:", "120000": "link:"}  # as in `content_digest`
+
+
+class _Stash(NamedTuple):
+    commit: str
+    parents: list[str]  # HEAD at the time, the index, and perhaps the untracked files
+    seconds: int
+    subject: str
+
+
+def was_stashed_since(checkout: Checkout, branch: str | None, head: str, seconds: int, watch: Watch) -> bool:
+    """Tell whether a stash was made on this branch and commit. Another worktree is on another branch."""
+    name = branch or "(no branch)"
+    return any(
+        stash.seconds >= seconds
+        and stash.parents[0].startswith(head)
+        and stash.subject.startswith((f"WIP on {name}:", f"On {name}:"))
+        for stash in _stashes(checkout, watch)
+    )
+
+
+def held_by_a_stash(checkout: Checkout, wanted: set[tuple[str, str]], watch: Watch) -> set[tuple[str, str]]:
+    """Select the versions that a stash holds. Each is a path, with a blob or a digest of its content."""
+    stashes = _stashes(checkout, watch) if wanted else []
+    if not stashes:
+        return set()
+    paths = {path for path, _ in wanted}
+    return wanted & (none_if_git_fails(lambda: set(_versions(checkout, stashes, paths))) or set())
+
+
+def _stashes(checkout: Checkout, watch: Watch) -> list[_Stash]:
+    watch.folder(os.path.join(checkout.folders.common_dir, "logs/refs"))
+    log = ("log", "-g", "-z", f"--max-count={_READ_STASHES}", "--format=%H %P%x09%ct%x09%s", *PLAIN_LOG)
+    output = none_if_git_fails(lambda: checkout.git(*log, "refs/stash", "--"))
+    stashes = []
+    for line in output.fields if output else ():
+        hashes, seconds, subject = line.split("\t", 2)
+        commit, *parents = hashes.split()
+        if len(parents) >= 2:
+            stashes.append(_Stash(commit, parents, int(seconds), subject))
+    return stashes
+
+
+def _versions(checkout: Checkout, stashes: list[_Stash], paths: set[str]) -> Iterator[tuple[str, str]]:
+    pairs = [
+        line
+        for commit, (base, index, *untracked), _, _ in stashes
+        for line in (f"{commit} {base}", f"{index} {base}", *untracked)
+    ]
+    diff = ("diff-tree", "--stdin", "-r", "--raw", "--root", "--no-commit-id", "--no-abbrev", *PLAIN_DIFF)
+    fields = checkout.git(*diff, stdin="".join(f"{line}\n" for line in pairs).encode()).fields
+    # Each file has two fields: ":<old mode> <new mode> <old blob> <new blob> <status>", and its path.
+    changes = {(path, *header.split()[1::2]) for header, path in zip(fields[::2], fields[1::2], strict=True)}
+    for path, mode, blob in changes:
+        if path in paths and mode == "000000":
+            yield path, "deleted"
+        elif path in paths and mode != "160000":
+            yield path, blob
+            content = checkout.git("cat-file", "blob", blob).stdout
+            for on_disk in (content, content.replace(b"\n", b"\r\n")):  # Git may have taken out the CRs
+                yield path, _PREFIX_OF_MODE.get(mode, "") + hashlib.sha256(on_disk).hexdigest()

@@ -1,0 +1,434 @@
+"""Find what is uncommitted in one checkout, including what `git status` overlooks."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import NamedTuple
+
+from handoff_pickup.disk.files import content_digest, is_behind_link, status_of
+from handoff_pickup.disk.watches import MOST_FILES
+from handoff_pickup.git.checkout import Checkout
+from handoff_pickup.git.index import Flagged, Listing
+from handoff_pickup.git.runner import GitFailure, batches
+from handoff_pickup.pathnames import ancestors, is_agent_path
+from handoff_pickup.verdict.facts import Change, ChangeStatus, CheckFailure
+
+SUBMODULE_MODE = "160000"
+# Git only warns about what it cannot read, and exits with 0.
+_UNREADABLE = re.compile(
+    r"""
+    ^(?!warning:\ unable\ to\ access\ '/)  # an absolute path is one of the operator's files
+    (?: [^'\n]*'(.*)'                      # warning: could not open directory 'docs/': ...
+      | (.*) )                             # src/cart.py: ...
+    :\ (?:Permission\ denied|Operation\ not\ permitted|Input/output\ error|Stale\ file\ handle
+         |File\ name\ too\ long)$
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+class _Entry(NamedTuple):
+    """The fields of a line about a tracked path, in Git's order."""
+
+    line_type: str
+    code: str  # two letters: the index against HEAD, and the disk against the index. A dot is "same".
+    submodule_state: str
+    head_mode: str
+    index_mode: str
+    disk_mode: str
+    head_blob: str
+    index_blob: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Porcelain:
+    branch: str  # or "(detached)"
+    head: str  # or "(initial)"
+    changes: dict[str, Change]
+    changed_content_only: frozenset[str]  # Git's only evidence for these is the content on the disk
+    halves_of_renames: frozenset[str]  # the staged additions and deletions, if there are both
+    ignored_files: tuple[str, ...]  # with `--ignored=matching`; none that lie in an ignored folder
+
+
+def parse_porcelain(lines: list[str]) -> Porcelain:
+    headers: dict[str, str] = {}
+    changes: dict[str, Change] = {}
+    entries: list[_Entry] = []
+    ignored_files = []
+    for line in lines:
+        line_type, _, rest = line.partition(" ")
+        if line_type == "#":
+            name, _, value = rest.partition(" ")
+            headers[name] = value
+        elif line_type == "?":
+            # After `git rm --cached`, a path is listed twice: as deleted, and then as untracked.
+            changes[rest] = Change(rest, "modified" if rest in changes else "untracked")
+        elif line_type == "!":
+            if not rest.endswith("/"):
+                ignored_files.append(rest)
+        elif line_type == "u":
+            path = line.split(" ", 10)[10]
+            changes[path] = Change(path, "conflicted")
+        else:
+            entry = _Entry(*line.split(" ", 8))
+            entries.append(entry)
+            changes[entry.path] = _change(entry)
+    for new, old in _renames(entries).items():
+        changes[new] = replace(changes[new], status="renamed", renamed_from=old)
+    content_only = frozenset(entry.path for entry in entries if _changed_content_only(entry))
+    branch, head = headers["branch.head"], headers["branch.oid"]
+    return Porcelain(branch, head, changes, content_only, _halves_of_renames(entries), tuple(ignored_files))
+
+
+def _change(entry: _Entry) -> Change:
+    status: ChangeStatus = "modified"
+    if "D" in entry.code:
+        status = "deleted"
+    elif "A" in entry.code:
+        status = "added"
+    is_staged_apart = "." not in entry.code
+    return Change(entry.path, status, staged=entry.index_blob if is_staged_apart else None)
+
+
+def _changed_content_only(entry: _Entry) -> bool:
+    return entry.code == ".M" and entry.index_mode == entry.disk_mode and entry.disk_mode != SUBMODULE_MODE
+
+
+def _renames(entries: list[_Entry]) -> dict[str, str]:
+    """The old path of each file that was added with the very content of a deleted one."""
+    deleted = {entry.head_blob: entry.path for entry in entries if entry.code == "D."}
+    renames = {}
+    for entry in entries:
+        if entry.code in ("A.", "AM", "AT") and entry.index_blob in deleted:
+            renames[entry.path] = deleted.pop(entry.index_blob)
+    return renames
+
+
+def _halves_of_renames(entries: list[_Entry]) -> frozenset[str]:
+    added = {entry.path for entry in entries if entry.code[0] == "A"}
+    deleted = {entry.path for entry in entries if entry.code[0] == "D"}
+    return frozenset(added | deleted if added and deleted else ())
+
+
+def unreadable_paths(stderr: str) -> list[str]:
+    return [quoted or bare for quoted, bare in _UNREADABLE.findall(stderr)]
+
+
+_LINK_MODE = "120000"
+
+
+@dataclass
+class Hidden:
+    changes: dict[str, Change] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def read_hidden(checkout: Checkout, flagged: tuple[Flagged, ...]) -> Hidden:
+    hidden = Hidden()
+    to_hash: list[Flagged] = []
+    is_real_folder = cache(_is_real_folder)  # a sparse checkout flags many files in each folder
+    for entry in flagged:
+        path = os.path.join(checkout.top, entry.path)
+        try:
+            status = _status_unless_behind_link(path, is_real_folder)
+        except PermissionError:
+            hidden.unreadable.append(entry.path)
+            continue
+        if status and status.st_ctime_ns == entry.ctime_ns:
+            continue
+        if status is None:
+            if not _is_left_out(checkout, entry):
+                hidden.changes[entry.path] = Change(entry.path, "deleted", kind="hidden")
+        elif stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
+            to_hash.append(entry)
+        elif not _is_same_link(checkout, entry, status):
+            hidden.changes[entry.path] = Change(entry.path, "modified", kind="hidden")
+    for path in _with_other_content(checkout, to_hash):
+        hidden.changes[path] = Change(path, "modified", kind="hidden")
+    return hidden
+
+
+def _is_real_folder(folder: str) -> bool:
+    return os.path.isdir(folder) and os.path.realpath(folder) == folder
+
+
+def _status_unless_behind_link(path: str, is_real_folder: Callable[[str], bool]) -> os.stat_result | None:
+    return status_of(path) if is_real_folder(os.path.dirname(path)) else None
+
+
+def _is_left_out(checkout: Checkout, entry: Flagged) -> bool:
+    """True for a file that a sparse checkout does not put on the disk."""
+    return entry.skip_worktree and checkout.is_on("core.sparsecheckout")
+
+
+def _is_same_link(checkout: Checkout, entry: Flagged, status: os.stat_result) -> bool:
+    if not stat.S_ISLNK(status.st_mode) or entry.mode != _LINK_MODE:
+        return False
+    target = os.fsencode(os.readlink(os.path.join(checkout.top, entry.path)))
+    return checkout.git("hash-object", "--stdin", stdin=target).text == entry.blob
+
+
+def _with_other_content(checkout: Checkout, entries: list[Flagged]) -> list[str]:
+    expected = {entry.path: entry.blob for entry in entries}
+    differing = list(expected)
+    # A blob that was committed with CRLF is left so by Git, though `hash-object` would convert it.
+    for options in ((), ("--no-filters",)):
+        hashed = (checkout.git("hash-object", *options, "--", *batch).text for batch in batches(differing))
+        blobs = " ".join(hashed).split()
+        differing = [path for path, blob in zip(differing, blobs, strict=True) if blob != expected[path]]
+    return differing
+
+
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--untracked-files=all"),
+    "--ignored=matching",  # so that a later write to an ignored file is known to be no change
+    "--no-renames",  # both names count, and finding renames needs blobs that a partial clone lacks
+    "--ignore-submodules=dirty",  # Git would enter them with their filters on, so Pickup enters them itself
+)
+# The threads that preload the index cost more than they save for a few paths.
+_FOR_A_FEW_PATHS = ("--literal-pathspecs", "-c", "core.preloadIndex=false")
+_MOST_IGNORED_FILES = 1000  # any other is learnt when it is first written
+_OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+@dataclass(frozen=True)
+class Status:
+    branch: str | None  # None when detached
+    head: str | None  # None before the first commit
+    changes: dict[str, Change]
+    operations: list[str]
+    troubles: list[CheckFailure]
+    seemingly_staged: dict[str, str]  # the blobs of filtered files that only seem to be staged apart
+    halves_of_renames: frozenset[str]
+    ignored_files: frozenset[str]  # some of them
+
+
+def read_status(
+    checkout: Checkout, index: str | None, flagged: tuple[Flagged, ...], only: Sequence[str] = ()
+) -> Status:
+    """Of the whole checkout, or of `only` these paths."""
+    if only:
+        output = checkout.git(*_FOR_A_FEW_PATHS, *_STATUS, "--", *only, index=index)
+    else:
+        output = checkout.git(*_STATUS, index=index)
+    porcelain = parse_porcelain(output.fields)
+    _check_head(porcelain)
+    hidden = read_hidden(checkout, flagged)
+    changes = {
+        path: change
+        for path, change in (hidden.changes | porcelain.changes).items()
+        if not is_agent_path(path)
+    }
+    filtered = _settle_filtered(checkout, changes, porcelain)
+    seemingly_staged = _settle_staged_filtered(checkout, changes)
+    undigested = _add_digests(checkout, changes)
+    # Git calls a file that it cannot read modified.
+    for path in filtered | (undigested & porcelain.changed_content_only):
+        changes[path] = replace(changes[path], kind="doubtful")
+    unreadable = {*unreadable_paths(output.stderr), *hidden.unreadable, *undigested}
+    return Status(
+        branch=None if porcelain.branch == "(detached)" else porcelain.branch,
+        head=None if porcelain.head == "(initial)" else porcelain.head,
+        changes=changes,
+        operations=_operations(checkout, changes.values()),
+        troubles=_troubles(unreadable, filtered),
+        seemingly_staged=seemingly_staged,
+        halves_of_renames=porcelain.halves_of_renames,
+        ignored_files=frozenset(porcelain.ignored_files[:_MOST_IGNORED_FILES]),
+    )
+
+
+def _check_head(porcelain: Porcelain) -> None:
+    """With a broken HEAD, `git status` still exits with 0."""
+    has_nothing = porcelain.head == "(initial)" and porcelain.branch.startswith("(")
+    if porcelain.branch == "(unknown)" or has_nothing:
+        raise GitFailure("broken", "HEAD cannot be resolved")
+
+
+def _settle_filtered(checkout: Checkout, changes: dict[str, Change], porcelain: Porcelain) -> set[str]:
+    """Drops from `changes` the filtered files that were not touched. Returns those that were."""
+    by_content = [
+        path
+        for path, change in changes.items()
+        if change.kind == "hidden" or path in porcelain.changed_content_only
+    ]
+    filtered = filtered_among(checkout, by_content)
+    untouched = untouched_among(checkout, filtered)
+    for path in untouched:
+        del changes[path]
+    return filtered - untouched
+
+
+def _settle_staged_filtered(checkout: Checkout, changes: dict[str, Change]) -> dict[str, str]:
+    """Git re-reads a file that was staged in the second it was written. Without its filter, it differs."""
+    staged = {path: change.staged for path, change in changes.items() if change.staged}
+    untouched = untouched_among(checkout, filtered_among(checkout, list(staged)))
+    for path in untouched:
+        changes[path] = replace(changes[path], staged=None)
+    return {path: staged[path] for path in untouched}
+
+
+def _add_digests(checkout: Checkout, changes: dict[str, Change]) -> set[str]:
+    """Gives each change the digest of its content. Returns the paths that could not be read."""
+    deadline = time.monotonic() + checkout.runner.timeout_seconds
+    unreadable = set()
+    for path, change in changes.items():
+        if time.monotonic() > deadline:
+            raise GitFailure("too_many_files")
+        try:
+            changes[path] = replace(change, content=_content(checkout.top, change))
+        except OSError:
+            unreadable.add(path)
+    return unreadable
+
+
+def _content(top: str, change: Change) -> str:
+    path = os.path.join(top, change.path)
+    is_gone = change.status == "deleted" or (change.status != "untracked" and is_behind_link(path))
+    status = None if is_gone else status_of(path)
+    return content_digest(path, status) if status else "deleted"
+
+
+def _troubles(unreadable: set[str], filtered: set[str]) -> list[CheckFailure]:
+    troubles = []
+    if work := sorted(path for path in unreadable if not is_agent_path(path)):
+        troubles.append(CheckFailure("unreadable_files", paths=tuple(work)))
+    if filtered:
+        troubles.append(CheckFailure("filtered_files", paths=tuple(sorted(filtered))))
+    return troubles
+
+
+def _operations(checkout: Checkout, changes: Iterable[Change]) -> list[str]:
+    git_dir = checkout.folders.git_dir
+    found = [name for file, name in _OPERATIONS.items() if os.path.lexists(f"{git_dir}/{file}")]
+    if os.path.lexists(f"{git_dir}/rebase-apply/applying"):  # `git am` uses the folder of a rebase
+        found = ["git am" if name == "rebase" else name for name in found]
+    if checkout.config.get("extensions.refstorage") == "reftable":  # there, these two are not files
+        for ref in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
+            if checkout.git("rev-parse", "-q", "--verify", ref, may_fail=True).stdout:
+                found.append(_OPERATIONS[ref])
+    if not found and os.path.lexists(f"{git_dir}/sequencer"):  # between the commits of a series
+        found.append("cherry-pick/revert")
+    if any(change.status == "conflicted" for change in changes):
+        found.append("conflicts")
+    return found
+
+
+# Pickup runs no filter, so such a file differs from its blob even when it is unchanged.
+
+_INDEX_STAT = re.compile(
+    r"""
+    ([^\0]*)\0                 # the path, as `ls-files -z --debug` prints it
+    \ +ctime.*\n
+    \ +mtime:\ (\d+):(\d+)\n   # seconds and nanoseconds
+    .*\n .*\n                  # the device and inode, the owner
+    \ +size:\ (\d+).*\n
+    """,
+    re.VERBOSE,
+)
+
+
+def filtered_among(checkout: Checkout, paths: list[str]) -> set[str]:
+    # Most repositories have no attributes, and asking Git costs a process.
+    if not paths or not _has_attributes(checkout, paths):
+        return set()
+    fields = checkout.git_on_paths("check-attr", "filter", paths=paths).fields
+    pairs = zip(fields[::3], fields[2::3], strict=True)
+    return {path.removeprefix("./") for path, value in pairs if value not in ("unspecified", "unset", "set")}
+
+
+def _has_attributes(checkout: Checkout, paths: list[str]) -> bool:
+    folders = {folder for path in paths for folder in ancestors(os.path.dirname(path))}
+    in_tree = (os.path.join(checkout.top, folder, ".gitattributes") for folder in folders)
+    return any(map(os.path.lexists, (*checkout.attribute_files, *in_tree)))
+
+
+def untouched_among(checkout: Checkout, paths: set[str]) -> set[str]:
+    """The files whose size and mtime are still what the real index has."""
+    untouched = set()
+    for batch in batches(sorted(paths)):
+        output = checkout.git("--literal-pathspecs", "ls-files", "-z", "--debug", "--", *batch)
+        for path, seconds, nanoseconds, size in _INDEX_STAT.findall(os.fsdecode(output.stdout)):
+            status = status_of(os.path.join(checkout.top, path))
+            if status and path in paths and _is_as_indexed(status, int(size), int(seconds), int(nanoseconds)):
+                untouched.add(path)
+    return untouched
+
+
+def _is_as_indexed(status: os.stat_result, size: int, seconds: int, nanoseconds: int) -> bool:
+    own_seconds, own_nanoseconds = divmod(status.st_mtime_ns, 10**9)
+    has_whole_seconds = 0 in (own_nanoseconds, nanoseconds)  # as some copies and file shares keep them
+    return (
+        status.st_size % 2**32 == size  # the index has 32 bits for it
+        and own_seconds == seconds
+        and (own_nanoseconds == nanoseconds or has_whole_seconds)
+    )
+
+
+# The caller must know that nothing else has changed: not the index, HEAD, the rules or any folder.
+
+
+def updated_status(
+    earlier: Status, paths: set[str], checkout: Checkout, index: str | None, listing: Listing
+) -> Status | None:
+    """None if the result could differ from that of a full scan."""
+    if not _can_be_updated(earlier, checkout):
+        return None
+    asked = _with_other_halves_of_renames(paths, earlier)
+    if len(asked) > MOST_FILES:
+        return None
+
+    def is_asked(path: str) -> bool:
+        # A file may stand where the index has a folder. Git then answers for all that the folder had.
+        return not asked.isdisjoint(ancestors(path))
+
+    flagged = tuple(entry for entry in listing.flagged if is_asked(entry.path))
+    part = read_status(checkout, index, flagged, only=sorted(asked))
+    if (part.branch, part.head) != (earlier.branch, earlier.head) or _has_unreadable_files(part):
+        return None
+    return _merged(earlier, part, is_asked)
+
+
+def _can_be_updated(earlier: Status, checkout: Checkout) -> bool:
+    # Where case is ignored, the kernel may report a file under another name than the index has for it.
+    # In a sparse checkout, a file that appears changes the flags of the index.
+    ignores_case = checkout.is_on("core.ignorecase")
+    return not (ignores_case or checkout.is_sparse or _has_unreadable_files(earlier))
+
+
+def _has_unreadable_files(status: Status) -> bool:
+    """Only Git's warnings name these, and not always as it names a path elsewhere."""
+    return any(trouble.cause == "unreadable_files" for trouble in status.troubles)
+
+
+def _with_other_halves_of_renames(paths: set[str], earlier: Status) -> set[str]:
+    """A rename is found by pairing a staged addition with a staged deletion, so Git must show them all."""
+    halves = earlier.halves_of_renames
+    is_touched = any(not paths.isdisjoint(ancestors(half)) for half in halves)
+    return paths | halves if is_touched else paths
+
+
+def _merged(earlier: Status, part: Status, is_asked: Callable[[str], bool]) -> Status:
+    changes = {path: change for path, change in earlier.changes.items() if not is_asked(path)}
+    seemingly_staged = {path: blob for path, blob in earlier.seemingly_staged.items() if not is_asked(path)}
+    filtered = {path for trouble in earlier.troubles for path in trouble.paths if not is_asked(path)}
+    filtered |= {path for trouble in part.troubles for path in trouble.paths}
+    return replace(
+        earlier,
+        changes=changes | part.changes,
+        troubles=[CheckFailure("filtered_files", paths=tuple(sorted(filtered)))] if filtered else [],
+        seemingly_staged=seemingly_staged | part.seemingly_staged,
+        ignored_files=earlier.ignored_files | part.ignored_files,
+    )

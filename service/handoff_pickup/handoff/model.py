@@ -1,0 +1,243 @@
+"""What a handoff says, as values."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from handoff_pickup.digests import digest_of
+
+Format = Literal["dbk", "other"]
+Mode = Literal["structured", "plain_text"]
+Severity = Literal["error", "warning"]
+Progress = Literal["done", "in_progress", "todo"]
+Role = Literal["stop_point", "next_steps", "completed", "working_set", "unlisted"]
+PassagePart = Literal[
+    "goal",
+    "constraints",
+    "blockers",
+    "dead_ends",
+    "stop_point",
+    "next_steps",
+    "verification",
+    "requirements",
+    "working_set",
+    "decisions",
+    "completed",
+    "other",
+]
+InheritedKind = Literal["dead_end", "constraint"]
+
+SUPPORTED_VERSION = 1
+
+FINDING_SEVERITY: dict[str, Severity] = {
+    "frontmatter_missing": "error",
+    "frontmatter_refused": "error",
+    "version_missing": "error",
+    "version_invalid": "error",
+    "git_malformed": "error",
+    "body_empty": "error",
+    "placeholder_unfilled": "error",
+    "conflict_markers": "error",
+    "version_unsupported": "warning",
+    "key_missing": "warning",
+    "key_unreadable": "warning",
+    "section_missing": "warning",
+    "handoff_incomplete": "warning",
+    "snapshot_name_mismatch": "warning",
+    "latest_differs": "warning",
+    "superseded": "warning",
+    "other_workspace": "warning",
+    "secret": "warning",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+    fix: str
+    line: int | None = None
+
+    @property
+    def severity(self) -> Severity:
+        return FINDING_SEVERITY[self.code]
+
+
+@dataclass(frozen=True)
+class Validation:
+    findings: tuple[Finding, ...]
+
+    @property
+    def valid(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def has(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class RecordedGit:
+    """None means not recorded. An empty branch or head was recorded as absent."""
+
+    branch: str | None = None
+    head: str | None = None
+    dirty: bool | None = None
+    fingerprint: str | None = None
+
+
+def means_detached(recorded_branch: str) -> bool:
+    text = recorded_branch.lower()
+    return (
+        text in ("", "null", "~")  # `git branch --show-current` printed nothing
+        or text == "head"  # `git rev-parse --abbrev-ref HEAD`
+        or text.removeprefix("(").removesuffix(")") == "detached"  # `git status --porcelain=v2`
+        or text.startswith("(no branch")  # `git branch`, during a rebase
+        or (" " in text and "detached" in text)  # "HEAD detached at 1a2b3c4"; a real name has no space
+    )
+
+
+@dataclass(frozen=True)
+class Metadata:
+    handoff_version: int | None = None
+    created: datetime | None = None
+    snapshot: str | None = None
+    workspace: str | None = None
+    source_agent: str | None = None
+    source_model: str | None = None
+    task: str | None = None
+    spec: str | None = None
+    transcript: str | None = None
+    git: RecordedGit | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkingFile:
+    path: str
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    text: str
+    done: bool = False
+    line: int = field(default=0, compare=False)  # where its block starts
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    text: str
+    status: Progress
+    evidence: str
+    status_text: str = field(default="", compare=False)  # its cell, if that only spells the status
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A path that the handoff names. One that is not `certain` may be just a word in backticks."""
+
+    path: str
+    role: Role
+    certain: bool = True
+    read_first: bool = False
+    in_passing: bool = False  # outside the sections about the task, so it only weighs changes that Git shows
+
+
+class SourceHeading(NamedTuple):
+    name: str
+    text: str  # its line, as written
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """Some lines of the handoff, as they were written. Every line is in one passage or in its headings."""
+
+    part: PassagePart
+    text: str
+    line: int
+    headings: tuple[SourceHeading, ...] = ()  # those that it stands under, the outermost first
+
+
+@dataclass(frozen=True, slots=True)
+class OtherText:
+    heading: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """A dead end or a constraint that only an earlier snapshot of the task states."""
+
+    kind: InheritedKind
+    text: str
+    snapshot: str
+
+
+@dataclass(frozen=True)
+class TaskState:
+    is_finished: bool = False
+    open_blockers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Body:
+    goal: str | None = None
+    stop_point: str | None = None
+    working_set: tuple[WorkingFile, ...] = ()
+    completed: tuple[str, ...] = ()
+    decisions: tuple[str, ...] = ()
+    dead_ends: tuple[str, ...] = ()
+    blockers: tuple[str, ...] = ()
+    next_steps: tuple[Step, ...] = ()
+    verification: tuple[str, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+    constraints: tuple[str, ...] = ()
+    # Those of the constraints that are a sentence within some other part.
+    constraints_elsewhere: tuple[str, ...] = field(default=(), compare=False)
+    # These two keep the text as it was typed, so they play no part in whether two bodies say the same.
+    other: tuple[OtherText, ...] = field(default=(), compare=False)
+    passages: tuple[Passage, ...] = field(default=(), compare=False)
+    mentions: tuple[Mention, ...] = ()
+
+    @property
+    def open_steps(self) -> list[str]:
+        return [step.text for step in self.next_steps if not step.done]
+
+
+@dataclass(frozen=True)
+class Handoff:
+    text: str
+    format: Format
+    mode: Mode
+    title: str | None = None
+    metadata: Metadata = Metadata()
+    body: Body = Body()
+    findings: tuple[Finding, ...] = ()
+    frontmatter: str = ""  # redacted, with its lines of dashes
+    task_state: TaskState = TaskState()
+    speaks_of_uncommitted_work: bool = False
+    key_lines: dict[str, int] = field(default_factory=dict)
+    bytes_in_memory: int = field(default=0, compare=False)  # measured for the caches that keep it
+
+    @property
+    def later_version(self) -> bool:
+        return (self.metadata.handoff_version or 0) > SUPPORTED_VERSION
+
+    @cached_property
+    def identity(self) -> str:
+        """Digest the steps, the stop point and the completed work, so that a corrected handoff stays itself.
+
+        Another snapshot name or other Git facts make a new one. With none of the three, its text counts.
+        """
+        body, git = self.body, self.metadata.git or RecordedGit()
+        steps = [(_words(step.text), step.done) for step in body.next_steps]
+        progress = (steps, _words(body.stop_point or ""), [_words(item) for item in body.completed])
+        stated = (self.metadata.snapshot, git.branch, git.head, git.dirty, git.fingerprint)
+        return digest_of([stated, progress if any(progress) else _words(self.text)])
+
+
+def _words(text: str) -> str:
+    """Drop letter case, punctuation and layout, which a formatter may change."""
+    return " ".join(re.findall(r"\w+", text.lower()))

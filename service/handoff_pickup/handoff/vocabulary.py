@@ -1,0 +1,369 @@
+"""The words that handoffs use for their sections and labels, in English and Chinese."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
+
+Kind = Literal[
+    "goal",
+    "requirements",
+    "working_set",
+    "completed",
+    "decisions",
+    "dead_ends",
+    "blockers",
+    "constraints",
+    "stop_point",
+    "next_steps",
+    "later_steps",  # pending work, listed after the next steps
+    "possible_steps",  # ideas and advice, which stand in when a handoff lists no other steps
+    "verification",
+    "notes",  # known to be none of the above
+]
+STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "possible_steps")  # the most urgent first
+# What a label records. "head" surely means HEAD, "last_commit" probably does, and "commit" may.
+Fact = Literal["branch", "head", "last_commit", "commit", "git", "tree", "created", "workspace", "task"]
+
+
+class Label(NamedTuple):
+    """In "**Goal**: ship it", the name is "Goal" and the rest is "ship it"."""
+
+    name: str
+    rest: str
+
+
+class KindLabel(NamedTuple):
+    """A label that names a kind of section, and the text after it."""
+
+    kind: Kind
+    rest: str
+
+
+# The headings of the dbk template. Each half may stand alone.
+DBK_HEADINGS: dict[Kind, tuple[str, str]] = {
+    "goal": ("任务目标", "Goal"),
+    "requirements": ("需求与交付基线", "Spec & Baseline"),
+    "working_set": ("核心工作集", "Key Files & Working Set"),
+    "completed": ("已完成事项", "Completed"),
+    "decisions": ("关键决策与避坑指南", "Decisions & Dead Ends"),
+    "next_steps": ("当前停顿点与下一步待办", "Next Steps"),
+    "verification": ("验证与自测方案", "Verification"),
+}
+
+# Key words of headings. The first row that matches wins, so the narrow phrases come first.
+_HEADING_WORDS: list[tuple[Kind, str]] = [
+    ("notes", r"recent commits|commit (history|log)|out of scope|non goals?|table of contents|handoff chain"),
+    (
+        "constraints",
+        r"^(\w+ ){0,2}(constraints?|guardrails?|invariants|restrictions|cautions?|non negotiables?)"
+        r"( (and|for|to|on) .*)?$"
+        r"|^((standing|hard|ground|important|critical|safety|project|working|session|key) )?"
+        r"(rules?|warnings?)( (and|for|to) .*)?$"
+        r"|^(never|must not|do not|dont|donts)( (touch|change|modify|break))?$"
+        r"|^.{0,4}(约束|限制条件|红线|禁止事项|禁忌|铁律|注意事项)(条件)?$|^(重要|硬性)?(规则|警告)$",
+    ),
+    (
+        "possible_steps",
+        r"(notes?|context|tips|advice|reading|files|skills) for (the )?(next|resuming)"
+        r"|给(下一?|接手).{0,12}(提醒|提示|备注|注意)",
+    ),
+    ("decisions", r"decisions? and dead ends?|决策与避坑"),
+    (
+        "dead_ends",
+        r"dead ?ends?|(did not|didnt|does not|doesnt) work|what failed|failed (approach|attempt|idea)\w*"
+        r"|ruled out|rejected|gotchas?|pitfalls?|traps?|landmines?|footguns?|not to (do|repeat|try)"
+        r"|(do not|dont) (do|repeat|retry|redo|try)|to avoid|attempted approaches|tried"
+        r"|anti patterns?"
+        r"|踩坑|踩过|避坑|坑点|的坑|已排除|已否决|陷阱|不要做|死胡同|走不通|不要重复|弯路"
+        r"|失败的?(尝试|方案|做法|方法)",
+    ),
+    (
+        "next_steps",
+        r"next (?!js)(\w+ ){0,2}(steps?|actions?|tasks?|moves?|priorit\w+|work|items?|phase|slice|milestone"
+        r"|goal|things?)|^next\b(?! js)|(?<!why )next$|^immediate$"
+        r"|(whats?|what is|comes|do|up|work on|go|build|recommended|suggested|immediate|happens?) next(?! js)"
+        r"|action (items?|plan)|do (this|these) first|first (steps?|actions?|tasks?|things?|moves?)"
+        r"|immediate (actions?|tasks?|priorit\w+|work|to ?dos?)|what to do(?! (if|when))"
+        r"|your (tasks?|job|mission)"
+        r"|下一步|下步|接下来|下一?个?阶段|后续步骤|下一[个条项].{0,10}(任务|动作|操作|goal)|下一?优先"
+        r"|(立即|马上)(要做|执行|行动)|第一(个动作|件事)|首要任务|(session|会话|对话|接手)后?的? ?第一步",
+    ),
+    (
+        "later_steps",
+        r"^(the )?to ?dos?\b|to ?dos?( list| items)?$|remaining|remains|pending|outstanding|unfinished"
+        r"|incomplete|not (yet )?(done|started|completed?|finished|implemented|built)|(whats|is|work) left"
+        r"|left to|still (to|needs?|needed|open|missing)|needs? (to be )?(done|doing)|needs to happen"
+        r"|open (work|items|tasks|threads|loops|actions)|^open$"
+        r"|follow ?ups?|backlog|deferred|future (work|\w+ments)|upcoming|loose ends|^then\b|^priorities"
+        r"|next (session|agent|time|developer|person|chat)|(how|where) to (resume|continue|pick up|start)"
+        r"|resume (here|instructions?|steps|plan|checklist)|to resume|resuming work|pick(ing)? up|start here"
+        r"|待办|待开发|待完成|待处理|待做|待实现|待续|未完|未做|没做|还差|还缺|剩余|剩下|后续"
+        r"|遗留(?!问题|代码|系统)|下次|下一?个?(会话|对话|session)|下一?轮|接续|要做"
+        r"|接手(后|者|步骤|顺序|清单|流程)",
+    ),
+    (
+        "blockers",
+        r"block(ers?|ed|ing)|open (questions?|issues?|problems?)|known (issues?|problems?|bugs?|limitations?)"
+        r"|risks?|unresolved|阻塞|阻碍|卡点|风险|已知(问题|限制)|待(确认|解决|决)|遗留问题|未解决",
+    ),
+    (
+        "stop_point",
+        r"stop(ping)? point|left off|(we|i|work) stopped|in progress|in flight|where (we are|things stand)"
+        r"|current (state|status|phase|work|focus|progress)|^(task )?status$|^state$"
+        r"|停顿点|(当前|目前)的?(状态|进度|进展)|现状|进行中",
+    ),
+    ("requirements", r"spec and baseline|^requirements?$|acceptance criteria|交付基线|需求(矩阵|对照|清单)"),
+    (
+        "working_set",
+        r"working set|files?(?! (format|size))|file map|artifacts|recent changes|(critical|key) references"
+        r"|工作集|(关键|核心|相关|重要|修改|改动|变更|涉及|新增)的?(文件|档案)|(文件|档案)(清单|列表|变更|改动)",
+    ),
+    (
+        "verification",
+        r"verification|verify|validation|how to test|test(ing)? (plan|commands?)|^test(s|ing)?$"
+        r"|run(ning)? tests|验证|自测|测试(命令|方法|方式|指令)",
+    ),
+    (
+        "completed",
+        r"completed?|done|finished|accomplish\w+|shipped|landed|delivered|implemented|fixed|progress"
+        r"|what (changed|(we|i) did|was built|happened)|changes made|完成|已做|做了|成果|已实现|已修复",
+    ),
+    ("decisions", r"decisions?|decided|rationale|trade ?offs?|决策|决定|采用方案|选型"),
+    (
+        "goal",
+        r"goals?|objectives?|purpose|mission|^(original |current |the )?tasks?( s)?$|problem statement"
+        r"|目标|目的|^(当前)?任务$",
+    ),
+    (
+        "possible_steps",
+        r"future|roadmap|ideas|parked|nice to haves?|recommendations|suggestions|planned|whats missing"
+        r"|^(needs|waiting (on|for)) \w+|(user|owner|manual|human) (actions?|steps)"
+        r"|actions? (required|needed)"
+        r"|pickup (path|plan|steps)|^resum(e|ing)\b|^(to )?continu(e|ing|ation)\b|restart (path|steps)"
+        r"|路线图|未来|(开发|工作)计划|(改进|优化)(方向|建议)|建议$|待优化|待验|(如何|怎么)(继续|接手)"
+        r"|继续(开发|工作)",
+    ),
+    (
+        "notes",
+        r"^((other|additional|important|key) )?(notes?|context|references|learnings|environment)$"
+        r"|^(expected (behaviou?r|results?)|acceptance)$|^(备注|注意|参考(资料)?|验收标准)$",
+    ),
+]
+
+# Labels before a colon. These must match whole, since any sentence can hold a colon.
+_LABEL_WORDS: list[tuple[Kind, str]] = [
+    ("goal", r"(current |task )?(goal|objective)|(任务|当前)?目标"),
+    ("decisions", r"(key )?decisions?( made)?|(chosen )?approach|chosen|adopted|采用方案|(关键)?决策"),
+    (
+        "dead_ends",
+        r"dead ?ends?( ruled out)?|ruled out|rejected|tried( and (failed|rejected))?|pitfalls?|avoid"
+        r"|failed( approach(es)?| attempts?)?|(已?踩坑( ?已排除)?|已排除|避坑)的?(方案|做法|项)?",
+    ),
+    ("blockers", r"blockers?|blocked( by| on)?|阻塞项?|卡点"),
+    ("constraints", r"constraints?|rules?|warnings?|caution|约束|规则|警告|禁止|注意事项"),
+    ("stop_point", r"(current )?stop(ping)? point|stopped at|left off( at)?|(当前)?停顿点"),
+    (
+        "next_steps",
+        r"((the|immediate|recommended|suggested|exact|likely|up|whats|do) ){0,2}next"
+        r"( (\w+ )?(steps?|actions?|tasks?|up|session|moves?|priority|work))?|first (step|action)"
+        r"|(建议|推荐)?的?下一(步|条操作)(待办|计划|行动|工作|建议|任务)?|接下来|待办(事项)?|to ?dos?",
+    ),
+    (
+        "later_steps",
+        r"remaining( work| tasks)?|pending|not (yet )?done( yet)?|still (open|to do)|open items|follow ups?"
+        r"|尚?未完成|待完成|剩余工作|后续(工作|计划)?|接续",
+    ),
+    ("completed", r"done|completed|已完成(事项)?"),
+    ("verification", r"verify|verification|test commands?|验证(命令|方式)?"),
+]
+
+# Keys of JSON and YAML handoffs that would not be understood as headings, each with the label it stands for.
+KEY_LABELS = {"now": "Stop point", "context notes": "Stop point", "failed": "Dead ends", "phase name": "Goal"}
+# The keys that hold the subject of a record, such as a task. The first that is there counts.
+SUBJECT_KEYS = ("name", "task", "title", "decision", "action", "description", "path", "file")
+
+# Words that may stand before a label of this checkout, as in "current working branch".
+_OWN = (
+    r"(?:(?:current|active|working|work|feature|task|dev|development|git|local|repo|on|checked out|session"
+    r"|当前|目前|现在|工作|开发|功能|所在|本地|代码) ?){0,2}"
+)
+_COMMIT = r"(?:git )?(?:commit|sha|revision|提交)(?: ?(?:hash|sha|id|哈希|号))?"
+# Matches "at handoff" in "HEAD at handoff", but not "at session start".
+_WHEN = r"(?: (?:at|before|as of|when) (?!.*(?:start|begin|base|fork|creat))\w+(?: \w+){0,2})?"
+# Labels of metadata, matched whole: a "base branch" or a "merge commit" is none of these.
+_FACT_WORDS: list[tuple[Fact, str]] = [
+    (
+        "branch",
+        rf"{_OWN}(?:branch(?: name| state| status| to (?:continue|resume)(?: \w+)?)?"
+        rf"|分支(?:名称?|状态)?){_WHEN}",
+    ),
+    (
+        "head",
+        rf"{_OWN}(?:(?:latest|last|最新|branch|exact|pr \d+) ?|(?<=current )(?:main|master) )?"
+        rf"(?:head|tip)(?: ?{_COMMIT}| hash)?{_WHEN}",
+    ),
+    (
+        "last_commit",
+        rf"{_OWN}(?:last|latest|newest|most recent|current|当前|目前|最新|最后|最近)的?(?:一[次个笔])? ?"
+        rf"(?:(?:pushed|local|shipped|implementation|code|source|checkpoint) )?"
+        rf"{_COMMIT}(?: pushed| on \w+)?{_WHEN}"
+        r"|(?:\w+ )?(?:checkpoint|handoff|final) (?:head|commit)",
+    ),
+    ("commit", rf"{_OWN}(?:at |as of )?{_COMMIT}{_WHEN}"),
+    ("tree", r"dirty|(?:git )?work(?:ing)? ?tree(?: status| state)?|git status|工作[区树](?:状态)?"),
+    ("git", r"(?:git|repo|repository)(?: state)?|(?:current )?checkout|(?:git ?)?仓库|git ?状态"),
+    ("created", r"date|created(?: at)?|generated|last updated|timestamp|日期|生成时间"),
+    ("workspace", r"project(?: path| root)?|workspace|working directory|cwd|项目(?:根?目录|路径)"),
+    ("task", r"topic"),
+]
+# Headings over the state of the repository, as opposed to its history or the plans for it.
+_STATE_WORDS = re.compile(
+    r"\b(?:git|repo(?:sitory)?|branch|state|status|snapshot|metadata|checkpoint|environment|overview|summary"
+    r"|tl dr|context|info|stands?|where we are|hand ?off|handover|resum(?:e|ing)|quick|at a glance)\b"
+    r"|仓库|分支|状态|现状|快照|概况|概览|概述|信息|资讯|环境|交接|当前|目前",
+    re.ASCII,
+)
+_FOREIGN_WORDS = re.compile(
+    r"\b(?:previous|prior|earlier|older|archived?|superseded|history|upstream|submodules?|examples?"
+    r"|templates?|(?:other|related|stale) (?:branches|repos?\w*)|conventions?|naming|strategy)\b"
+    r"|^(?!.*(?:git|repo|current|仓库|当前|目前)).*(?:\b(?:deploy(?:ment)?|hosting|production)\b|部署)"
+    r"|历史|归档|上游|示例|模板|规范",
+    re.ASCII,
+)
+
+# Traditional characters of the words above.
+_SIMPLIFIED = str.maketrans(
+    "務標與線項關鍵決當頓點辦驗證測訴過敗嘗複彎來個階後續驟優開發處實現沒餘遺會話對輪礙風險問題確認狀態進"
+    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊環歷歸遊規範順約紅鐵則項",
+    "务标与线项关键决当顿点办验证测诉过败尝复弯来个阶后续骤优开发处实现没余遗会话对轮碍风险问题确认状态进"
+    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范顺约红铁则项",
+)
+# The number before a heading, once its punctuation is gone. Examples: "2 1 ", "iv ", "三 ".
+_NUMBERING = re.compile(r"(?:\d+ )+|(?:[ivx]{1,4}|[一二三四五六七八九十]{1,3}) (?=\S)|\d+(?=[^\x00-\x7f])")
+_LABEL = re.compile(
+    r"""
+    [^\w`]{0,8}?                        # an emoji, or the opening emphasis
+    ([^:：`\n]{1,60}?)                   # the name
+    [*_]{0,3}\ ?(?:：|:(?!//))           # the colon, but not that of a URL
+    (?:[*_]{1,3}(?![a-zA-Z]*[*_]))?     # emphasis that closes after the colon: "**Goal:**"
+    """,
+    re.VERBOSE,
+)
+# A bold name without a colon: "**Goal**" alone, or "**Goal** — ship it".
+_BOLD_LABEL = re.compile(r"[^\w`]{0,4}?(\*\*|__)([^*_`]{1,60})\1(?:$| [-—–] )")
+
+
+def _compile(table: list[tuple[Kind, str]]) -> list[tuple[Kind, re.Pattern[str]]]:
+    # ASCII word boundaries hold for English words and are no obstacle between Chinese characters.
+    edge = r"(?:(?<![a-z])|(?![a-z]))"
+    return [(kind, re.compile(f"{edge}(?:{words}){edge}")) for kind, words in table]
+
+
+_HEADINGS = _compile(_HEADING_WORDS)
+_LABELS = _compile(_LABEL_WORDS)
+_FACTS = [(fact, re.compile(words)) for fact, words in _FACT_WORDS]
+
+
+def simplified(text: str) -> str:
+    return text.translate(_SIMPLIFIED)
+
+
+@lru_cache(maxsize=1024)
+def _words(text: str) -> str:
+    text = simplified(unicodedata.normalize("NFKC", text)).lower().replace("&", " and ")
+    text = " ".join(re.sub(r"[\W_ℹ]", " ", re.sub("['’]", "", text)).split())
+    numbering = _NUMBERING.match(text)
+    return text[numbering.end() :] if numbering else text
+
+
+def words(text: str) -> str:
+    """A heading or label without its case, emoji, numbering and punctuation."""
+    return _words(text[:200])
+
+
+def _leading_words(heading: str) -> str:
+    # What follows a colon, dash or bracket is often the writer's own subject: "Done (was pending)".
+    return words(re.split(r"[:：(（—–]| - ", heading[:200], maxsplit=1)[0])
+
+
+def heading_kind(heading: str) -> Kind | None:
+    return _heading_kind(heading[:200])
+
+
+@lru_cache(maxsize=1024)  # asked again for each block below the heading
+def _heading_kind(heading: str) -> Kind | None:
+    for candidate in (_leading_words(heading), words(heading)):
+        for kind, pattern in _HEADINGS:
+            if pattern.search(candidate):
+                return kind
+    return None
+
+
+@cache
+def _dbk_spellings() -> dict[str, Kind]:
+    """Each heading of the template without its spaces: in Chinese, in English, or both in either order."""
+    spellings: dict[str, Kind] = {}
+    for kind, halves in DBK_HEADINGS.items():
+        chinese, english = (words(half).replace(" ", "") for half in halves)
+        spellings |= dict.fromkeys((chinese, english, chinese + english, english + chinese), kind)
+    return spellings
+
+
+def dbk_heading(heading: str) -> Kind | None:
+    return _dbk_spellings().get(words(heading).replace(" ", ""))
+
+
+def split_label(text: str) -> Label | None:
+    """Splits `**Label**: rest`, wherever the colon and the emphasis were put."""
+    if match := _LABEL.match(text):
+        return Label(match[1], text[match.end() :].strip())
+    if match := _BOLD_LABEL.match(text):
+        return Label(match[2], text[match.end() :].strip())
+    return None
+
+
+def _label_words(label: str) -> str:
+    # A bilingual label has its second half in brackets, and any label may have a remark there.
+    return words(re.split(r"[(（]", label[:200], maxsplit=1)[0])
+
+
+def label_kind(label: str) -> Kind | None:
+    return _label_kind(label[:200])
+
+
+@lru_cache(maxsize=1024)
+def _label_kind(label: str) -> Kind | None:
+    text = re.sub(r" ?\d+$", "", _label_words(label))  # a repeated label is numbered
+    return next((kind for kind, pattern in _LABELS if pattern.fullmatch(text)), None)
+
+
+def kind_label(text: str) -> KindLabel | None:
+    """Reads "Blocked by: the review". A short text, such as "Blockers", needs no colon."""
+    label = split_label(text)
+    if label is None and len(text) < 20:
+        label = Label(text, "")
+    if label and (kind := label_kind(label.name)):
+        return KindLabel(kind, label.rest)
+    return None
+
+
+def label_fact(label: str) -> Fact | None:
+    if re.search(r"(?i)[(（](?:base|target|default|upstream|remote|origin|previous|planned)\b", label[:200]):
+        return None
+    text = _label_words(label)
+    return next((fact for fact, pattern in _FACTS if pattern.fullmatch(text)), None)
+
+
+def names_one_step(heading: str) -> bool:
+    """True for "Next action", and false for "Next steps" and "Action items"."""
+    return bool(re.search(r"\b(?:action|step|task|move)\b(?! (?:items|plan))", _leading_words(heading)))
+
+
+def is_about_state(heading: str) -> bool:
+    return bool(_STATE_WORDS.search(words(heading)))
+
+
+def is_foreign(heading: str) -> bool:
+    """True if not about this checkout today. Examples: "Previous session", "Upstream", "Branch naming"."""
+    return bool(_FOREIGN_WORDS.search(_leading_words(heading)))

@@ -1,0 +1,158 @@
+"""The five tools.
+
+None takes `immediate` or `tolerate`. Those carry the user's consent to start, which a model cannot give.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import structlog
+
+from handoff_pickup.client import Body
+from handoff_pickup.errors import Problem
+from handoff_pickup.mcp.answers import Answer, error_answer, quoted_answer, verdict_answer
+from handoff_pickup.mcp.arguments import load
+from handoff_pickup.mcp.local import Local
+from handoff_pickup.mcp.pages import page_of_changes, part_of_transcript
+from handoff_pickup.mcp.remote import Remote
+from handoff_pickup.redaction import printable
+from handoff_pickup.schemas import inputs
+from handoff_pickup.workspace.resolve import AUTO, NO_HANDOFF
+
+Backend = Local | Remote
+
+_NO_PERMISSION = "This is no permission to start. Call `pickup` for the handoff, and follow its rules."
+
+
+@dataclass(frozen=True)
+class Tool:
+    description: str
+    schema: inputs.Input
+    run: Callable[[Backend, Body], Answer]
+
+
+class _PagedVerdictQuery(inputs.VerdictQuery, inputs.PagedWorkspaceQuery):
+    pass
+
+
+def call_tool(backend: Backend, name: str, arguments: Body) -> Answer:
+    """It blocks while Git or the service works. Every failure becomes an answer."""
+    try:
+        tool = TOOLS[name]
+        values = load(tool.schema, arguments)
+        if "workspace" in tool.schema.fields:
+            values["workspace"] = backend.scope.workspace(values.get("workspace"))
+        if "handoff" in tool.schema.fields:
+            values.setdefault("handoff", AUTO)
+        return tool.run(backend, values)
+    except Problem as problem:
+        return error_answer(problem)
+    except Exception as error:
+        structlog.get_logger().exception("tool failed", tool=name)
+        detail = f"Pickup failed with {type(error).__name__}. The MCP server's standard error has more."
+        return error_answer(Problem("internal_error", detail))
+
+
+def _pickup(backend: Backend, values: Body) -> Answer:
+    return verdict_answer(backend.verdict_with_context(values) | _workspace_member(backend, values))
+
+
+def _changes(backend: Backend, values: Body) -> Answer:
+    if not backend.scope.holds_whole_tree(values["workspace"]):
+        detail = "A diff covers the whole working tree, and PICKUP_ROOT is only a part of this one."
+        raise Problem("outside_root", detail)
+    if values["handoff"] == NO_HANDOFF:
+        raise Problem(
+            "invalid_request", "`handoff`: This tool needs a handoff. Without one, run `git status`."
+        )
+    cursor = values.pop("cursor", None)
+    body = page_of_changes(backend.changes(values) | _workspace_member(backend, values), cursor)
+    rules = [
+        _drift_rule(body),
+        "Tell the finished work from the half-done work, whose `role` is `stop_point`. "
+        "Never run `git checkout` or `git reset` on it.",
+        _NO_PERMISSION,
+    ]
+    if any(file.get("withheld") for file in body["files"]):
+        rules.append("A file that is `withheld` is new, and may hold secrets, so the diff leaves it out.")
+    if body["next_cursor"]:
+        rules.append("This is one page. For the next, call `changes` again with `next_cursor` as `cursor`.")
+    elif body["diff_truncated"]:
+        rules.append("The diff is cut short. For the rest, run `git diff HEAD` on the files that you need.")
+    return quoted_answer(rules, body)
+
+
+def _handoffs(backend: Backend, values: Body) -> Answer:
+    rules = [
+        "These are only names, and none was checked against Git. "
+        "To read one, pass its name to `pickup` as `handoff`. Let the user choose among them.",
+        "Other tools' handoff files are not listed. `pickup` finds those itself.",
+    ]
+    return quoted_answer(rules, backend.handoffs(values) | _workspace_member(backend, values))
+
+
+def _workspaces(backend: Backend, values: Body) -> Answer:
+    rules = [
+        "Each `status` is the workspace's drift since its handoff. `unverified` does not mean unchanged.",
+        _NO_PERMISSION,
+    ]
+    return quoted_answer(rules, backend.workspaces(values))
+
+
+def _transcript(backend: Backend, values: Body) -> Answer:
+    structlog.get_logger().info("transcript", reason=values["reason"], authorized=values["authorized"])
+    body = part_of_transcript(backend.transcript(values) | _workspace_member(backend, values))
+    rules = [
+        _drift_rule(body),
+        "Never read the transcript whole, or piece by piece. Ask the user before each further look-up.",
+        _NO_PERMISSION,
+    ]
+    return quoted_answer(rules, body)
+
+
+def _workspace_member(backend: Backend, values: Body) -> Body:
+    """Named from this server's root, since a service names it from its own."""
+    return {"workspace": printable(backend.scope.mount.name(values["workspace"]))}
+
+
+def _drift_rule(body: Body) -> str:
+    status = body["drift"]["status"]
+    advice = {
+        "drifted": " The workspace has changed since the handoff. Tell the user how, from `drift`.",
+        "unverified": " The workspace could not be fully checked. Do not assume that it is unchanged.",
+    }
+    return f"Drift: {status}.{advice.get(status, '')}"
+
+
+TOOLS = {
+    "pickup": Tool(
+        "Take over a task from an earlier session. Finds the handoff, checks it against Git, and returns "
+        "the goal, dead ends, next steps, what has changed since, and the rules to follow.",
+        inputs.VerdictQuery(only=("workspace", "handoff", "branch", "claim", "lang", "max_tokens")),
+        _pickup,
+    ),
+    "changes": Tool(
+        "Show the uncommitted files and their diff, with each file's part in the handoff, "
+        "to tell finished work from half-done work.",
+        _PagedVerdictQuery(only=("workspace", "handoff", "branch", "lang", "cursor")),
+        _changes,
+    ),
+    "handoffs": Tool(
+        "List the names of a workspace's handoff snapshots, newest first.",
+        inputs.PagedWorkspaceQuery(),
+        _handoffs,
+    ),
+    "workspaces": Tool(
+        "List the workspaces that have a handoff, each with its task and whether it has changed since.",
+        inputs.FleetQuery(only=("status", "limit", "cursor")),
+        _workspaces,
+    ),
+    "transcript": Tool(
+        "Look up a few lines of the previous agent's transcript. Use it only if the handoff lacks a detail, "
+        "and ask the user first. Give either `query`, or both `start` and `end`.",
+        inputs.TranscriptRequest(
+            only=("workspace", "handoff", "authorized", "reason", "query", "start", "end")
+        ),
+        _transcript,
+    ),
+}

@@ -1,0 +1,179 @@
+"""Makes outside text safe to show: no secrets, no control characters, valid Unicode.
+
+Every pattern starts at a word boundary or a literal and bounds what it may re-read, so that
+hostile text costs linear time.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from handoff_pickup.redaction.escapes import Span, readings
+from handoff_pickup.redaction.places import is_odd, is_placeholder, is_placeholder_or_path, secrets_by_place
+
+MARK = "[REDACTED]"
+
+_TOKENS = {
+    "AWS access key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    "Google credential": r"AIza[\w-]{30,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}",
+    "Alibaba or Tencent Cloud key": r"LTAI[A-Za-z0-9]{12,}|AKID[A-Za-z0-9]{28,}",
+    "DigitalOcean token": r"do[opr]_v1_[a-f0-9]{40,}",
+    "GitHub token": r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}",
+    "GitLab token": r"gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.[\w-]+)*",
+    "Atlassian token": r"AT(?:ATT|CTT|BB)[\w=-]{24,}",
+    # A long unbroken run tells a key from a branch such as `sk-learn-upgrade-to-version-2`.
+    "model provider key": r"sk-(?:ant-[a-z]+\d\d|proj|svcacct|admin|or-v1)-[\w-]{16,}"
+    r"|sk-[\w-]{0,40}?[A-Za-z0-9]{20}[\w-]*|(?:hf_|gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{30,}",
+    "Slack token": r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}|hooks\.slack\.com/services/[\w/]{20,}",
+    "Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}",
+    "SendGrid key": r"SG\.[\w-]{16,64}\.[\w-]{16,}",
+    "package registry token": r"npm_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|dckr_pat_[\w-]{20,}",
+    "Vault token": r"hv[sb]\.[\w-]{24,}",
+    "age key": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    "password hash": r"\$(?:2[aby]|apr1|[156y]|argon2i?d?)\$[\w./$=,+]{20,}",
+    "webhook address": r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,}",
+}
+_TOKEN_START = r"(?<![A-Za-z0-9])"
+# What follows "-----BEGIN" or "-----END". Example: " RSA PRIVATE KEY-----".
+_KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----"
+
+
+class _Rule(NamedTuple):
+    kind: str
+    pattern: re.Pattern[str]  # its group `secret` is what gets replaced
+
+
+class _Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+class SecretLine(NamedTuple):
+    line: int
+    kind: str
+
+
+def _rule(kind: str, pattern: str) -> _Rule:
+    return _Rule(kind, re.compile(pattern, re.ASCII | re.VERBOSE))
+
+
+_RULES = [
+    _rule(
+        "private key",
+        rf"""
+        (?P<secret> -----BEGIN{_KEY_LABEL}
+          (?: (?:(?!-----[BE])[\s\S]){{0,16384}} -----END{_KEY_LABEL}   # up to the END line
+            | (?: [\s>+-]{{1,20}} [A-Za-z0-9+/=]{{16,}} )*            # or, without one, all lines of base64
+          )
+        )
+        """,
+    ),
+    # A diff hunk or a line range can show the middle of a key, with neither its BEGIN nor its END line.
+    _rule(
+        "private key",
+        r"""(?m)
+        ^(?: @@\ [-+\d,\ ]{1,40}\ @@\  | [\ +-]?[\ \t]{0,20}["']? )     # a hunk's header, or a line's margin
+        (?=\S{0,75}[a-z]) (?=\S{0,75}[G-Z])                             # mixed case, so not a hex hash
+        (?P<secret>
+            (?=\S{0,75}\d) [A-Za-z0-9+/]{64} (?:[A-Za-z0-9+/]{6}){0,2}  # a full line: 64, 70 or 76 long
+          | [A-Za-z0-9+/]{14,75} ={1,2}                                 # the padded last line
+        )
+        ["']? [\ +,]{0,3} \r?$                                          # the end of a string in source code
+        """,
+    ),
+    _rule(
+        "private key",
+        rf"""(?m)
+        ^[\ +-]?[\ \t]{{0,20}} (?P<secret>[A-Za-z0-9+/=]{{4,76}}) \r?\n  # the last line of a key
+        [\ \t+-]{{0,20}} -----END{_KEY_LABEL}
+        """,
+    ),
+    _rule("JWT", r"(?<![\w-]) (?P<secret>eyJ[\w-]{8,} \.[\w-]{8,} \.[\w-]*)"),
+]
+_TOKEN_KINDS = list(_TOKENS)
+# One pattern for all tokens, with one group for each kind, so that the text is searched once.
+_TOKEN = re.compile(f"{_TOKEN_START}(?:{'|'.join(f'({pattern})' for pattern in _TOKENS.values())})", re.ASCII)
+_WORD = re.compile(r"[\w!@#$%^&+~-]{6,}", re.ASCII)
+# Control characters but tab and newline, line separators, bidirectional controls, and lone surrogates.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _matches(text: str) -> Iterator[_Secret]:
+    """Yield the secrets that their shape or their place gives away."""
+    for match in _TOKEN.finditer(text):
+        if not is_placeholder(match[0]):
+            yield _Secret(match.start(), match.end(), _TOKEN_KINDS[(match.lastindex or 1) - 1])
+    for rule in _RULES:
+        for match in rule.pattern.finditer(text):
+            start, end = match.span("secret")
+            if not is_placeholder_or_path(text, start, end):
+                yield _Secret(start, end, rule.kind)
+    placed = list(secrets_by_place(text))
+    # What one line gives away as a secret is one on the other lines too.
+    if known := {text[start:end] for start, end in placed if is_odd(text[start:end])}:
+        placed += [Span(*word.span()) for word in _WORD.finditer(text) if word[0] in known]
+    yield from (_Secret(start, end, "credential") for start, end in placed)
+
+
+def _secrets(text: str) -> list[_Secret]:
+    """The matches in every reading of the text, in order. Those that overlap are merged into one."""
+    found = [
+        _Secret(*reading.as_written(Span(start, end)), kind)
+        for reading in readings(text)
+        for start, end, kind in _matches(reading.text)
+    ]
+    merged: list[_Secret] = []
+    for secret in sorted(found, key=lambda secret: secret.start):
+        if merged and secret.start < merged[-1].end:
+            previous = merged.pop()
+            merged.append(previous._replace(end=max(secret.end, previous.end)))
+        else:
+            merged.append(secret)
+    return merged
+
+
+def secret_lines(text: str) -> Iterator[SecretLine]:
+    """The line number and kind of each secret."""
+    line, position = 1, 0
+    for secret in _secrets(text):
+        line += text.count("\n", position, secret.start)
+        position = secret.start
+        yield SecretLine(line, secret.kind)
+
+
+def secret_values(text: str) -> set[str]:
+    """Return the secrets as they are written, to find them again in values that were parsed from the text."""
+    return {text[start:end] for start, end, _ in _secrets(text)}
+
+
+def redact(text: str) -> str:
+    """Replaces secrets and keeps their line breaks, so that line numbers still hold."""
+    pieces, position = [], 0
+    for start, end, _ in _secrets(text):
+        pieces += [text[position:start], MARK, "\n" * text.count("\n", start, end)]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def _escape(match: re.Match[str]) -> str:
+    point = ord(match[0])
+    if 0xDC80 <= point <= 0xDCFF:  # a byte of a file name that is not UTF-8
+        point -= 0xDC00
+    return f"\\x{point:02x}" if point < 256 else f"\\u{point:04x}"
+
+
+def printable(text: str) -> str:
+    """Redacts, and spells out whatever a terminal would act on."""
+    return _CONTROL.sub(_escape, redact(text).replace("\r\n", "\n"))
+
+
+def printable_tree(value: Any) -> Any:
+    """`printable` over every string of a JSON value."""
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, dict):
+        return {printable_tree(key): printable_tree(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [printable_tree(item) for item in value]
+    return value

@@ -1,0 +1,207 @@
+"""Decide whether an agent may start, and whether `pickup check` passes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Literal
+
+from handoff_pickup.verdict.drift import judge_drift
+from handoff_pickup.verdict.facts import Observation
+from handoff_pickup.verdict.model import (
+    UNVERIFIED_CODES,
+    Decision,
+    DispatchState,
+    Drift,
+    Options,
+    Reason,
+    Tolerance,
+    Verdict,
+)
+
+# A person's yes would not help with these.
+BLOCKING: tuple[Reason, ...] = ("handoff_empty", "workspace_claimed")
+
+
+def judge(seen: Observation, options: Options, standing: DispatchState) -> Verdict:
+    # The key must hold every option that `judge_drift` reads.
+    drift = seen.derive(("drift", options.branch, options.lang), lambda: judge_drift(seen, options))
+    reasons = _reasons(seen, drift, options, standing)
+    decision = _decision(reasons)
+    if decision == "confirm" and standing.approved_by:
+        return Verdict(seen, options, standing, drift, "proceed", (), approved_reasons=reasons)
+    return Verdict(seen, options, standing, drift, decision, reasons)
+
+
+def is_tolerated(impact: str, tolerate: Tolerance) -> bool:
+    """Only drift that is known to miss the task can be tolerated. The impact `unknown` may hit it."""
+    return tolerate == "unrelated" and impact == "unrelated"
+
+
+def _reasons(
+    seen: Observation, drift: Drift, options: Options, standing: DispatchState
+) -> tuple[Reason, ...]:
+    validation, handoff = seen.validation, seen.handoff
+    is_empty = validation.has("body_empty")
+    causes: dict[Reason, bool] = {
+        "confirmation_required": not options.immediate,
+        "workspace_drifted": drift.status == "drifted" and not is_tolerated(drift.impact, options.tolerate),
+        "drift_unverified": any(finding.is_unverified for finding in drift.findings),
+        "baseline_inferred": seen.facts.baseline.rests_on_the_commit,
+        "handoff_invalid": not validation.valid,
+        "handoff_empty": is_empty,
+        "handoff_incomplete": validation.has("handoff_incomplete"),
+        "handoff_unstructured": handoff.mode == "plain_text" and not handoff.later_version and not is_empty,
+        "handoff_guessed": seen.is_guess,
+        "version_unsupported": handoff.later_version,
+        "superseded": validation.has("superseded"),
+        "task_finished": handoff.task_state.is_finished,
+        "task_blocked": bool(handoff.task_state.open_blockers),
+        "attempt_done": standing.attempt_reason == "attempt_done",
+        "attempt_failed": standing.attempt_reason == "attempt_failed",
+        "attempt_unknown": standing.attempt_reason == "attempt_unknown",
+        "too_old": standing.too_old,
+        "other_workspace": validation.has("other_workspace"),
+        "workspace_claimed": standing.claimed_by is not None,
+        "claims_unavailable": standing.claims_unavailable,
+    }
+    return tuple(reason for reason, applies in causes.items() if applies)
+
+
+def _decision(reasons: tuple[Reason, ...]) -> Decision:
+    if any(reason in BLOCKING for reason in reasons):
+        return "blocked"
+    return "confirm" if reasons else "proceed"
+
+
+def too_old_at(seen: Observation, max_age: int | None) -> float:
+    """When a handoff's file becomes too old, in seconds since 1970."""
+    if max_age is None or seen.written_ns is None:
+        return math.inf
+    return seen.written_ns / 1e9 + max_age
+
+
+def is_too_old(seen: Observation, max_age: int | None, now: float) -> bool:
+    """Goes by the file's time, or for uploaded text by `created`.
+
+    An age that cannot be told is too old: there is no date, or it lies that far in the future.
+    """
+    if max_age is None:
+        return False
+    if seen.written_ns is not None:
+        return now > too_old_at(seen, max_age)
+    created = seen.handoff.metadata.created
+    return created is None or abs(now - created.timestamp()) > max_age
+
+
+Level = Literal["error", "warning", "notice"]  # an error is a finding that fails the check
+
+
+class Rule(Enum):
+    FAILS = auto()
+    FAILS_UNLESS_TOLERATED = auto()  # --fail-on relevant
+    FAILS_UNLESS_ALLOWED = auto()  # --allow-unverified
+    ONLY_REPORTED = auto()
+
+
+# Every `Reason` has a row. One that has none comes from a newer server, and fails.
+RULES: dict[str, Rule] = {
+    "workspace_drifted": Rule.FAILS_UNLESS_TOLERATED,
+    "drift_unverified": Rule.FAILS_UNLESS_ALLOWED,
+    # The handoff is broken, or is the wrong one.
+    "handoff_invalid": Rule.FAILS,
+    "handoff_empty": Rule.FAILS,
+    "handoff_incomplete": Rule.FAILS,
+    "superseded": Rule.FAILS,
+    "other_workspace": Rule.FAILS,
+    "too_old": Rule.FAILS,
+    # These are about dispatching an agent, which a check does not do.
+    "confirmation_required": Rule.ONLY_REPORTED,
+    "workspace_claimed": Rule.ONLY_REPORTED,
+    "task_finished": Rule.ONLY_REPORTED,
+    "task_blocked": Rule.ONLY_REPORTED,
+    "attempt_done": Rule.ONLY_REPORTED,
+    "attempt_failed": Rule.ONLY_REPORTED,
+    "attempt_unknown": Rule.ONLY_REPORTED,
+    "claims_unavailable": Rule.ONLY_REPORTED,
+    # The comparison was made, and a person should know what it rests on before a dispatch.
+    "baseline_inferred": Rule.ONLY_REPORTED,
+    "handoff_guessed": Rule.ONLY_REPORTED,
+    # Such a handoff can still be read. What could not be compared in it counts as `drift_unverified`.
+    "handoff_unstructured": Rule.ONLY_REPORTED,
+    "version_unsupported": Rule.ONLY_REPORTED,
+}
+
+
+def concerns_in(body: Mapping[str, Any]) -> tuple[str, ...]:
+    """`Verdict.concerns`, for the JSON that `/v1/pickup` answers with. An older server lifts no reason."""
+    return (*body["reasons"], *body.get("approved_reasons", ()))
+
+
+@dataclass(frozen=True)
+class _Drift:
+    """What the gate needs of a drift finding. Both are plain text, since a newer server may know more."""
+
+    code: str
+    impact: str
+
+    @property
+    def reason(self) -> str | None:
+        """The reason that this finding gives rise to."""
+        if self.code in UNVERIFIED_CODES:
+            return "drift_unverified"
+        return None if self.impact == "none" else "workspace_drifted"
+
+
+@dataclass(frozen=True)
+class GateResult:
+    failing_reasons: tuple[str, ...]
+    drift_levels: tuple[Level, ...]  # one for each drift finding, in their order
+
+    @property
+    def passed(self) -> bool:
+        return not self.failing_reasons
+
+    def validation_level(self, code: str, severity: str) -> Level:
+        """A warning such as `superseded` becomes an error when the reason of the same name fails."""
+        return "error" if severity == "error" or code in self.failing_reasons else "warning"
+
+
+@dataclass(frozen=True)
+class Gate:
+    tolerate: Tolerance = "none"
+    allow_unverified: bool = False
+
+    def judge_verdict(self, verdict: Verdict) -> GateResult:
+        findings = [_Drift(finding.code, finding.impact) for finding in verdict.drift.findings]
+        return self._judge(verdict.concerns, findings)  # an approval does not make a check pass
+
+    def judge_body(self, body: Mapping[str, Any]) -> GateResult:
+        """The same, for the JSON that `/v1/pickup` answers with."""
+        findings = [_Drift(finding["code"], finding["impact"]) for finding in body["drift"]["findings"]]
+        return self._judge(concerns_in(body), findings)
+
+    def _judge(self, reasons: Sequence[str], findings: list[_Drift]) -> GateResult:
+        failing = tuple(reason for reason in reasons if self._fails(reason, findings))
+        return GateResult(failing, tuple(self._level(finding, failing) for finding in findings))
+
+    def _fails(self, reason: str, findings: list[_Drift]) -> bool:
+        rule = RULES.get(reason, Rule.FAILS)
+        if rule is Rule.FAILS_UNLESS_TOLERATED:
+            return not self._tolerates_all([finding for finding in findings if finding.reason == reason])
+        if rule is Rule.FAILS_UNLESS_ALLOWED:
+            return not self.allow_unverified
+        return rule is Rule.FAILS
+
+    def _tolerates_all(self, differences: list[_Drift]) -> bool:
+        """Goes by each difference. The drift's own impact is `unknown` as soon as anything is unverified."""
+        if not differences:
+            return False  # drift was reported, and nothing shows that it is harmless
+        return all(is_tolerated(finding.impact, self.tolerate) for finding in differences)
+
+    def _level(self, finding: _Drift, failing: tuple[str, ...]) -> Level:
+        if finding.reason is None:
+            return "notice"
+        if finding.reason == "workspace_drifted" and is_tolerated(finding.impact, self.tolerate):
+            return "warning"
+        return "error" if finding.reason in failing else "warning"

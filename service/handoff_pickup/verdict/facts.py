@@ -1,0 +1,318 @@
+"""Hold what was found in a workspace, as values. A verdict is a function of an `Observation`."""
+
+import json
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from handoff_pickup.digests import digest_of
+from handoff_pickup.handoff.model import Handoff, Inherited, Validation
+from handoff_pickup.verdict.task_paths import TaskPaths
+
+ChangeStatus = Literal["modified", "added", "deleted", "renamed", "untracked", "conflicted"]
+ChangeKind = Literal[
+    "seen",  # `git status` shows it
+    "hidden",  # `git status` overlooks it, or an index flag tells it to
+    "doubtful",  # it could not be compared, and may in fact be unchanged
+]
+Relation = Literal["ahead", "behind", "diverged", "unknown"]
+Cause = Literal[
+    "no_repository",
+    "outside_root",
+    "broken",
+    "git_too_old",  # for this repository's format
+    "refs_elsewhere",
+    "timeout",
+    "unreadable_files",
+    "filtered_files",
+    "too_many_files",
+    "too_many_paths",
+    "too_large",
+]
+
+
+@dataclass(frozen=True)
+class CheckFailure:
+    """Something that could not be checked."""
+
+    cause: Cause
+    detail: str = ""
+    paths: tuple[str, ...] = ()
+
+    @property
+    def is_transient(self) -> bool:
+        """True if it can end with no change to any file, as a slow disk or a lack of memory does."""
+        return self.cause in ("timeout", "broken", "git_too_old")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One uncommitted path."""
+
+    path: str
+    status: ChangeStatus
+    content: str = ""  # a digest of what is on the disk
+    staged: str | None = None  # the blob in the index, if it differs from both HEAD's and the disk's
+    kind: ChangeKind = "seen"
+    renamed_from: str | None = None
+
+    @property
+    def digest(self) -> str:
+        """Recorded fingerprints are made of these, so the spelling must never change."""
+        return f"{self.staged}+{self.content}" if self.staged else self.content
+
+
+@dataclass(frozen=True)
+class GitState:
+    branch: str | None  # None when detached
+    head: str | None  # None before the first commit
+    changes: tuple[Change, ...]
+    operations: tuple[str, ...]  # a merge, a rebase and the like that is in progress
+    dirty: bool | None  # None when only files that could not be read might make it so
+    fingerprint: str | None  # None when a file could not be compared
+    other_fingerprint: str | None = None  # another spelling of the same state, which handoffs may hold
+
+    def differs_from(self, fingerprint: str | None) -> bool:
+        """False too if either fingerprint is missing."""
+        return bool(fingerprint and self.fingerprint) and fingerprint not in (
+            self.fingerprint,
+            self.other_fingerprint,
+        )
+
+    def paths(self, kind: ChangeKind) -> set[str]:
+        return {change.path for change in self.changes if change.kind == kind}
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    subject: str
+    paths: tuple[str, ...] = ()
+    is_merge: bool = False
+
+
+@dataclass(frozen=True)
+class History:
+    """How HEAD stands to the commit that the handoff was written on, when they differ."""
+
+    relation: Relation
+    shallow: bool = False
+    gained: int = 0  # commits that only HEAD has
+    lost: int = 0  # commits that only the recorded commit has
+    commits: tuple[Commit, ...] = ()  # the gained ones, or the lost ones if there are none
+    paths: tuple[str, ...] | None = None  # where the two trees differ; None if they cannot be read
+    base: str = ""  # that commit's full hash, unless it is unknown
+    keeps_patches: bool = False  # each lost commit has a gained one with the same patch, as after a rebase
+    replayed: frozenset[str] = frozenset()  # the hashes of those
+
+
+SinceSource = Literal[
+    "record",  # Pickup kept the state itself
+    "fields",  # the handoff names its commit
+    "reflog",  # where HEAD was at the time of the handoff's file
+    "commit",  # the commit that last changed the handoff
+]
+# Why an inferred state cannot be had, or cannot be trusted.
+Doubt = Literal["short_reflog", "unlogged_move", "copied", "history_cut", "old_date", "work_not_there"]
+
+
+@dataclass(frozen=True)
+class Since:
+    source: SinceSource
+    commit: str | None  # None before the first commit
+    at: datetime | None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    since: Since | None = None
+    branch: str | None = None  # by the record or the reflog. Empty if detached, and None if not known.
+    doubts: tuple[Doubt, ...] = ()
+    record_unavailable: bool = False  # the store is down, so a record could be neither read nor taken
+
+    @property
+    def rests_on_the_commit(self) -> bool:
+        return self.since is not None and self.since.source == "commit"
+
+
+@dataclass(frozen=True)
+class BranchFate:
+    """What became of the handoff's branch, when the workspace is no longer on it."""
+
+    is_gone: bool = False
+    is_merged: bool = False  # its work has reached the present branch
+
+
+Basis = Literal["fields", "timestamps", "fingerprint"]
+# Why no comparison could be made. Uploaded text has no file time to compare with.
+Gap = Literal["upload", "upload_to_ignored_workspace"]
+INDEX = ".git/index"  # stands among the doubts for the versions that were only staged
+
+
+@dataclass(frozen=True)
+class Comparison:
+    basis: Basis = "fields"
+    edited: frozenset[str] = frozenset()
+    lost: frozenset[str] = frozenset()  # uncommitted work that is gone
+    stashed: frozenset[str] = frozenset()  # uncommitted work that a stash holds, byte for byte
+    committed_unchanged: frozenset[str] = frozenset()  # work that has been committed just as it was
+    is_by_record: bool = False  # then these paths are all that differs
+    differs_somewhere: bool = False  # the handoff's fingerprint no longer matches, and no path is known
+    maybe_removed: frozenset[str] = frozenset()  # files and `folders/` that the times cannot vouch for
+    # The same outside the task. They rule out `consistent`, but are not worth a finding beside a difference.
+    touched_elsewhere: frozenset[str] = frozenset()
+    troubles: tuple[CheckFailure, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    def with_files_beyond_git(self, other: "Comparison") -> "Comparison":
+        """Add what the times say of files that Git does not see. The result is only as exact as they are."""
+        return replace(
+            self,
+            basis="timestamps" if other.basis == "timestamps" else self.basis,
+            edited=self.edited | other.edited,
+            maybe_removed=self.maybe_removed | other.maybe_removed,
+            gaps=tuple(dict.fromkeys(self.gaps + other.gaps)),
+        )
+
+
+FORMAT = 1
+
+
+class FileState(NamedTuple):
+    content: str  # a digest of what is on the disk, or "deleted"
+    staged: str | None = None  # the blob in the index, if it differs from both HEAD's and the disk's
+    is_ignored: bool = False
+
+
+@dataclass(frozen=True)
+class Record:
+    branch: str | None  # None when detached
+    head: str | None  # None before the first commit
+    files: dict[str, FileState]  # each uncommitted path and ignored task file, relative to the workspace
+    written_ns: int  # when the handoff was written
+    taken_ns: int
+    # Set if only the handoff's own commit vouched for the state. The record is then no stronger than that.
+    inferred_commit: str | None = None
+
+    def to_json(self) -> str:
+        """ASCII, so that a file name that is not UTF-8 fits in any database."""
+        return json.dumps({"format": FORMAT, **vars(self)}, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Record":
+        values = json.loads(text)
+        if values.pop("format") != FORMAT:
+            raise ValueError("the record has a format that this version does not know")
+        values["files"] = {path: FileState(*state) for path, state in values["files"].items()}
+        return cls(**values)
+
+
+class HandoffKeys(NamedTuple):
+    workspace: str
+    handoff: str  # the key of its text
+    identity: str
+
+
+class Remembered(NamedTuple):
+    written_ns: int
+    record: Record | None  # None if the workspace had changed already, or is outside Git
+
+
+def key_of(handoff_text: str) -> str:
+    """Digest a handoff's text, which stays the same when its file is renamed or touched."""
+    return digest_of([handoff_text])
+
+
+T = TypeVar("T")
+_MOST_DERIVED = 12
+
+Source = Literal["latest", "explicit", "prompt", "content", "found"]
+
+
+class FileTime(NamedTuple):
+    path: str
+    changed_ns: int
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Paths are relative to the workspace, and start with `../` elsewhere in its repository."""
+
+    task: TaskPaths
+    anchored: bool = False  # some task path is real, so that other paths can be called unrelated
+    existing: tuple[str, ...] = ()  # the files that the stop point and the open steps name
+    beyond_git: tuple[FileTime, ...] = ()  # the task's files that Git does not see
+    in_git: bool = False
+    git: GitState | None = None  # None outside Git, and where Git cannot read the repository
+    baseline: Baseline = field(default_factory=Baseline)
+    history: History | None = None
+    inferred_history: History | None = None  # from the inferred commit, where the recorded one is unknown
+    branch_fate: BranchFate = field(default_factory=BranchFate)
+    stashed: bool = False  # without a record: a stash was made on its branch after the handoff
+    lacks_autocrlf: bool = False  # files may seem modified only because of their line endings
+    uncommitted: Comparison = field(default_factory=Comparison)
+    troubles: tuple[CheckFailure, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    workspace: str
+    tree: str  # the working tree that a claim covers
+    path: str | None  # None for uploaded text
+    own_file: str | None  # `path`, or the file in the workspace that uploaded text is a copy of
+    source: Source
+    written_ns: int | None
+    handoff: Handoff
+    validation: Validation
+    facts: Facts
+    alternatives: tuple[str, ...] = ()  # the other handoffs that `handoff=auto` could have chosen
+    is_guess: bool = False  # one of those lies in another folder
+    inherited: tuple[Inherited, ...] = ()
+    looked_at: float = 0.0  # in seconds since 1970, as is the next
+    scanned_at: float = 0.0  # earlier, if Git's scan was a kept one
+    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def handoff_key(self) -> str:
+        """Tells this handoff from any other, whichever file or upload it was read from."""
+        return digest_of([self.workspace, self.handoff.text])
+
+    @property
+    def handoff_file(self) -> str:
+        """Stays the same when the file's text changes. Uploaded text has only its key."""
+        return self.path or self.handoff_key
+
+    @cached_property
+    def state_id(self) -> str:
+        """Holds nothing that depends on the options or on where the workspace is mounted."""
+        facts, git, history = self.facts, self.facts.git, self.facts.history
+        changes = git.changes if git else ()
+        return digest_of(
+            [
+                self.handoff.text,
+                [finding.code for finding in self.validation.findings],
+                git and (git.branch, git.head, git.operations),
+                *((change.path, change.status, change.digest, change.kind) for change in changes),
+                history and (history.relation, history.paths is None),
+                tuple(map(tuple, facts.beyond_git)),
+                tuple(sorted(facts.uncommitted.edited)),
+                tuple(sorted(facts.uncommitted.maybe_removed)),
+                [(trouble.cause, trouble.paths) for trouble in facts.troubles],
+                (facts.in_git, facts.anchored, facts.stashed),
+                *sorted(facts.uncommitted.lost | facts.uncommitted.stashed),
+                *sorted(facts.uncommitted.touched_elsewhere),
+                *facts.baseline.doubts,
+                *((each.kind, each.text, each.snapshot) for each in self.inherited),
+            ]
+        )[:32]
+
+    def derive(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remembers a result that depends only on this look and on `key`, for as long as the look is kept."""
+        value: T | None = self._derived.get(key)
+        if value is None:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            value = self._derived[key] = compute()
+        return value

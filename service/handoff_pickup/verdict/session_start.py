@@ -1,0 +1,193 @@
+"""Write what the session-start hook says, within the size that agents accept."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+
+from handoff_pickup.verdict.context import PARTS
+from handoff_pickup.verdict.phrases import Words, code
+
+MAX_AGE = timedelta(days=14)
+MAX_COMMITS_BEHIND = 20
+CONTEXT_BYTES = 9_999  # from 10,000 on, agents cut the context themselves
+CONTINUING_SOURCES = ("resume", "compact", "fork")  # these sessions already know their task
+
+_PATH_BYTES = 500
+_MESSAGE_BYTES = 2_000
+_ONLY_IF_WANTED = (
+    "Pickup found an earlier session's handoff. What follows applies only if the user wants that task "
+    "continued. If they ask for something else, ignore it."
+)
+_CLAIMS_NOT_SEEN = "Claims were not seen, so another agent may hold this workspace."
+
+
+@dataclass(frozen=True)
+class Announcement:
+    for_user: str
+    for_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the hook needs of a verdict that was asked for with `MAX_AGE`, here or from a service."""
+
+    file: str  # this and `workspace` are relative to the session's folder
+    workspace: str
+    reasons: tuple[str, ...]
+    stated_date: datetime | None
+    commits_behind: int
+    git_failure: str | None  # why Git could say nothing at all
+    brief: str
+    context: Callable[[int], str]  # for a budget in tokens
+
+
+def announce(checked: Checked, now: datetime, service_failure: str | None = None) -> Announcement | None:
+    """`service_failure` says why the service that knows the claims gave no verdict."""
+    if {"task_finished", "superseded"}.intersection(checked.reasons):
+        return None
+    file = code(clip(checked.file, _PATH_BYTES))
+    if checked.git_failure:
+        return not_checked(checked.git_failure, file)
+    caveat = [_CLAIMS_NOT_SEEN] if service_failure else []
+    if staleness := _staleness(checked, now):
+        pointer = f"Pickup did not load the handoff {file}, which is {staleness}."
+        for_model = f"{pointer} Read it only if the user wants that task continued."
+        return Announcement(" ".join([pointer, *caveat]), " ".join([for_model, *caveat]))
+    opening = " ".join([_ONLY_IF_WANTED, *_where(checked.workspace), *caveat]) + "\n\n"
+    context = fit_context(checked.context, CONTEXT_BYTES - size(opening), file)
+    sentences = [checked.brief, *caveat, service_failure]
+    for_user = " ".join(clip(sentence, _MESSAGE_BYTES) for sentence in sentences if sentence)
+    return Announcement(for_user, opening + context)
+
+
+def not_checked(cause: str, handoff: str = "for a handoff") -> Announcement:
+    """The model is told nothing, so that it never gets a handoff without the check."""
+    cause = clip(" ".join(cause.split()), _MESSAGE_BYTES)
+    return Announcement(f"Pickup could not check {handoff}, so the agent was given none. {cause}")
+
+
+def _staleness(checked: Checked, now: datetime) -> str | None:
+    if "too_old" in checked.reasons or _states_an_old_date(checked.stated_date, now):
+        return f"over {MAX_AGE.days} days old"
+    if checked.commits_behind > MAX_COMMITS_BEHIND:
+        return f"{checked.commits_behind} commits behind"
+    return None
+
+
+def _states_an_old_date(stated: datetime | None, now: datetime) -> bool:
+    """A copy or a shallow clone makes an old file look new, but keeps the date in its text."""
+    if stated is None:
+        return False
+    is_whole_day = stated.time() == time()  # a date alone may mean any time until its midnight
+    age = now - stated.replace(tzinfo=stated.tzinfo or now.tzinfo)
+    return age > MAX_AGE + timedelta(days=1 if is_whole_day else 0)
+
+
+def _where(workspace: str) -> list[str]:
+    if workspace == ".":
+        return []
+    return [f"Its paths are relative to {code(clip(workspace, _PATH_BYTES))}, not to the current folder."]
+
+
+# It works on the finished text, since that is all that a service hands out.
+
+_SAY = Words("en")
+_CUT_MARK = " [cut]"
+_MOST_BYTES_PER_TOKEN = 4
+_CLOSE_ENOUGH_BYTES = 100
+_CLOSE_ENOUGH_TOKENS = 20
+_SCALED_TRIES = 3
+_RULES_BYTES = 3_000
+_KEPT_FOR_THE_TASK_BYTES = 800  # so that many warnings still leave room for the goal and the first step
+_LONGEST_BACKTICK_RUN = 16
+
+_QUOTATION = re.compile(r"^(`{3,})text\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
+_LABELS = [f"{_SAY(f'part.{name}')}:" for name in PARTS]
+_WARNING_LABELS = [
+    f"{_SAY(f'part.{name}')}:" for name in ("drift", "faults", "blockers", "constraints", "dead_ends")
+]
+_PART_START = re.compile(rf"\n\n(?=(?:{'|'.join(map(re.escape, _LABELS))})\n)")
+_WAS_CUT = (
+    "This was cut to fit, and warnings may be missing. Before you start on the task, read the whole "
+    "handoff: the quotation's last line names its file."
+)
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes, with a mark if it was cut. It ends with a whole line if that wastes little."""
+    if size(text) <= limit:
+        return text
+    if limit <= len(_CUT_MARK):
+        return ""
+    kept = text.encode()[: limit - len(_CUT_MARK)].decode(errors="ignore")
+    whole_lines, line_break, rest = kept.rpartition("\n")
+    if line_break and size(rest) <= _CLOSE_ENOUGH_BYTES and "\n" in whole_lines:
+        return f"{whole_lines}\n{_CUT_MARK.strip()}"
+    return kept + _CUT_MARK
+
+
+def fit_context(context_for: Callable[[int], str], limit: int, file: str) -> str:
+    """The fullest context within `limit` bytes. `context_for` writes one for a budget in tokens."""
+    too_many = limit  # a token is at least one byte, so a larger budget could not fit more
+    if size(whole := context_for(too_many)) <= limit:
+        return whole
+    fitting = limit // _MOST_BYTES_PER_TOKEN
+    if size(best := context_for(fitting)) > limit:
+        return _cut(best, limit, file)
+    budget, context, tries = fitting, best, 0
+    while too_many - fitting > _CLOSE_ENOUGH_TOKENS and limit - size(best) > _CLOSE_ENOUGH_BYTES:
+        # Each try is slow on a huge handoff. Scaling the last budget mostly hits, and halving always ends.
+        scaled = budget * (limit - _CLOSE_ENOUGH_BYTES // 2) // size(context)
+        tries += 1
+        is_worth_trying = tries <= _SCALED_TRIES and fitting < scaled < too_many
+        budget = scaled if is_worth_trying else (fitting + too_many) // 2
+        if size(context := context_for(budget)) <= limit:
+            fitting, best = budget, context
+        else:
+            too_many = budget
+    return best
+
+
+def _cut(context: str, limit: int, file: str) -> str:
+    """For a context that is too long even with only what is never left out. The warnings go first."""
+    quotation = _QUOTATION.search(context)
+    if quotation is None:
+        raise ValueError("the context has no quotation")
+    rules = clip(context[: quotation.start()].rstrip(), _RULES_BYTES)
+    # The fence must be longer than any run of backticks inside, so a huge run would use up the room.
+    quoted, last_line = (
+        re.sub("`+", lambda run: run[0][:_LONGEST_BACKTICK_RUN], text)
+        for text in (quotation[2], f"The whole handoff is in {file}.")
+    )
+    fence = quotation[1][: _LONGEST_BACKTICK_RUN + 1]
+    start, end = f"{rules}\n\n{fence}text\n", f"{last_line}\n{fence}\n\n{_WAS_CUT}\n"
+    room = limit - size(start) - size(end)
+    parts = _parts_by_label(quoted)
+    warnings = [parts.pop(label) for label in _WARNING_LABELS if label in parts]
+    task = list(parts.values())
+    kept_for_the_task = min(_KEPT_FOR_THE_TASK_BYTES, size(_share(task, room)))
+    kept_warnings = _share(warnings, room - kept_for_the_task)
+    return start + kept_warnings + _share(task, room - size(kept_warnings)) + end
+
+
+def _parts_by_label(quoted: str) -> dict[str, str]:
+    """A handoff may have a line that looks like a label. Its text then joins the part of that name."""
+    pieces: dict[str, list[str]] = {}
+    for piece in _PART_START.split(quoted):
+        pieces.setdefault(piece.partition("\n")[0], []).append(piece)
+    return {label: "\n".join(texts) for label, texts in pieces.items()}
+
+
+def _share(parts: list[str], room: int) -> str:
+    """Each part as a paragraph. The short ones stay whole, and the long ones share the rest equally."""
+    paragraphs = {}
+    for done, part in enumerate(sorted(parts, key=size)):
+        kept = clip(part, room // (len(parts) - done) - len("\n\n"))
+        paragraphs[part] = f"{kept}\n\n" if kept else ""
+        room -= size(paragraphs[part])
+    return "".join(paragraphs[part] for part in parts)

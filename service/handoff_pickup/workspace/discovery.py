@@ -1,0 +1,156 @@
+"""Find the workspaces under the root, and the handoffs near one that has none."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from handoff_pickup.disk.disk import NO_WATCH, Watch
+from handoff_pickup.disk.files import is_closed_folder, read_small, subfolders
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.git.checkout import find_folders, find_top
+from handoff_pickup.git.runner import GitFailure
+from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, ancestors
+from handoff_pickup.workspace.places import candidates, is_skipped_folder
+from handoff_pickup.workspace.task_files import UNWALKED
+
+
+class _Visit(NamedTuple):
+    folder: str
+    levels_left: int
+
+
+class Workspaces(NamedTuple):
+    """Sorted names."""
+
+    with_handoff: tuple[str, ...]
+    possible: tuple[str, ...]  # those, and every Git working tree
+
+
+def discover(mount: Mount, depth: int, watch: Watch) -> tuple[str, ...]:
+    """The names of the folders that have a handoff folder."""
+    watch.file(mount.root)
+    return tuple(
+        sorted(mount.name(each) for each in _folders(mount, depth, watch) if _has_handoffs(each, watch))
+    )
+
+
+def discover_with_auto(mount: Mount, depth: int, watch: Watch) -> Workspaces:
+    """Counts other tools' handoffs too. Each belongs to the outermost folder that has it in a place."""
+    watch.file(mount.root)
+    folders = sorted(_folders(mount, depth, watch))  # a folder comes before those in it
+    trees = {folder for folder in folders if os.path.lexists(os.path.join(folder, ".git"))}
+    owners = {folder for folder in folders if _has_handoffs(folder, watch)}
+    projects = trees | owners | {mount.root}
+    owned: set[str] = set()
+    for folder in folders:
+        if _may_own_handoffs(folder, projects):
+            files = {os.path.join(folder, path) for path in candidates(folder, mount, watch)}
+            if files - owned or (files and folder in trees):
+                owners.add(folder)
+            owned |= files
+    return Workspaces(_names(owners, mount), _names(owners | trees, mount))
+
+
+def _names(folders: set[str], mount: Mount) -> tuple[str, ...]:
+    return tuple(sorted(map(mount.name, folders)))
+
+
+def _may_own_handoffs(folder: str, projects: set[str]) -> bool:
+    """False within a project's documentation, templates, archives and the like."""
+    names = map(os.path.basename, takewhile(lambda each: each not in projects, ancestors(folder)))
+    return not any(name.lower() == "docs" or is_skipped_folder(name) for name in names)
+
+
+def _folders(mount: Mount, depth: int, watch: Watch) -> list[str]:
+    """Hidden folders are entered only for linked worktrees, below which the depth counts anew."""
+    visited: dict[str, int] = {}
+    pending = [_Visit(mount.root, depth)]
+    while pending:
+        folder, levels_left = pending.pop()
+        if visited.get(folder, -1) >= levels_left:
+            continue
+        visited[folder] = levels_left
+        watch.folder(folder)
+        for name in subfolders(folder):
+            path = os.path.join(folder, name)
+            if name.endswith(".git") or name == ".bare":
+                pending += [_Visit(worktree, depth) for worktree in linked_worktrees(path, mount, watch)]
+            is_walked = levels_left and not name.startswith(".") and name not in UNWALKED
+            if is_walked and not _is_closed_data(path, mount):
+                pending.append(_Visit(path, levels_left - 1))
+    return list(visited)
+
+
+def _is_closed_data(folder: str, mount: Mount) -> bool:
+    """True for a closed folder that is unlikely to be a project, such as a database's in a working tree."""
+    if not is_closed_folder(folder):
+        return False
+    top = find_top(folder, NO_WATCH)
+    return os.path.basename(folder) == "lost+found" or bool(top and mount.allows(top))
+
+
+def _has_handoffs(folder: str, watch: Watch) -> bool:
+    """True too if the folder or its `.agent` cannot be entered, so that it is listed with that error."""
+    agent_folder = os.path.join(folder, ".agent")
+    if not os.path.lexists(agent_folder):
+        return is_closed_folder(folder)
+    watch.folder(agent_folder)
+    return os.path.lexists(os.path.join(folder, HANDOFF_FOLDER)) or not os.access(agent_folder, os.X_OK)
+
+
+def linked_worktrees(git_dir: str, mount: Mount, watch: Watch) -> Iterator[str]:
+    registry = os.path.join(git_dir, "worktrees")
+    watch.folder(git_dir)
+    watch.folder(registry)
+    for name in subfolders(registry):
+        entry = os.path.join(registry, name)
+        watch.folder(entry)
+        pointer = read_small(os.path.join(entry, "gitdir"))  # the path of the worktree's `.git` file
+        dot_git = pointer and mount.find(pointer.strip(), entry)
+        if dot_git and mount.allows(worktree := os.path.dirname(dot_git)):
+            watch.file(worktree)
+            yield worktree
+
+
+_WORKTREES_SEARCHED = 50
+_WORKTREES_NAMED = 3
+
+
+def hint_at_nearby_handoffs(workspace: str, mount: Mount) -> str | None:
+    """A sentence for the 404. It names only what the mount allows."""
+    top = find_top(workspace, NO_WATCH)
+    if above := next(_holders(_folders_above(workspace, top), mount), None):
+        return f"A folder above it has a handoff: {above}. Use that folder as the workspace."
+    worktrees = islice(_other_worktrees(top, mount), _WORKTREES_SEARCHED) if top else iter(())
+    if siblings := list(islice(_holders(worktrees, mount), _WORKTREES_NAMED)):
+        return f"Another worktree of this repository has a handoff: {', '.join(siblings)}."
+    return None
+
+
+def _folders_above(workspace: str, top: str | None) -> Iterator[str]:
+    """Nearest first, and no further than the top of the working tree."""
+    for folder in ancestors(workspace):
+        if folder != workspace:
+            yield folder
+        if folder == top:
+            return
+
+
+def _other_worktrees(top: str, mount: Mount) -> Iterator[str]:
+    try:
+        common_dir = find_folders(top, mount, NO_WATCH).common_dir
+    except GitFailure:
+        return
+    main_tree = [os.path.dirname(common_dir)] if os.path.basename(common_dir) == ".git" else []
+    trees = [*main_tree, *sorted(linked_worktrees(common_dir, mount, NO_WATCH))]
+    yield from (tree for tree in trees if tree != top)
+
+
+def _holders(folders: Iterator[str], mount: Mount) -> Iterator[str]:
+    """Those that hold a handoff, in words."""
+    for folder in filter(mount.allows, folders):
+        latest = f"{HANDOFF_FOLDER}/{LATEST}"
+        has_latest = os.path.isfile(mount.find(latest, folder) or "")
+        if files := [latest] if has_latest else candidates(folder, mount, NO_WATCH):
+            yield f"`{files[0]}` in `{mount.name(folder)}`"

@@ -1,0 +1,177 @@
+"""Read and parse a handoff with what lies beside it, or say what there is instead."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from handoff_pickup import limits
+from handoff_pickup.disk.disk import Watch
+from handoff_pickup.disk.files import open_regular
+from handoff_pickup.disk.mount import Mount, unreadable
+from handoff_pickup.errors import Problem
+from handoff_pickup.git.checkout import share_a_repository
+from handoff_pickup.git.scan import ScanOf
+from handoff_pickup.handoff.decoding import decode
+from handoff_pickup.handoff.model import Handoff
+from handoff_pickup.handoff.parse import normalized
+from handoff_pickup.handoff.validation import Surroundings
+from handoff_pickup.pathnames import (
+    HANDOFF_FOLDER,
+    LATEST,
+    ancestors,
+    is_absolute,
+    is_in_handoff_folder,
+    is_within,
+)
+from handoff_pickup.workspace.discovery import hint_at_nearby_handoffs
+from handoff_pickup.workspace.finding import Successors
+from handoff_pickup.workspace.parsed import Parser
+from handoff_pickup.workspace.places import candidates, may_be_read
+from handoff_pickup.workspace.resolve import Target
+from handoff_pickup.workspace.snapshots import Series, Timeline, list_snapshots, snapshot_files
+
+_COPIES_TRIED = 50
+
+
+@dataclass(frozen=True)
+class Document:
+    handoff: Handoff
+    around: Surroundings
+    series: Series
+    own_path: str | None  # its file, or the one that uploaded text is a copy of. Relative to the workspace.
+    written_ns: int | None = None  # None for uploaded text
+
+
+class _File(NamedTuple):
+    text: str
+    written_ns: int
+
+
+@dataclass(frozen=True)
+class DocumentReader:
+    """Reads the handoffs of one workspace."""
+
+    workspace: str
+    mount: Mount
+    parse: Parser
+    scan_of: ScanOf
+    watch: Watch
+
+    def read(self, target: Target) -> Document:
+        self.watch.file(self.workspace)
+        self.watch.route(self.workspace, os.path.join(self.workspace, HANDOFF_FOLDER, LATEST))
+        if target.path is None:
+            text = decode((target.content or "").encode("utf-8", "surrogatepass"))
+            handoff = self.parse(text, None)
+            return self._document(handoff, self.find_copy(handoff.text), Surroundings())
+        file = self._required_file(target.path)
+        path = os.path.relpath(target.path, self.workspace)
+        handoff = self.parse(file.text, target.path)
+        if not is_in_handoff_folder(target.path):
+            return self._document(handoff, path, Surroundings(), file.written_ns)
+        folder, name = os.path.split(target.path)
+        twin = self._twin(folder, name, handoff)
+        around = Surroundings(name, twin and normalized(twin.text))
+        # The older copy tells the time, so that touching one of them hides no edit.
+        return self._document(handoff, path, around, min(file.written_ns, (twin or file).written_ns))
+
+    def _document(
+        self, handoff: Handoff, path: str | None, around: Surroundings, written_ns: int | None = None
+    ) -> Document:
+        """Adds what the other handoffs of the workspace say about this one."""
+        has_folder = self.mount.find(HANDOFF_FOLDER, self.workspace)
+        files = snapshot_files(self.workspace, self.mount, self.watch) if has_folder else {}
+        series = Series(handoff, around.name, Timeline(files))
+        snapshot = os.path.join(HANDOFF_FOLDER, series.own_name) if series.own_name in files else None
+        successors = Successors(self.workspace, self.mount, self.scan_of, self.watch)
+        retired_by = successors.newest([each for each in (path, snapshot) if each], handoff.text)
+        around = replace(around, newer_snapshots=series.replaced_by(), retired_by=retired_by)
+        return Document(handoff, around, series, path, written_ns)
+
+    def other_workspace(self, handoff: Handoff) -> str | None:
+        """The workspace that the handoff says it was written for, if that is one of this one's neighbours.
+
+        A folder outside the root is a neighbour only within the same repository. Any other may be the
+        original of which this workspace is a clone or a copy.
+        """
+        recorded = handoff.metadata.workspace
+        found = self.mount.find(recorded) if recorded and is_absolute(recorded) else None
+        if not found or found == self.workspace:
+            return None
+        self.watch.file(found)
+        if not os.path.isdir(found):
+            return None
+        is_neighbour = is_within(found, self.mount.root) or share_a_repository(
+            found, self.workspace, self.mount
+        )
+        return self.mount.name(found) if is_neighbour else None
+
+    def find_copy(self, text: str) -> str | None:
+        """The file in one of the usual places that holds this very text."""
+        for path in candidates(self.workspace, self.mount, self.watch)[:_COPIES_TRIED]:
+            with suppress(OSError, Problem):
+                if normalized(self._file(os.path.join(self.workspace, path)).text) == text:
+                    return path
+        return None
+
+    def _required_file(self, path: str) -> _File:
+        try:
+            return self._file(path)
+        except PermissionError:
+            raise unreadable(os.path.relpath(path, self.workspace)) from None
+        except OSError as error:
+            raise self._not_found(path, error) from None
+
+    def _file(self, path: str) -> _File:
+        self.watch.route(self.workspace, path)
+        real_path = self.mount.locate(os.path.relpath(path, self.workspace), self.workspace)
+        self.watch.route(self.workspace, real_path)
+        if self.mount.confined and not may_be_read(real_path, self.mount):
+            raise OSError(0, "not a Markdown file")
+        self.watch.recheck([real_path])
+        with open_regular(real_path) as file:
+            # The ctime counts too, since an mtime can be set to the future.
+            status = os.fstat(file.fileno())
+            written_ns = min(status.st_mtime_ns, status.st_ctime_ns)
+            return _File(decode(file.read(limits.HANDOFF_BYTES + 1)), written_ns)
+
+    def _twin(self, folder: str, name: str, handoff: Handoff) -> _File | None:
+        """The other copy of the same handoff: the snapshot of latest.md, or the reverse."""
+        other = handoff.metadata.snapshot if name == LATEST else LATEST
+        if not other or other == name or re.search(r"[/\\\0]", other):
+            return None
+        try:
+            twin = self._file(os.path.join(folder, other))
+        except (OSError, Problem):
+            return None
+        is_same_handoff = name == LATEST or re.search(rf"(?m)^snapshot\W+{re.escape(name)}", twin.text)
+        return twin if is_same_handoff else None
+
+    def _not_found(self, path: str, error: OSError) -> Problem:
+        snapshots = list_snapshots(self.workspace, self.mount, self.watch)
+        others = [] if snapshots else candidates(self.workspace, self.mount, self.watch)
+        cause = (
+            "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be used ({error.strerror})"
+        )
+        on_the_way = (each for each in ancestors(path) if is_within(each, self.workspace))
+        if any(os.path.islink(each) and not os.path.exists(each) for each in on_the_way):
+            cause = "cannot be used (a link on the way leads nowhere)"
+        if snapshots:
+            advice = "Choose one of the snapshots and pass its name as `handoff`."
+        elif others:
+            advice = (
+                f"There are no snapshots. Pass another tool's file as `handoff`: {', '.join(others[:5])}. "
+                "With `handoff=auto` (`--handoff auto`), Pickup takes the newest."
+            )
+        else:
+            hint = hint_at_nearby_handoffs(self.workspace, self.mount)
+            advice = " ".join(filter(None, ["This workspace has no snapshots.", hint]))
+        return Problem(
+            "handoff_not_found",
+            f"`{os.path.relpath(path, self.workspace)[:300]}` {cause}. {advice}",
+            snapshots=[vars(snapshot) for snapshot in snapshots[: limits.LISTED_PATHS]],
+            snapshots_total=len(snapshots),
+            other_handoffs=others[: limits.LISTED_PATHS],
+        )

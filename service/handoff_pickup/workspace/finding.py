@@ -1,0 +1,225 @@
+"""Choose the handoff for `handoff=auto`, and find the newer file that retires one."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from handoff_pickup import limits
+from handoff_pickup.disk.disk import Watch
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.git.checkout import find_top
+from handoff_pickup.git.history import CommitTime, commit_times
+from handoff_pickup.git.runner import GitFailure
+from handoff_pickup.git.scan import ScanOf
+from handoff_pickup.handoff.mentions import paths_in
+from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, is_within
+from handoff_pickup.verdict.facts import CheckFailure
+from handoff_pickup.workspace.places import Candidate, search
+from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
+from handoff_pickup.workspace.snapshots import Remembered, markdown_files, snapshot_files, text_digest
+
+
+@dataclass(frozen=True)
+class Choice:
+    target: Target
+    alternatives: tuple[str, ...] = ()  # newest first
+    is_guess: bool = False
+
+
+class _Newness(NamedTuple):
+    """The greatest is the newest."""
+
+    time_ns: int
+    commit_order: int
+    name: str
+    path: str
+
+
+def choose(target: Target, mount: Mount, scan_of: ScanOf, watch: Watch) -> Choice:
+    """With nothing to choose, the choice is `latest.md`, whose reader then says what there is instead."""
+    workspace = target.workspace
+    if target != auto_of(workspace):
+        return Choice(target)
+    watch.file(workspace)
+    if _has_own_format(workspace, mount, watch):
+        return Choice(latest_of(workspace))
+    found = search(workspace, mount, watch)
+    if not found.candidates:
+        return Choice(latest_of(workspace))
+    committed = _commit_times(found.candidates, workspace, scan_of, watch)
+    ranked = sorted(found.candidates, key=lambda each: _newness(each, committed or {}), reverse=True)
+    newest, *others = (candidate.path for candidate in ranked)
+    in_several_folders = any(os.path.dirname(path) != os.path.dirname(newest) for path in others)
+    is_undated = committed is None or _tie_in_a_shallow_clone(ranked, committed, workspace, scan_of, watch)
+    return Choice(
+        Target(workspace, "found", os.path.join(workspace, newest)),
+        alternatives=tuple(others[: limits.LISTED_PATHS]),
+        is_guess=in_several_folders or is_undated or not found.is_whole,
+    )
+
+
+def _tie_in_a_shallow_clone(
+    ranked: list[Candidate], committed: dict[str, CommitTime], workspace: str, scan_of: ScanOf, watch: Watch
+) -> bool:
+    """Tells whether only their names order the newest two. A shallow clone gives all older files one date."""
+    times = [committed.get(each.real_path) for each in ranked[:2]]
+    if len(times) < 2 or times[0] is None or times[0] != times[1]:
+        return False
+    scan = scan_of(find_top(workspace, watch) or workspace)
+    return isinstance(scan, CheckFailure) or os.path.exists(f"{scan.checkout.folders.common_dir}/shallow")
+
+
+def no_older_than(
+    own: Candidate, others: list[Candidate], workspace: str, scan_of: ScanOf, watch: Watch
+) -> list[Candidate]:
+    """Those of `others` that are newer than `own` or as new, newest first."""
+    committed = _commit_times([own, *others], workspace, scan_of, watch) or {}
+    earliest = _newness(own, committed)._replace(name="", path="")
+    newer = [other for other in others if _newness(other, committed) >= earliest]
+    return sorted(newer, key=lambda each: _newness(each, committed), reverse=True)
+
+
+def _has_own_format(workspace: str, mount: Mount, watch: Watch) -> bool:
+    """Snapshots count even without `latest.md`: only a person may choose among them."""
+    latest = os.path.join(workspace, HANDOFF_FOLDER, LATEST)
+    watch.route(workspace, latest)
+    return os.path.lexists(latest) or bool(snapshot_files(workspace, mount, watch))
+
+
+def _commit_times(
+    candidates: list[Candidate], workspace: str, scan_of: ScanOf, watch: Watch
+) -> dict[str, CommitTime] | None:
+    """By real path, for the tracked and unmodified ones. None if Git could not say."""
+    top = find_top(workspace, watch) if len(candidates) > 1 else None
+    if top is None:
+        return {}
+    scan = scan_of(top)
+    if isinstance(scan, CheckFailure):
+        return None
+    paths = [os.path.relpath(each.real_path, top) for each in candidates if is_within(each.real_path, top)]
+    try:
+        return {os.path.join(top, path): time for path, time in commit_times(scan, paths).items()}
+    except GitFailure:
+        watch.rely_on(None)  # it may work next time, with no change to any file
+        return None
+
+
+def _newness(candidate: Candidate, committed: dict[str, CommitTime]) -> _Newness:
+    # Numbers are padded, so that `handoff-10` comes after `handoff-9`.
+    name = re.sub("[0-9]+", lambda number: number[0].zfill(20), os.path.basename(candidate.path).lower())
+    if commit := committed.get(candidate.real_path):
+        return _Newness(commit.seconds * 10**9, commit.order, name, candidate.path)
+    try:
+        return _Newness(os.stat(candidate.real_path).st_mtime_ns, 0, name, candidate.path)
+    except OSError:  # it was removed meanwhile
+        return _Newness(0, 0, name, candidate.path)
+
+
+MOST_FILES_READ = 2000
+_LABEL = re.compile(r"(?:[-*+>#|\s_\"]|\d+[.)])*supersedes[*_\"\s]*(?:[:：|][*_]*(.*)|$)", re.IGNORECASE)
+_LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
+_LABELLED_ITEM = re.compile(r"\W*\w[\w ]*[*_]*[:：][*_]*(?:\s|$)")
+_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+# What follows one of these is not retired, as in "None (continues from a.md)".
+_END_OF_NAMES = re.compile(
+    r"^\W*(?:none|nothing|n/a|no)(?![\w-]|\.\w)|\b(?:continues|see|not)\s", re.IGNORECASE
+)
+
+
+class _Notice(NamedTuple):
+    retired: tuple[str, ...]  # paths as they were written
+    digest: bytes
+
+
+def _read_notice(text: str) -> _Notice:
+    lines = list(_outside_code(text)) if "supersedes" in text.lower() else []
+    values: list[str] = []
+    for number, line in enumerate(lines):
+        if label := _LABEL.match(line):
+            value = (label[1] or "").strip()
+            values += [value] if value else _list_at_start(lines[number + 1 : number + 100])
+    paths = (found.path for value in values for found in paths_in(_END_OF_NAMES.split(value)[0]))
+    return _Notice(tuple(dict.fromkeys(paths)), text_digest(text))
+
+
+def _outside_code(text: str) -> Iterator[str]:
+    opened = ""
+    for line in text.split("\n"):
+        fence = _FENCE.match(line)
+        if fence and fence[1].startswith(opened):
+            opened = "" if opened else fence[1]
+        elif not opened and line.strip():
+            yield line
+
+
+def _list_at_start(lines: list[str]) -> list[str]:
+    """It ends at the next label, such as "- Continues from: a.md"."""
+    return list(takewhile(lambda line: _LIST_ITEM.match(line) and not _LABELLED_ITEM.match(line), lines))
+
+
+_notices = Remembered(_read_notice)
+
+
+@dataclass(frozen=True)
+class Successors:
+    """Searches the handoff's folder and the usual places of other tools."""
+
+    workspace: str
+    mount: Mount
+    scan_of: ScanOf
+    watch: Watch
+
+    def newest(self, paths: list[str], text: str) -> str | None:
+        """`paths` are the handoff's file and then its snapshot. All paths are relative to the workspace."""
+        real_paths = [path for each in paths if (path := self.mount.find(each, self.workspace))]
+        if not real_paths:
+            return None
+        digest = text_digest(text)
+        naming = [
+            other
+            for other in islice(self._neighbours(paths[0]), MOST_FILES_READ)
+            if other.real_path not in real_paths and self._names_any(other, real_paths, digest)
+        ]
+        if not naming:
+            return None
+        own = Candidate(paths[0], real_paths[0], 0)
+        newer = [each.path for each in no_older_than(own, naming, self.workspace, self.scan_of, self.watch)]
+        # A snapshot is the better advice, since its copy latest.md will be overwritten.
+        return min(newer, key=lambda path: os.path.basename(path) == LATEST, default=None)
+
+    def _neighbours(self, path: str) -> Iterator[Candidate]:
+        folder = os.path.dirname(path)
+        files: dict[str, str | None] = {}
+        if real_folder := self.mount.find(folder or ".", self.workspace):
+            with suppress(OSError):
+                files = markdown_files(real_folder, self.workspace, self.mount, self.watch)
+        for name in sorted(files, reverse=True):
+            if real_path := files[name]:
+                yield Candidate(os.path.join(folder, name), real_path, 0)
+        beside = set(files.values())
+        found = search(self.workspace, self.mount, self.watch)
+        yield from (each for each in found.candidates if each.real_path not in beside)
+
+    def _names_any(self, other: Candidate, real_paths: list[str], own_digest: bytes) -> bool:
+        notice = _notices.of(other.real_path)
+        if notice is None or notice.digest == own_digest:  # a copy of the handoff does not retire it
+            return False
+        return any(self._means(written, other, path) for written in notice.retired for path in real_paths)
+
+    def _means(self, written: str, writer: Candidate, real_path: str) -> bool:
+        """A path starts at the writer's folder or at the workspace. If at neither, its end must match."""
+        if os.path.basename(written) != os.path.basename(real_path):
+            return False
+        for start in (os.path.dirname(writer.real_path), self.workspace):
+            found = self.mount.find(written, start)
+            if found and found != writer.real_path:
+                self.watch.route(self.workspace, found)
+                if os.path.isfile(found):
+                    return found == real_path
+        own = os.path.relpath(real_path, self.workspace)
+        is_from_another_machine = os.path.isabs(written) and written.endswith(f"/{own}")
+        return is_from_another_machine or f"/{own}".endswith(f"/{written}")

@@ -1,0 +1,608 @@
+"""Gather every fact that a verdict needs, so that judging it needs no disk."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import islice
+
+from handoff_pickup import limits
+from handoff_pickup.disk.disk import Watch
+from handoff_pickup.disk.files import FileVersion, real, signature
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.git.checkout import find_top
+from handoff_pickup.git.history import may_have_held, read_history
+from handoff_pickup.git.reflog import (
+    Entry,
+    Moment,
+    Origin,
+    Position,
+    branch_fate,
+    is_committed,
+    position_at,
+    read_origin,
+    read_reflog,
+)
+from handoff_pickup.git.runner import GitFailure
+from handoff_pickup.git.scan import Scan, ScanOf, seems_to_lack_autocrlf
+from handoff_pickup.git.stash import was_stashed_since
+from handoff_pickup.git.status import untouched_among
+from handoff_pickup.handoff.model import Handoff, Mention, RecordedGit, means_detached
+from handoff_pickup.handoff.validation import validate
+from handoff_pickup.pathnames import Rebase, is_agent_path
+from handoff_pickup.verdict.facts import (
+    Baseline,
+    BranchFate,
+    CheckFailure,
+    Comparison,
+    Doubt,
+    Facts,
+    FileTime,
+    GitState,
+    History,
+    Observation,
+    Record,
+    Since,
+)
+from handoff_pickup.workspace.document import DocumentReader
+from handoff_pickup.workspace.finding import choose
+from handoff_pickup.workspace.parsed import Parser
+from handoff_pickup.workspace.record_file import RecordFile
+from handoff_pickup.workspace.resolve import Target
+from handoff_pickup.workspace.task_files import (
+    Located,
+    TaskFiles,
+    files_to_recheck,
+    locate,
+    real_paths,
+    task_files_in_git,
+    was_written_since,
+    with_local_paths,
+    with_unstamped_edits,
+    with_walked_files,
+)
+from handoff_pickup.workspace.uncommitted import (
+    EditTimes,
+    UncommittedWork,
+    compare_beyond_git,
+    read_file_states,
+)
+
+# docs/drift.md lists the ways in which each source can be wrong. Those that leave a trace become doubts here.
+
+_ONE_DAY = timedelta(days=1)
+_FILES_SAMPLED = 8
+_LONGEST_COPY_NS = 60 * 10**9
+
+
+def as_time(nanoseconds: int) -> datetime:
+    return datetime.fromtimestamp(max(nanoseconds, 0) // 10**9, UTC)
+
+
+def from_commit(origin: Origin, stated: datetime | None) -> Baseline:
+    at = as_time(origin.committed_ns)
+    doubts: dict[Doubt, bool] = {
+        "history_cut": origin.is_history_cut,
+        "old_date": _is_long_before(stated, at),
+    }
+    return Baseline(Since("commit", origin.commit, at), doubts=_those_that_hold(doubts))
+
+
+def from_reflog(scan: Scan, reflog: list[Entry], moment: Moment, stated: datetime | None) -> Baseline:
+    at, branch = as_time(moment.written_ns), scan.status.branch or ""
+    doubts: dict[Doubt, bool] = {
+        "copied": came_with_a_copy(scan, moment),
+        "old_date": _is_long_before(stated, at),
+    }
+    if scan.status.head is None:  # with no commit yet, only files can have changed
+        return Baseline(Since("reflog", None, at), doubts=_those_that_hold(doubts))
+    now = Position(scan.status.head, branch, is_complete=True)
+    position = position_at(moment, reflog, scan.checkout.folders, now)
+    if position is None:
+        return Baseline(doubts=("short_reflog",))
+    doubts["unlogged_move"] = not position.is_complete
+    return Baseline(Since("reflog", position.commit, at), position.branch, _those_that_hold(doubts))
+
+
+def _those_that_hold(doubts: dict[Doubt, bool]) -> tuple[Doubt, ...]:
+    return tuple(doubt for doubt, holds in doubts.items() if holds)
+
+
+def _is_long_before(stated: datetime | None, at: datetime) -> bool:
+    """True if the handoff's own date says that it was committed late, or edited or copied since."""
+    if stated is None:
+        return False
+    is_whole_day = stated.time() == datetime.min.time()  # a date alone may mean any time until its midnight
+    return at - stated > (2 * _ONE_DAY if is_whole_day else _ONE_DAY)
+
+
+def came_with_a_copy(scan: Scan, moment: Moment) -> bool:
+    """A copy that keeps no times, such as `cp -r`, makes an old handoff look new.
+
+    It shows in tracked files whose mtimes are as new as the handoff's, and are not those in the index.
+    """
+    clean = (path for path in scan.listings[scan.top].paths if path not in scan.status.changes)
+    files = {path: signature(os.path.join(scan.top, path)) for path in islice(clean, _FILES_SAMPLED)}
+    mtimes = {path: file.mtime_ns for path, file in files.items() if isinstance(file, FileVersion)}
+    if not mtimes or abs(moment.written_ns - max(mtimes.values())) > _LONGEST_COPY_NS:
+        return False
+    return not untouched_among(scan.checkout, set(mtimes))
+
+
+@dataclass(frozen=True)
+class Subject:
+    workspace: str
+    mount: Mount
+    handoff: Handoff
+    own_file: str | None
+    written_ns: int | None  # by the file's own times. None for uploaded text.
+    located: Located
+    watch: Watch
+
+    @property
+    def recorded(self) -> RecordedGit:
+        return self.handoff.metadata.git or RecordedGit()
+
+    def edit_times(self, written_ns: int | None) -> EditTimes | None:
+        """Return the times since the handoff. Its own saving does not count as a change."""
+        if written_ns is None:
+            return None
+        times = EditTimes(self.workspace, written_ns)
+        file = self.own_file and signature(os.path.join(self.workspace, self.own_file))
+        if self.own_file and isinstance(file, FileVersion) and file.ctime_ns != file.mtime_ns:
+            times.renamed = (os.path.dirname(self.own_file), file.ctime_ns)
+        return times
+
+    def with_walked(self, files: TaskFiles) -> TaskFiles:
+        return with_walked_files(files, self.workspace, self.own_file, self.mount, self.watch)
+
+    def facts_outside_git(self) -> Facts:
+        files = self.with_walked(TaskFiles(self.located, self.located.task))
+        times = self.edit_times(self.written_ns)
+        return self.compared(files, compare_beyond_git(files, times), times)
+
+    def facts_if_git_fails(self, trouble: CheckFailure) -> Facts:
+        facts = self._about(TaskFiles(self.located, self.located.task))
+        return replace(facts, in_git=True, troubles=(trouble,))
+
+    def compared(self, files: TaskFiles, comparison: Comparison, times: EditTimes | None) -> Facts:
+        """The facts about the task's files and the uncommitted work."""
+        troubles = [*files.troubles(), *comparison.troubles]
+        if times and times.unreadable:
+            troubles.append(CheckFailure("unreadable_files", paths=tuple(sorted(times.unreadable))))
+        return replace(self._about(files), uncommitted=comparison, troubles=tuple(troubles))
+
+    def _about(self, files: TaskFiles) -> Facts:
+        times = EditTimes(self.workspace, since_ns=0)
+        changed = {path: times.changed_ns(path) for path in sorted(files.beyond_git)} | files.inner_heads_ns
+        to_read_first = (mention for mention in self.handoff.body.mentions if mention.read_first)
+        return Facts(
+            task=files.paths,
+            anchored=files.any_exists,
+            existing=files.meant_by(to_read_first, self.workspace),
+            beyond_git=tuple(FileTime(path, time) for path, time in changed.items() if time),
+        )
+
+
+class Provenance:
+    """Git is asked only when an answer is needed, and at most once."""
+
+    def __init__(self, subject: Subject, scan: Scan, scan_of: ScanOf) -> None:
+        self._subject = subject
+        self._scan = scan
+        self._scan_of = scan_of
+        self._file = subject.own_file and real(os.path.join(subject.workspace, subject.own_file))
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        """None unless the handoff is tracked in the workspace's own repository, and unmodified."""
+        return self._origin_in(self._scan, self._file)
+
+    @property
+    def has_arrived_by_git(self) -> bool:
+        origin = self.origin or self._origin_elsewhere
+        return origin is not None and not origin.is_made_here
+
+    def git_brought(self, file: str) -> bool:
+        """Like `has_arrived_by_git`, for another file. `file` is a real path."""
+        origin = self._origin_in(self._scan, file) or self._origin_in_another_repository(file)
+        return origin is not None and not origin.is_made_here
+
+    @cached_property
+    def written_ns(self) -> int | None:
+        """A checkout writes a committed file anew, so its commit tells the time if that is earlier."""
+        by_file, origin = self._subject.written_ns, self.origin or self._origin_elsewhere
+        return min(by_file, origin.committed_ns) if by_file is not None and origin else by_file
+
+    @cached_property
+    def saved_ns(self) -> int | None:
+        file = signature(self._file) if self._file else None
+        return file.ctime_ns if isinstance(file, FileVersion) and not self._origin_elsewhere else None
+
+    def baseline(self, git: GitState, record: Record | None) -> Baseline:
+        """By the strongest source that there is."""
+        handoff, recorded = self._subject.handoff, self._subject.recorded
+        if handoff.later_version:
+            return Baseline()
+        if record:
+            return _from_record(record)
+        if recorded.head is None:
+            return self.inferred(git)
+        at = handoff.metadata.created if self.written_ns is None else as_time(self.written_ns)
+        stated = Since("fields", recorded.head.lower() or None, at)
+        if recorded.branch is not None and (recorded.dirty is False or recorded.fingerprint):
+            return Baseline(stated)
+        if recorded.branch is not None and recorded.dirty:
+            is_copy = not self.origin and self._moment and came_with_a_copy(self._scan, self._moment)
+            return Baseline(stated, doubts=("copied",) if is_copy and git.dirty else ())
+        # What the handoff leaves out is inferred, as it is for one that names no commit.
+        inferred = self.inferred(git)
+        needless = (
+            "history_cut",
+            "old_date",
+            *(("short_reflog", "unlogged_move") if recorded.branch else ()),
+        )
+        doubts = tuple(doubt for doubt in inferred.doubts if doubt not in needless)
+        return Baseline(inferred.since if self.has_arrived_by_git else stated, inferred.branch, doubts)
+
+    def inferred(self, git: GitState) -> Baseline:
+        handoff = self._subject.handoff
+        if self.origin:
+            baseline = from_commit(self.origin, handoff.metadata.created)
+            if self.origin.is_made_here:
+                written_ns = self.written_ns or self.origin.committed_ns
+                then = from_reflog(self._scan, self._reflog, Moment(written_ns, written_ns), None)
+                baseline = replace(baseline, branch=then.branch)
+        elif self._moment:
+            baseline = from_reflog(self._scan, self._reflog, self._moment, handoff.metadata.created)
+        else:
+            return Baseline()
+        # Uncommitted work does not travel with a clone or a pull.
+        is_there = git.dirty is not False and not self.has_arrived_by_git
+        if handoff.speaks_of_uncommitted_work and not is_there:
+            return replace(baseline, doubts=(*baseline.doubts, "work_not_there"))
+        return baseline
+
+    @property
+    def _moment(self) -> Moment | None:
+        return None if self.written_ns is None else Moment(self.written_ns, self.saved_ns or self.written_ns)
+
+    @cached_property
+    def _reflog(self) -> list[Entry]:
+        return read_reflog(self._scan.checkout, "HEAD", self._subject.watch) if self._scan.status.head else []
+
+    @cached_property
+    def _origin_elsewhere(self) -> Origin | None:
+        return self._origin_in_another_repository(self._file)
+
+    def _origin_in_another_repository(self, file: str | None) -> Origin | None:
+        """Such as a submodule, or a linked folder of shared notes."""
+        top = file and find_top(os.path.dirname(file), self._subject.watch)
+        scan = self._scan_of(top) if top and top != self._scan.top else None
+        return self._origin_in(scan, file) if isinstance(scan, Scan) else None
+
+    def _origin_in(self, scan: Scan, file: str | None) -> Origin | None:
+        path = file and os.path.relpath(file, scan.top)
+        if not (path and scan.status.head and is_committed(scan, path)):
+            return None
+        reflog = (
+            self._reflog if scan is self._scan else read_reflog(scan.checkout, "HEAD", self._subject.watch)
+        )
+        return read_origin(scan.checkout, scan.status.head, path, reflog)
+
+
+def _from_record(record: Record) -> Baseline:
+    if record.inferred_commit:
+        since = Since("commit", record.inferred_commit, as_time(record.written_ns))
+    else:
+        since = Since("record", record.head, as_time(record.taken_ns))
+    return Baseline(since, record.branch or "")
+
+
+class InGit:
+    """Its methods run Git, and so may raise GitFailure."""
+
+    def __init__(self, subject: Subject, scan: Scan, scan_of: ScanOf) -> None:
+        self._subject = subject
+        self._scan = scan
+        self._to_workspace = Rebase(scan.top, subject.workspace)
+        self.provenance = Provenance(subject, scan, scan_of)
+
+    def written_ns(self, record: Record | None) -> int | None:
+        """A record remembers the time, so that touching the handoff changes nothing."""
+        by_file = self.provenance.written_ns
+        return min(by_file, record.written_ns) if record and by_file is not None else by_file
+
+    def facts(self, record: Record | None) -> Facts:
+        written_ns = self.written_ns(record)
+        subject, origin = self._subject, self.provenance.origin
+        git = self._state
+        baseline = self.provenance.baseline(git, record)
+        history = self._history(self._subject.recorded.head or _commit_of(baseline), git)
+        inferred_history = None
+        if history and history.relation == "unknown" and not record:
+            inferred = self.provenance.inferred(git)
+            if inferred.since and inferred.since.commit:
+                baseline, inferred_history = inferred, self._history(inferred.since.commit, git)
+        committed = frozenset(
+            path for each in (history, inferred_history) if each for path in each.paths or ()
+        )
+        is_made_here = origin is not None and origin.is_made_here
+        # Uploaded text has no file, but it has a time if it is a copy of one that was committed here.
+        times = subject.edit_times(written_ns or (origin.committed_ns if origin and is_made_here else None))
+        files = self._task_files(git)
+        work = UncommittedWork(
+            subject.workspace,
+            subject.recorded,
+            files,
+            self._scan,
+            git,
+            subject.own_file,
+            has_arrived_by_git=origin is not None and not is_made_here,
+            committed_since=frozenset(
+                path for path in committed if path != subject.own_file and not is_agent_path(path)
+            ),
+            times=times,
+            watch=subject.watch,
+        )
+        facts = subject.compared(files, work.compare(record), times)
+        return replace(
+            facts,
+            anchored=facts.anchored or bool(facts.task.touched_by(committed)),  # a removed file was real too
+            in_git=True,
+            git=git,
+            baseline=baseline,
+            history=history,
+            inferred_history=inferred_history,
+            branch_fate=self._branch_fate(baseline, history, git),
+            stashed=not record and self._stashed(git, written_ns),
+            lacks_autocrlf=seems_to_lack_autocrlf(self._scan),
+            troubles=(*self._scan.troubles(self._subject.workspace), *facts.troubles),
+        )
+
+    def record_of(self, facts: Facts, written_ns: int | None) -> Record | None:
+        """The state that `facts` were gathered from. None if it is too large, or has changed meanwhile."""
+        git, since = facts.git, facts.baseline.since
+        if not git or not since or written_ns is None or len(git.changes) > limits.RECORDED_PATHS:
+            return None
+        workspace, files = self._subject.workspace, self._task_files(git)
+        seconds = self._scan.checkout.runner.timeout_seconds
+        states = read_file_states(workspace, git, files, seconds, self._subject.watch)
+        # The scan read the other files before their times were checked. These were read only now.
+        read_late = [path for path, state in states.by_path.items() if state.is_ignored]
+        if states.unread or EditTimes(workspace, written_ns).edited(
+            files.named_directly(read_late, workspace)
+        ):
+            return None
+        inferred_commit = since.commit if facts.baseline.rests_on_the_commit else None
+        return Record(git.branch, git.head, states.by_path, written_ns, time.time_ns(), inferred_commit)
+
+    def record_beside(self) -> Record | None:
+        """The one that `pickup write` left beside the snapshot, if it is sound and was taken here.
+
+        A clone lacks the writer's ignored files, so against a record that Git brought they would seem lost.
+        """
+        subject = self._subject
+        file = RecordFile(subject.handoff, subject.workspace, self._scan.top, subject.mount)
+        path = file.find(subject.watch)
+        record = file.read(path) if path else None
+        if not path or not record or self.provenance.has_arrived_by_git or self.provenance.git_brought(path):
+            return None
+        return record
+
+    def agrees_with_the_handoff(self, facts: Facts) -> bool:
+        """True if the recorded commit is in this repository, or the handoff is committed here."""
+        is_unknown = facts.history is not None and facts.history.relation == "unknown"
+        return bool(self._subject.recorded.head and not is_unknown) or self.provenance.origin is not None
+
+    def may_know_a_file_of(self, subject: Subject, git: GitState) -> bool:
+        """A file that was deleted counts too."""
+        files = self._files_of(subject, git)
+        if files.any_exists or files.troubles():
+            return True
+        return may_have_held(self._scan, subject.workspace, subject.located.missing)
+
+    @cached_property
+    def _state(self) -> GitState:
+        subject = self._subject
+        scan = with_unstamped_edits(self._scan, subject.located, subject.workspace)
+        return scan.state(subject.workspace, subject.own_file)
+
+    def _task_files(self, git: GitState) -> TaskFiles:
+        return self._files_of(self._subject, git)
+
+    def _files_of(self, subject: Subject, git: GitState) -> TaskFiles:
+        files = task_files_in_git(subject.located, self._scan, git, subject.workspace, subject.own_file)
+        return subject.with_walked(files) if self._git_sees_nothing_here else files
+
+    @cached_property
+    def _git_sees_nothing_here(self) -> bool:
+        """Example: `~/shop`, where `~` is a repository that ignores it."""
+        workspace = self._subject.workspace
+        if workspace == self._scan.top or self._scan.tracks_anything_in(workspace):
+            return False
+        changed = map(self._to_workspace, self._scan.status.changes)
+        return all(path.startswith("../") or path == self._subject.own_file for path in changed)
+
+    def _history(self, base: str | None, git: GitState) -> History | None:
+        if not base or (git.head or "").startswith(base.lower()):
+            return None
+        return read_history(
+            self._scan.checkout, base.lower(), git.head, self._to_workspace, self._subject.watch
+        )
+
+    def _branch_fate(self, baseline: Baseline, history: History | None, git: GitState) -> BranchFate:
+        recorded = self._subject.recorded.branch
+        was = ((baseline.branch if recorded is None else recorded) or "").removeprefix("refs/heads/")
+        if means_detached(was) or was == git.branch or git.operations:  # a rebase detaches HEAD for a while
+            return BranchFate()
+        own_file = self._subject.own_file and os.path.normpath(self._subject.own_file)
+
+        def is_work(path: str) -> bool:
+            return not is_agent_path(path) and self._to_workspace(path) != own_file
+
+        fate = branch_fate(self._scan, was, history, is_work, self._subject.watch)
+        # The handoff's own commit is on the present branch wherever the handoff is, so that shows no merge.
+        is_first_hand = baseline.since is not None and not baseline.rests_on_the_commit
+        return fate if is_first_hand or baseline.branch else replace(fate, is_merged=False)
+
+    def _stashed(self, git: GitState, written_ns: int | None) -> bool:
+        recorded, seconds = self._subject.recorded, (written_ns or 0) // 10**9
+        if not recorded.dirty or git.dirty is not False:
+            return False
+        branch = git.branch if recorded.branch is None else recorded.branch.removeprefix("refs/heads/")
+        branch = None if means_detached(branch or "") else branch
+        head = (recorded.head or "").lower()
+        return was_stashed_since(self._scan.checkout, branch, head, seconds, self._subject.watch)
+
+
+def _commit_of(baseline: Baseline) -> str | None:
+    return baseline.since.commit if baseline.since else None
+
+
+# A record is no tie, since Pickup takes one of any handoff that appears. Nor is a branch name or the recorded
+# `workspace`, which many projects share.
+
+
+def files_missing_if_foreign(
+    subject: Subject, mentions: list[Mention], in_git: InGit | None, facts: Facts
+) -> tuple[str, ...]:
+    """The files that the handoff calls done or half-done, if nothing ties it here. May raise GitFailure."""
+    if _git_may_agree(in_git, facts):
+        return ()
+    certain = [mention for mention in mentions if mention.certain]
+    worked_on = [mention for mention in certain if mention.role in ("completed", "stop_point")]
+    missing = locate(worked_on, subject.workspace, subject.mount, subject.watch).missing
+    if not missing:
+        return ()
+    # Any project may have a `README.md` or a `src/`, so the other mentions count only with a folder.
+    in_folders = [mention for mention in certain if "/" in mention.path.strip("/")]
+    return () if _any_may_exist([*worked_on, *in_folders], subject, in_git, facts) else tuple(sorted(missing))
+
+
+def _git_may_agree(in_git: InGit | None, facts: Facts) -> bool:
+    """True too where Git is unreadable."""
+    return in_git.agrees_with_the_handoff(facts) if in_git else facts.in_git
+
+
+def _any_may_exist(mentions: list[Mention], subject: Subject, in_git: InGit | None, facts: Facts) -> bool:
+    located = locate(mentions, subject.workspace, subject.mount, subject.watch)
+    if located.files or located.folders:
+        return True
+    narrowed = replace(subject, located=located)
+    if in_git and facts.git:
+        return in_git.may_know_a_file_of(narrowed, facts.git)
+    files = narrowed.with_walked(TaskFiles(located, located.task))
+    return files.any_exists or bool(files.troubles())
+
+
+class Look:
+    """Reads the handoff and gets Git's scan. `observation` compares the two, with or without a record."""
+
+    def __init__(self, target: Target, mount: Mount, parse: Parser, scan_of: ScanOf, watch: Watch) -> None:
+        self._looked_at = time.time()
+        self._choice = choose(target, mount, scan_of, watch)
+        target, workspace = self._choice.target, target.workspace
+        reader = DocumentReader(workspace, mount, parse, scan_of, watch)
+        document = reader.read(target)
+        self.handoff = with_local_paths(document.handoff, workspace, mount)
+        self._around = replace(document.around, other_workspace=reader.other_workspace(self.handoff))
+        self._inherited = document.series.inherited()
+        self._path = target.path and os.path.relpath(target.path, workspace)
+        named = document.own_path
+        own_file = named and _as_git_knows_it(named, workspace)
+        self._mentions = [each for each in self.handoff.body.mentions if each.path not in (named, own_file)]
+        located = locate(self._mentions, workspace, mount, watch)
+        self._subject = Subject(workspace, mount, self.handoff, own_file, document.written_ns, located, watch)
+        self.workspace = mount.name(workspace)
+        top = find_top(workspace, watch)
+        self._tree = tree_name(workspace, top, mount)
+        self._scan_of = scan_of
+        self._scan = scan_of(top) if top else None
+        self._in_git = InGit(self._subject, self._scan, scan_of) if isinstance(self._scan, Scan) else None
+
+    def outdated_scan(self) -> Scan | None:
+        """Has the task's files rechecked from now on. Returns Git's scan if it missed a write to one."""
+        scan, subject = self._scan, self._subject
+        if not isinstance(scan, Scan):
+            return None
+        paths = files_to_recheck(subject.located, scan, subject.workspace)
+        subject.watch.recheck(paths)
+        return scan if any(was_written_since(scan, path) for path in paths) else None
+
+    @property
+    def can_use_a_record(self) -> bool:
+        return not isinstance(self._scan, CheckFailure) and not self.handoff.later_version
+
+    @property
+    def is_first_hand(self) -> bool:
+        """True if the handoff was written in this workspace, as far as Git can tell."""
+        if self._in_git is None or self._path is None:
+            return False
+        return not self._in_git.provenance.has_arrived_by_git
+
+    def backdate(self, written_ns: int) -> None:
+        """Go by an earlier time than the file's, which a correction or a `touch` has renewed."""
+        if written_ns < (self._subject.written_ns or 0):
+            self._subject = replace(self._subject, written_ns=written_ns)
+            if isinstance(self._scan, Scan):
+                self._in_git = InGit(self._subject, self._scan, self._scan_of)
+
+    def observation(self, record: Record | None = None) -> Observation:
+        missing: tuple[str, ...] = ()
+        try:
+            facts = self._facts(record)
+            written_ns = self._in_git.written_ns(record) if self._in_git else self._subject.written_ns
+            missing = files_missing_if_foreign(self._subject, self._mentions, self._in_git, facts)
+        except GitFailure as failure:
+            facts, written_ns = self._subject.facts_if_git_fails(failure.trouble), self._subject.written_ns
+        beyond_git = (each.path for each in facts.beyond_git)
+        self._subject.watch.recheck(real_paths(beyond_git, self._subject.workspace))
+        return Observation(
+            workspace=self.workspace,
+            tree=self._tree,
+            path=self._path,
+            own_file=self._subject.own_file,
+            source=self._choice.target.source,
+            written_ns=written_ns,
+            handoff=self.handoff,
+            validation=validate(self.handoff, replace(self._around, missing_work=missing)),
+            facts=facts,
+            alternatives=self._choice.alternatives,
+            is_guess=self._choice.is_guess,
+            inherited=self._inherited,
+            looked_at=self._looked_at,
+            scanned_at=self._scan.made_at if isinstance(self._scan, Scan) else self._looked_at,
+        )
+
+    def record_of(self, seen: Observation, written_ns: int | None = None) -> Record | None:
+        """`written_ns` is for a handoff that is not in a file yet."""
+        if self._in_git is None:
+            return None
+        return self._in_git.record_of(seen.facts, written_ns or self._in_git.provenance.written_ns)
+
+    def record_beside(self) -> Record | None:
+        """An upload has none."""
+        try:
+            return self._in_git.record_beside() if self._in_git and self._path else None
+        except GitFailure:
+            return None  # the observation asks Git again, and reports the trouble
+
+    def _facts(self, record: Record | None) -> Facts:
+        if self._in_git:
+            return self._in_git.facts(record)
+        if self._scan is None or isinstance(self._scan, Scan):
+            return self._subject.facts_outside_git()
+        return self._subject.facts_if_git_fails(self._scan)
+
+
+def tree_name(workspace: str, top: str | None, mount: Mount) -> str:
+    """The working tree that a claim on the workspace covers."""
+    return mount.name(top if top and mount.allows(top) else workspace)
+
+
+def _as_git_knows_it(path: str, workspace: str) -> str:
+    """Git shows a file behind a linked folder under the name that the link leads to."""
+    folder, name = os.path.split(os.path.join(workspace, path))
+    return os.path.relpath(os.path.join(real(folder) or folder, name), workspace)

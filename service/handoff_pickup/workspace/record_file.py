@@ -1,0 +1,149 @@
+"""The record that `pickup write` puts beside a snapshot. Anyone may have changed it, so all is checked."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from handoff_pickup import limits
+from handoff_pickup.disk.disk import Watch
+from handoff_pickup.disk.files import open_regular
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.git.scan import fingerprint_of
+from handoff_pickup.handoff.model import Handoff
+from handoff_pickup.pathnames import HANDOFF_FOLDER, SNAPSHOT_NAME, Rebase, is_within
+from handoff_pickup.verdict.facts import Change, FileState, Record, key_of
+
+FORMAT = 1
+
+_HASH = r"[0-9a-f]{40}|[0-9a-f]{64}"
+# What `content_digest` gives, or a word such as "deleted".
+_CONTENT = r"large(?::-?[0-9]{1,20}){3}|(?!large:)[ -~]{1,200}"
+_LATEST_NS = 2**62  # in the year 2116
+
+
+def record_name(snapshot: str) -> str:
+    """It does not end in `.md`, so no reader takes it for a snapshot."""
+    return f"{snapshot.removesuffix('.md')}.record"
+
+
+def record_bytes(record: Record, handoff_text: str) -> bytes:
+    values = {
+        "format": FORMAT,
+        "handoff": key_of(handoff_text),
+        "branch": record.branch,
+        "head": record.head,
+        "written_ns": record.written_ns,
+        "taken_ns": record.taken_ns,
+        "files": dict(sorted(record.files.items())),
+    }
+    return json.dumps(values, separators=(",", ":")).encode() + b"\n"
+
+
+@dataclass(frozen=True)
+class RecordFile:
+    """The place of one handoff's record. `top` is that of the workspace's working tree."""
+
+    handoff: Handoff
+    workspace: str
+    top: str
+    mount: Mount
+
+    def find(self, watch: Watch) -> str | None:
+        """Its real path, which need not exist. None if the handoff names no snapshot."""
+        snapshot = self.handoff.metadata.snapshot or ""
+        if not SNAPSHOT_NAME.fullmatch(snapshot) or "/" in snapshot or not _is_file_name(snapshot):
+            return None
+        name = record_name(snapshot)
+        watch.route(self.workspace, os.path.join(self.workspace, HANDOFF_FOLDER, name))
+        folder = self.mount.find(HANDOFF_FOLDER, self.workspace)
+        if folder is None:
+            return None
+        watch.route(self.workspace, os.path.join(folder, name))
+        return os.path.join(folder, name)
+
+    def read(self, path: str) -> Record | None:
+        try:
+            with open_regular(path) as file:
+                return self.parse(file.read(limits.RECORD_FILE_BYTES + 1))
+        except OSError:
+            return None
+
+    def parse(self, data: bytes) -> Record | None:
+        """None unless it is a sound record of this very handoff."""
+        if len(data) > limits.RECORD_FILE_BYTES:
+            return None
+        try:
+            values = json.loads(data)
+        except (ValueError, RecursionError):
+            return None
+        if not (_has_the_shape(values) and all(map(self._lies_in_the_tree, values["files"]))):
+            return None
+        if not self._is_of_the_handoff(values):
+            return None
+        files = {path: FileState(*state) for path, state in values["files"].items()}
+        return Record(values["branch"], values["head"], files, values["written_ns"], values["taken_ns"])
+
+    def _is_of_the_handoff(self, values: dict[str, Any]) -> bool:
+        """Accept a corrected text too, if the record holds the very state that it names."""
+        git = self.handoff.metadata.git
+        if git is None or git.head is None:
+            return False
+        if not ((values["head"] or "").startswith(git.head) if git.head else values["head"] is None):
+            return False
+        to_top = Rebase(self.workspace, self.top)
+        work = sorted((to_top(path), *state) for path, state in values["files"].items())
+        changes = [
+            Change(path, "modified", content, staged)
+            for path, content, staged, ignored in work
+            if not ignored
+        ]
+        return values["handoff"] == key_of(self.handoff.text) or git.fingerprint == fingerprint_of(changes)
+
+    def _lies_in_the_tree(self, path: str) -> bool:
+        """By its text. Whoever reads the file follows no link. In a monorepo, a path may start with `../`."""
+        if not _is_file_name(path) or os.path.isabs(path) or os.path.normpath(path) != path:
+            return False
+        full = os.path.normpath(os.path.join(self.workspace, path))
+        return is_within(full, self.top) and self.mount.allows(full)
+
+
+def _has_the_shape(values: object) -> bool:
+    match values:
+        case {
+            "format": int(format_number),
+            "handoff": str(),
+            "branch": str() | None,
+            "head": head,
+            "written_ns": int(written_ns),
+            "taken_ns": int(taken_ns),
+            "files": dict(files),
+        }:
+            return (
+                format_number == FORMAT
+                and (head is None or _matches(_HASH, head))
+                and all(0 < time < _LATEST_NS for time in (written_ns, taken_ns))
+                and len(files) <= limits.RECORDED_PATHS
+                and all(map(_is_file_state, files.values()))
+            )
+    return False
+
+
+def _is_file_state(state: object) -> bool:
+    match state:
+        case [content, staged, bool()]:
+            return _matches(_CONTENT, content) and (staged is None or _matches(_CONTENT, staged))
+    return False
+
+
+def _matches(pattern: str, value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch(pattern, value) is not None
+
+
+def _is_file_name(text: str) -> bool:
+    """False for text that the system would refuse as a path."""
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeEncodeError:
+        return False

@@ -1,0 +1,187 @@
+"""A proof holds until something that its scan named has changed."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from handoff_pickup import limits
+from handoff_pickup.disk.watches import Recorder, Scope, Watches
+from tests.builder import Workspace
+
+
+@pytest.fixture
+def record(kernel):
+    """Starts another scan of the same value."""
+    watches = Watches(Scope())
+    return lambda: Recorder(kernel, watches)
+
+
+@pytest.fixture
+def ends_proof(kernel):
+    """Whether a new file in the folder ends the scan's proof, which must hold until then."""
+
+    def check(recorder, folder):
+        proof = recorder.proof()
+        kernel.drain()
+        assert proof.holds()
+        Path(folder, "new").touch()
+        kernel.drain()
+        return not proof.holds()
+
+    return check
+
+
+def test_a_change_before_the_scan_does_not_end_its_proof(record, root, ends_proof):
+    record().folder(str(root))
+    (root / "earlier").touch()
+    assert ends_proof(record(), root)
+
+
+@pytest.mark.parametrize("folder", ["", "a", "a/deep", "c"])
+def test_all_below_watches_each_level(record, root, folders, ends_proof, folder):
+    (root / "a/deep").mkdir()
+    recorder = record()
+    recorder.all_below(str(root))
+    assert ends_proof(recorder, root / folder)
+
+
+@pytest.mark.parametrize("changed", ["nothing", "the rules", "the layout", "the top"])
+def test_a_tree_is_gone_through_again_only_after_a_change(record, folders, ends_proof, changed):
+    top, rules = folders[0], "rules"
+    record().tree(top, rules, folders[:1])
+    if changed == "the rules":
+        rules = "other rules"
+    elif changed == "the layout":
+        os.mkdir(f"{top}/folder")
+    elif changed == "the top":
+        top = folders[1]
+    recorder = record()
+    recorder.tree(top, rules, folders)
+    assert ends_proof(recorder, folders[2]) is (changed != "nothing")
+
+
+def test_a_folder_made_while_a_tree_is_gone_through_is_watched_by_the_next_scan(
+    kernel, record, root, ends_proof
+):
+    recorder = record()
+    recorder.folder(str(root))
+    (root / "late").mkdir()
+    kernel.drain()
+    recorder.tree(str(root), "rules", [str(root)])
+    recorder = record()
+    recorder.tree(str(root), "rules", [str(root), str(root / "late")])
+    assert ends_proof(recorder, root / "late")
+
+
+def test_one_unwatchable_folder_leaves_no_proof_and_its_tree_is_tried_again(
+    kernel, record, folders, ends_proof, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(kernel, "_is_remote", lambda folder: folder == folders[1])
+        recorder = record()
+        recorder.tree(folders[0], "rules", folders)
+        recorder.folder(folders[2])
+        assert recorder.proof() is None
+    recorder = record()
+    recorder.tree(folders[0], "rules", folders)
+    assert ends_proof(recorder, folders[1])
+
+
+def test_the_folder_that_takes_the_place_of_a_watched_one_is_watched(record, root, ends_proof):
+    top = str(root / "team/shop")
+
+    def scan():
+        recorder = record()
+        recorder.file(top)
+        recorder.tree(top, "rules", [top])
+        return recorder
+
+    os.makedirs(top)
+    first = scan().proof()
+    scan()
+    assert first.holds()
+    (root / "team").rename(root / "old")
+    os.makedirs(top)
+    assert not first.holds()
+    assert ends_proof(scan(), top)
+
+
+def test_a_file_is_held_to_what_it_was_when_the_scan_first_named_it(record, root):
+    recorder = record()
+    recorder.file(str(root / "config"))
+    (root / "config").touch()
+    recorder.file(str(root / "config"))
+    assert not recorder.proof().holds()
+
+
+@pytest.mark.parametrize(("age_ms", "has_proof"), [(-1000, False), (10, False), (1000, True)])
+def test_a_file_that_may_have_changed_during_the_scan_leaves_no_proof(
+    record, root, monkeypatch, age_ms, has_proof
+):
+    (root / "config").touch()
+    monkeypatch.setattr(time, "time_ns", lambda: (root / "config").stat().st_ctime_ns + age_ms * 10**6)
+    recorder = record()
+    recorder.file(str(root / "config"))
+    assert (recorder.proof() is not None) is has_proof
+
+
+def test_a_proof_expires(record, monkeypatch):
+    proof = record().proof()
+    assert proof.holds()
+    monkeypatch.setattr(limits, "KEEP_SECONDS", 0)
+    assert not proof.holds()
+
+
+def test_a_scan_and_each_use_of_its_proof_keep_the_scope_from_being_idle(record):
+    before = time.monotonic()
+    proof = record().proof()
+    assert proof.scope.used_at >= before
+    proof.scope.used_at = 0
+    assert (proof.holds(), proof.scope.used_at >= before) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [
+        ("", "echo new > top/deep/config"),
+        ("", "mv top old; cp -a old top"),
+        ("", "mv top/deep old; cp -a old top/deep"),
+        ("ln top/deep/config twin", "echo new > twin"),
+        ("mv top/deep/config real; ln -s ../../real top/deep/config", "echo new > real"),
+        ("rm top/deep/config; ln -s ../../real top/deep/config", "echo new > real"),
+        ("mv top/deep real; ln -s real link; ln -s ../link top/deep", "cp -a real other; ln -sfn other link"),
+    ],
+)
+@pytest.mark.parametrize("how", ["folder", "names_in"])
+@pytest.mark.parametrize("is_anchored", [True, False])
+def test_a_file_in_a_watched_folder_is_never_changed_unnoticed(
+    kernel, record, root, before, change, how, is_anchored
+):
+    place = Workspace(root / "team")
+    place.write("top/deep/config")
+    place.sh(before)
+    time.sleep(0.03)
+    recorder, top = record(), str(root / "team/top")
+    if is_anchored:
+        recorder.file(top)
+    else:
+        change = "mv ../team ../old; cp -a ../old ../team"
+    recorder.file(f"{top}/deep/config")
+    recorder.folder(top)
+    getattr(recorder, how)(f"{top}/deep")
+    proof = recorder.proof()
+    assert proof.holds()
+    place.sh("echo new > real" if "rm top" in before and not is_anchored else change)
+    kernel.drain()
+    assert not proof.holds()
+
+
+def test_a_change_before_the_files_folder_was_watched_is_noticed(record, root):
+    recorder = record()
+    recorder.file(str(root))
+    recorder.file(str(root / "config"))
+    (root / "config").touch()
+    recorder.folder(str(root))
+    assert not recorder.proof().holds()
