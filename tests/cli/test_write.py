@@ -419,7 +419,7 @@ def test_the_commands_of_the_paragraph_for_agents(shop, tmp_path, ask):
 
 def source_without_a_store(workspace, **settings):
     local = Pickup(Settings(str(workspace.path), watch=False, **settings), confined=False)
-    return local.verdict(Selection("."), Options()).seen.facts.baseline.since.source
+    return local.verdict(Selection("."), Options()).observation.facts.baseline.since.source
 
 
 def test_check_names_the_changed_files_in_a_copy(root, busy):

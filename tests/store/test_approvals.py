@@ -93,7 +93,7 @@ def test_a_yes_does_not_cover_an_attempt_that_ended_since(client, sql, query):
 @pytest.mark.parametrize("skew_ms", [-60_000, 60_000])
 def test_only_a_change_after_an_approval_ends_it_whatever_the_clocks_say(client, shop, sql, skew_ms):
     pickup = client.application.pickup
-    older = pickup.verdict(Selection("shop"), Options()).seen
+    older = pickup.verdict(Selection("shop"), Options()).observation
     shop.write("src/cart.py", "approved\n")
     approve(client)
     sql.exec_driver_sql(f"UPDATE pickup_approvals SET approved_at = approved_at + {skew_ms}")

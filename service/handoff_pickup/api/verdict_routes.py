@@ -59,20 +59,20 @@ def _verdict_route(
 
 def _verdict(call: Call) -> Verdict:
     verdict = call.pickup.verdict(build(Selection, call.inputs), build(Options, call.inputs))
-    call.log["workspace"] = verdict.seen.workspace
+    call.log["workspace"] = verdict.observation.workspace
     return verdict
 
 
 def uncommitted_work(call: Call) -> UncommittedWork:
     work = call.pickup.changes(build(Selection, call.inputs), build(Options, call.inputs))
-    call.log["workspace"] = work.verdict.seen.workspace
+    call.log["workspace"] = work.verdict.observation.workspace
     return work
 
 
 def _reply(schema: type[Schema], verdict: Verdict) -> Reply:
     """The encoded body is kept with the look, so a repeated request does not encode it again."""
-    key = (schema, verdict.options, verdict.standing)
-    return verdict.seen.derive(key, lambda: json_reply(verdict_body(schema, verdict)))
+    key = (schema, verdict.options, verdict.dispatch_state)
+    return verdict.observation.derive(key, lambda: json_reply(verdict_body(schema, verdict)))
 
 
 @_verdict_route("pickup", outputs.Verdict, query=inputs.WaitingVerdictQuery)
@@ -128,7 +128,7 @@ def summary(call: Call) -> Reply:
             return replace(json_reply(verdict_body(outputs.Summarized, verdict)), more_headers=_VARY)
         return Reply(write_context(verdict).encode(), _MARKDOWN_UTF8, more_headers=_VARY)
 
-    return verdict.seen.derive((wanted, verdict.options, verdict.standing), reply)
+    return verdict.observation.derive((wanted, verdict.options, verdict.dispatch_state), reply)
 
 
 @operation(

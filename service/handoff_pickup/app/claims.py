@@ -84,7 +84,7 @@ class Claims:
         seen = self._observations.observe(target, fresh=True)
         verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
         check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
-        attempts = verdict.standing.attempts
+        attempts = verdict.dispatch_state.attempts
         approval = approval_for(seen, attempts, self._store.activity.of_tree(seen.tree))
         confirm = partial(_who_confirms, verdict, request, approval)
         return self._attempts.takeover(seen.tree, attempts, seen), confirm
@@ -216,7 +216,7 @@ class Approvals:
         seen = self._observations.observe(resolve(selection, self._observations.mount), fresh=True)
         verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
         check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
-        stored, attempts = replace(request, state_id=seen.state_id), verdict.standing.attempts
+        stored, attempts = replace(request, state_id=seen.state_id), verdict.dispatch_state.attempts
         approval = self._store.approvals.add(seen.tree, seen.workspace, seen.handoff_file, stored, attempts)
         return replace(approval, state_id=request.state_id)
 

@@ -74,7 +74,7 @@ class Row:
 
 
 def row_of(name: str, verdict: Verdict) -> Row:
-    seen, standing = verdict.seen, verdict.standing
+    seen, standing = verdict.observation, verdict.dispatch_state
     metadata = seen.handoff.metadata
     return Row(
         workspace=name,
@@ -233,7 +233,7 @@ class Fleet:
                 grounds.needs_polling = True  # a look that failed leaves nothing to watch
             return Row(name, error=look, claimed_by=self._holder(name, judge))
         verdict = judge.verdict(look, options) if judge else judge_now(look, options, None)
-        return look.derive((Row, name, options, verdict.standing), partial(row_of, name, verdict))
+        return look.derive((Row, name, options, verdict.dispatch_state), partial(row_of, name, verdict))
 
     def _holder(self, name: str, judge: Judge | None) -> Holder | None:
         with suppress(Problem):  # the row is blocked in any case

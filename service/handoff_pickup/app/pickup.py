@@ -101,7 +101,7 @@ class Pickup:
     def changes(self, selection: Selection, options: Options) -> UncommittedWork:
         """The verdict, with the uncommitted files and their diff."""
         verdict = self.verdict(selection, options)
-        seen = verdict.seen
+        seen = verdict.observation
         changes = self.observations.changes(seen.workspace, seen.facts.git, seen.handoff.body.mentions)
         return UncommittedWork(verdict, changes)
 

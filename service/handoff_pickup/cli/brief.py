@@ -54,7 +54,7 @@ def brief(
 
 def _brief_for_a_person(verdict: Verdict) -> str:
     """A handoff without sections has no summary, so its whole text follows the brief."""
-    handoff = verdict.seen.handoff
+    handoff = verdict.observation.handoff
     if handoff.mode == "plain_text":
         return f"{write_brief(verdict)}\n\n{handoff.text}"
     return write_brief(verdict)

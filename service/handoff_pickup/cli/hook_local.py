@@ -27,4 +27,4 @@ def checked_here(place: Place, settings: Settings) -> Checked:
         return write_context(replace(verdict, options=replace(verdict.options, max_tokens=max_tokens)))
 
     body = findings_body(verdict) | {"summary": {"brief": printable(write_brief(verdict))}}
-    return checked_from(place, body, verdict.seen.handoff.metadata.created, context)
+    return checked_from(place, body, verdict.observation.handoff.metadata.created, context)

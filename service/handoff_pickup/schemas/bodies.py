@@ -26,7 +26,7 @@ def dump(schema: type[Schema], value: object) -> dict[str, Any]:
 
 def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict[str, Any]:
     """Each route's schema picks its own members out of the one verdict."""
-    seen, handoff = verdict.seen, verdict.seen.handoff
+    seen, handoff = verdict.observation, verdict.observation.handoff
     is_plain = handoff.mode == "plain_text"
     members = {
         "workspace": seen.workspace,
@@ -53,10 +53,10 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
         "decision": verdict.decision,
         "reasons": verdict.reasons,
         "state_id": verdict.state_id,
-        "claimed_by": verdict.standing.claimed_by,
-        "approved_by": verdict.standing.approved_by,
+        "claimed_by": verdict.dispatch_state.claimed_by,
+        "approved_by": verdict.dispatch_state.approved_by,
         "approved_reasons": verdict.approved_reasons,
-        "last_claim": verdict.standing.last_claim,
+        "last_claim": verdict.dispatch_state.last_claim,
     }
     return dump(schema, members | more)
 

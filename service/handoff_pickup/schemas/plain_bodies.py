@@ -10,7 +10,7 @@ from handoff_pickup.verdict.model import DriftFinding, Verdict
 
 def findings_body(verdict: Verdict) -> dict[str, Any]:
     """The part of `/v1/pickup`'s body that says what was found. It is all that a check or the hook reads."""
-    seen, drift = verdict.seen, verdict.drift
+    seen, drift = verdict.observation, verdict.drift
     body: dict[str, Any] = printable_tree(
         {
             "handoff": {"path": seen.path, "alternatives": seen.alternatives},

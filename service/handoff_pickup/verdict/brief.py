@@ -20,7 +20,7 @@ _FILE_NAME = re.compile(r"\S{1,120}")
 
 
 def write_brief(verdict: Verdict) -> str:
-    say, seen = Words(verdict.options.lang), verdict.seen
+    say, seen = Words(verdict.options.lang), verdict.observation
     sentences = [_state(verdict, say)]
     if seen.handoff.later_version:
         sentences.insert(0, say("later_version", version=seen.handoff.metadata.handoff_version))
@@ -33,7 +33,7 @@ def write_brief(verdict: Verdict) -> str:
 
 
 def _state(verdict: Verdict, say: Words) -> str:
-    drift, seen = verdict.drift, verdict.seen
+    drift, seen = verdict.drift, verdict.observation
     handoff = _handoff_name(seen, say)
     source = drift.since.source if drift.since else None
     inferred = say(f"inferred.{source}") if source in ("commit", "reflog") else ""
@@ -43,7 +43,7 @@ def _state(verdict: Verdict, say: Words) -> str:
     if drift.status == "not_applicable" and not seen.facts.anchored:
         return say("not_applicable.unanchored", handoff=handoff)
     differences = _differences(drift, say)
-    last_claim = verdict.standing.last_claim
+    last_claim = verdict.dispatch_state.last_claim
     if drift.status == "drifted" and last_claim:
         ending = say(f"ended.{last_claim.outcome or last_claim.status}")
         differences += say("semicolon") + say("probably_by", holder=code(last_claim.holder), ending=ending)
@@ -84,8 +84,8 @@ def _clause(finding: DriftFinding, say: Words) -> str:
 
 def _decision(verdict: Verdict, say: Words) -> str:
     """A cause that has a remedy gives it. The others end in the plain request to confirm."""
-    if verdict.approved_reasons and verdict.standing.approved_by:
-        return say("approved", person=code(verdict.standing.approved_by))
+    if verdict.approved_reasons and verdict.dispatch_state.approved_by:
+        return say("approved", person=code(verdict.dispatch_state.approved_by))
     codes = _causes(verdict)
     blocking = [_cause(name, verdict, say) for name in codes if name in BLOCKING]
     plain = [say(f"cause.{name}") for name in codes if name not in BLOCKING and f"cause.{name}" in PHRASES]
@@ -103,7 +103,7 @@ def _causes(verdict: Verdict) -> list[str]:
     """The reasons, without those that another one explains."""
     causes: list[str] = list(verdict.reasons)
     explained = set()
-    if verdict.seen.validation.has("conflict_markers"):
+    if verdict.observation.validation.has("conflict_markers"):
         causes.insert(0, "conflict_markers")
     if "conflict_markers" in causes or "handoff_empty" in causes:
         explained.add("handoff_invalid")
@@ -113,7 +113,7 @@ def _causes(verdict: Verdict) -> list[str]:
 
 
 def _cause(name: str, verdict: Verdict, say: Words) -> str:
-    claim = verdict.standing.claimed_by
+    claim = verdict.dispatch_state.claimed_by
     details = (
         {"holder": code(claim.holder), "until": f"{claim.expires_at:%Y-%m-%d %H:%M} UTC"} if claim else {}
     )

@@ -38,7 +38,7 @@ class Piece:
 
 
 def context_parts(verdict: Verdict, say: Words) -> dict[str, list[Piece]]:
-    seen, handoff = verdict.seen, verdict.seen.handoff
+    seen, handoff = verdict.observation, verdict.observation.handoff
     parts: dict[str, list[Piece]] = {name: [] for name in PARTS}
     parts["drift"] = _bullets(finding.message for finding in verdict.drift.findings)
     parts["source"] = _bullets([handoff.metadata.snapshot or seen.path])
@@ -193,7 +193,7 @@ class _Context:
 
     def _names_of_what_is_left_out(self, left_out: set[Piece]) -> Iterator[str]:
         """Headings and file names are the handoff's text, so they stand inside the quotation."""
-        path = self.verdict.seen.path
+        path = self.verdict.observation.path
         yield (
             self.say("left_out", file=printable(path).replace("\n", " "))
             if path
@@ -236,7 +236,7 @@ def _under_headings(
 
 def _rules(verdict: Verdict, say: Words) -> list[str]:
     """Pickup's own paragraphs. An agent obeys these, so no text of the handoff or repository goes in."""
-    handoff, drift = verdict.seen.handoff, verdict.drift
+    handoff, drift = verdict.observation.handoff, verdict.drift
     reasons = say("aside", text=", ".join(verdict.reasons)) if verdict.reasons else ""
     opening = [say("status", status=drift.status, decision=verdict.decision, reasons=reasons)]
     if lifted := [reason for reason in verdict.approved_reasons if reason != "confirmation_required"]:
@@ -251,7 +251,7 @@ def _rules(verdict: Verdict, say: Words) -> list[str]:
 
 
 def _rules_that_apply(verdict: Verdict) -> list[str]:
-    seen, drift = verdict.seen, verdict.drift
+    seen, drift = verdict.observation, verdict.drift
     inherited = {entry.kind for entry in seen.inherited}
     applies = {
         "approved" if verdict.approved_reasons else verdict.decision: True,

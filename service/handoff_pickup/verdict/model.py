@@ -151,9 +151,9 @@ class Drift:
 
 @dataclass(frozen=True)
 class Verdict:
-    seen: Observation
+    observation: Observation
     options: Options
-    standing: DispatchState
+    dispatch_state: DispatchState
     drift: Drift
     decision: Decision
     reasons: tuple[Reason, ...]
@@ -161,7 +161,7 @@ class Verdict:
 
     @property
     def state_id(self) -> str:
-        return state_id_after(self.standing.attempts, self.seen.state_id)
+        return state_id_after(self.dispatch_state.attempts, self.observation.state_id)
 
     @property
     def concerns(self) -> tuple[Reason, ...]:

@@ -29,7 +29,7 @@ def test_an_agent_proceeds_only_if_the_user_said_not_to_wait():
 def test_a_verdict_carries_what_it_was_made_from():
     seen, options, standing = observation(), Options(), DispatchState(too_old=True)
     verdict = judge(seen, options, standing)
-    assert (verdict.seen, verdict.options, verdict.standing) == (seen, options, standing)
+    assert (verdict.observation, verdict.options, verdict.dispatch_state) == (seen, options, standing)
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,12 @@ def changed_since_handoff(verdict: Verdict) -> list[str]:
 
 def is_change_located(verdict: Verdict) -> bool:
     """False if a fingerprint shows that some file has changed, but not which."""
-    return not verdict.seen.facts.uncommitted.differs_somewhere
+    return not verdict.observation.facts.uncommitted.differs_somewhere
 
 
 def unlisted_files(work: UncommittedWork) -> list[str]:
     """The files past the API's limit."""
-    git = work.verdict.seen.facts.git
+    git = work.verdict.observation.facts.git
     if git is None or len(work.changes.files) == work.changes.files_total:
         return []
     changes = [change for change in git.changes if change.kind != "doubtful"]

@@ -29,24 +29,26 @@ def workspace(call: Call) -> Reply:
     except Problem as problem:
         extra = problem.extra | _known_without_a_handoff(call.pickup, selection.workspace)
         raise Problem(problem.code, problem.detail, **extra) from problem
-    call.log["workspace"] = verdict.seen.workspace
+    call.log["workspace"] = verdict.observation.workspace
     approval_id = _approval_id(call.pickup, verdict)
     # An open page asks again and again, so it is kept with the look. That saves running Git for the diff.
-    key = ("page", verdict.options, verdict.standing, approval_id)
-    return verdict.seen.derive(key, lambda: _page(call.pickup, verdict, approval_id))
+    key = ("page", verdict.options, verdict.dispatch_state, approval_id)
+    return verdict.observation.derive(key, lambda: _page(call.pickup, verdict, approval_id))
 
 
 def _approval_id(pickup: Pickup, verdict: Verdict) -> str | None:
-    if not (verdict.standing.approved_by and pickup.store):
+    if not (verdict.dispatch_state.approved_by and pickup.store):
         return None
     approval = approval_for(
-        verdict.seen, verdict.standing.attempts, pickup.store.activity.of_tree(verdict.seen.tree)
+        verdict.observation,
+        verdict.dispatch_state.attempts,
+        pickup.store.activity.of_tree(verdict.observation.tree),
     )
     return approval.id if approval else None
 
 
 def _page(pickup: Pickup, verdict: Verdict, approval_id: str | None) -> Reply:
-    seen = verdict.seen
+    seen = verdict.observation
     work = UncommittedWork(
         verdict, pickup.observations.changes(seen.workspace, seen.facts.git, seen.handoff.body.mentions)
     )
@@ -74,8 +76,8 @@ def _page(pickup: Pickup, verdict: Verdict, approval_id: str | None) -> Reply:
 
 def _chosen_handoff(verdict: Verdict) -> str | None:
     """None if Pickup chose. `./` keeps a file at the top from being taken for a snapshot of that name."""
-    path = verdict.seen.path
-    if path is None or verdict.seen.source != "explicit":
+    path = verdict.observation.path
+    if path is None or verdict.observation.source != "explicit":
         return None
     return printable(path if "/" in path else f"./{path}")
 
