@@ -6,17 +6,10 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from handoff_pickup.app.pickup import Pickup
 from handoff_pickup.cli.check import check
 from handoff_pickup.cli.formats import render
 from handoff_pickup.cli.report import check_report
-from handoff_pickup.schemas import outputs
-from handoff_pickup.schemas.bodies import verdict_body
-from handoff_pickup.schemas.plain_bodies import findings_body
-from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.decision import Gate
-from handoff_pickup.verdict.model import Options
-from handoff_pickup.workspace.resolve import Selection
 from tests.builder import Workspace
 from tests.server import Server
 
@@ -105,19 +98,6 @@ def test_a_reason_that_only_a_newer_server_knows_is_named(server, format_name):
     report = check_report(body, Gate().judge_body(body), ".")
     assert report.exit_code == 1
     assert "`moon_is_full`" in render(format_name, [report])
-
-
-def test_the_bodies_built_without_marshmallow_agree_with_the_schemas(shop):
-    shop.hand_off(shop.text().replace("handoff_version: 1\n", ""))
-    shop.write("src/cart.py")
-    shop.commit()
-    verdict = Pickup(Settings(str(shop.path), watch=False)).verdict(Selection("."), Options())
-    part, whole = findings_body(verdict), verdict_body(outputs.Verdict, verdict)
-    assert any(finding["commits"] for finding in part["drift"]["findings"])
-    assert part["validation"]["findings"]
-    for name, value in part.items():
-        expected = {key: whole[name][key] for key in value} if name in ("handoff", "drift") else whole[name]
-        assert value == expected
 
 
 @pytest.mark.parametrize(

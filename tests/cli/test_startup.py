@@ -15,7 +15,7 @@ from tests.server import Server
 
 OF_THE_SERVERS = {"flask", "werkzeug", "gunicorn", "sqlalchemy", "alembic", "structlog", "asyncio"}
 OF_THE_SERVERS |= {"git", "inotify_simple", "prometheus_client", "mcp", "handoff_pickup.app.pickup"}
-SELDOM_NEEDED = {"marshmallow", "importlib.metadata", "xml"}
+SELDOM_NEEDED = {"importlib.metadata", "xml"}
 HTTP_CLIENT = {"http.client", "urllib.request", "ssl", "email"}
 PARSER = {"yaml", "markdown_it"}
 

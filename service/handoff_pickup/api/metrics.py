@@ -22,7 +22,7 @@ _request_seconds = Histogram(
 _decisions = Counter("pickup_decisions", "Decisions given by /v1/pickup.", ["decision"], registry=_REGISTRY)
 _scans = Counter("pickup_scans", "Looks at the disk.", registry=_REGISTRY)
 _kept_answers = Counter(
-    "pickup_kept_answers", "ObservationCache that a kept or shared scan answered.", registry=_REGISTRY
+    "pickup_kept_answers", "Looks that a kept or shared scan answered.", registry=_REGISTRY
 )
 _git_seconds = Histogram(
     "pickup_git_seconds", "Time in each Git process.", buckets=_SECONDS, registry=_REGISTRY

@@ -11,7 +11,7 @@ from handoff_pickup.api.operation import Reply, encode
 from handoff_pickup.api.reading import too_large
 from handoff_pickup.api.refusal_page import REFUSALS, refusal_page
 from handoff_pickup.errors import Problem
-from handoff_pickup.schemas.plain_bodies import problem_body
+from handoff_pickup.schemas.bodies import problem_body
 
 
 def problem_response(error: Exception) -> Response:

@@ -18,7 +18,7 @@ from handoff_pickup.cli.output import safe_text
 from handoff_pickup.cli.report import NOT_CHECKED, problem_report
 from handoff_pickup.errors import Problem
 from handoff_pickup.redaction import printable
-from handoff_pickup.schemas.plain_bodies import problem_body
+from handoff_pickup.schemas.bodies import problem_body
 from handoff_pickup.verdict.brief import write_brief
 from handoff_pickup.verdict.context import write_context
 from handoff_pickup.verdict.model import Language, Options, Verdict

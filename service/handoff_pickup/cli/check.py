@@ -19,7 +19,7 @@ from handoff_pickup.cli.report import (
     problem_report,
 )
 from handoff_pickup.errors import Problem
-from handoff_pickup.schemas.plain_bodies import problem_body
+from handoff_pickup.schemas.bodies import problem_body
 from handoff_pickup.verdict.decision import Gate
 from handoff_pickup.verdict.model import Language
 from handoff_pickup.workspace.resolve import AUTO
@@ -84,9 +84,7 @@ def check(
     else:
         from handoff_pickup.cli.local_checker import LocalChecker
 
-        checker = LocalChecker(
-            settings, workspace, handoff, options, gate, since, own_branch, prints_json=format_name == "json"
-        )
+        checker = LocalChecker(settings, workspace, handoff, options, gate, since, own_branch)
     try:
         report = checker.allowing_missing() if allow_missing and since is None else checker.report()
     except Problem as problem:

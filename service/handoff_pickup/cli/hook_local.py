@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from handoff_pickup.cli.hook_place import MAX_AGE_SECONDS, Place, checked_from
 from handoff_pickup.cli.local import local_workspace
-from handoff_pickup.redaction import printable
-from handoff_pickup.schemas.plain_bodies import findings_body
+from handoff_pickup.schemas import outputs
+from handoff_pickup.schemas.bodies import verdict_body
 from handoff_pickup.settings import Settings
-from handoff_pickup.verdict.brief import write_brief
 from handoff_pickup.verdict.context import write_context
 from handoff_pickup.verdict.model import Options
 from handoff_pickup.verdict.session_start import Checked
@@ -26,5 +25,5 @@ def checked_here(place: Place, settings: Settings) -> Checked:
     def context(max_tokens: int) -> str:
         return write_context(replace(verdict, options=replace(verdict.options, max_tokens=max_tokens)))
 
-    body = findings_body(verdict) | {"summary": {"brief": printable(write_brief(verdict))}}
+    body = verdict_body(outputs.Verdict, verdict)
     return checked_from(place, body, verdict.observation.handoff.metadata.created, context)

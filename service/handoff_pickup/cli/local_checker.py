@@ -7,21 +7,19 @@ from handoff_pickup.app.since import Since, check_since
 from handoff_pickup.cli.checker import Checker
 from handoff_pickup.cli.local import Local, local_workspace
 from handoff_pickup.cli.report import (
-    Body,
     Report,
     check_report,
     with_passed_over,
 )
 from handoff_pickup.redaction import printable
-from handoff_pickup.schemas.plain_bodies import findings_body
-from handoff_pickup.verdict.model import Verdict
+from handoff_pickup.schemas import outputs
+from handoff_pickup.schemas.bodies import verdict_body
 
 
 @dataclass(frozen=True)
 class LocalChecker(Checker):
     since: str | None
     own_branch: bool
-    prints_json: bool
 
     def report(self) -> Report:
         local = self._local()
@@ -48,14 +46,4 @@ class LocalChecker(Checker):
         return local_workspace(self.settings, self.workspace, self.handoff)
 
     def _report_of(self, checked: Check) -> Report:
-        return check_report(self._body(checked.verdict), checked.result, folder=self.name)
-
-    def _body(self, verdict: Verdict) -> Body:
-        if not self.prints_json:
-            return findings_body(verdict)
-        from handoff_pickup.schemas import (  # only JSON is worth the time that these take to import
-            bodies,
-            outputs,
-        )
-
-        return bodies.verdict_body(outputs.Verdict, verdict)
+        return check_report(verdict_body(outputs.Verdict, checked.verdict), checked.result, folder=self.name)

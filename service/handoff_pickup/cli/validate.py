@@ -8,7 +8,8 @@ from handoff_pickup.cli.output import finish
 from handoff_pickup.cli.report import FAILED, NOT_CHECKED, Report, problem_report, validation_report
 from handoff_pickup.errors import Problem
 from handoff_pickup.redaction import printable
-from handoff_pickup.schemas.plain_bodies import problem_body, validation_body
+from handoff_pickup.schemas import outputs
+from handoff_pickup.schemas.bodies import dump, problem_body
 
 _FAULTS_OF_THE_FILE = ("not_utf8", "too_large")
 
@@ -33,4 +34,4 @@ def _report(file: str, *, strict: bool) -> Report:
     except Problem as problem:
         exit_code = FAILED if problem.code in _FAULTS_OF_THE_FILE else NOT_CHECKED
         return problem_report(name, {"file": name} | problem_body(problem), exit_code)
-    return validation_report(name, validation_body(validation), strict=strict)
+    return validation_report(name, dump(outputs.Validation, validation), strict=strict)

@@ -195,7 +195,7 @@ class Summary(Schema):
     next_steps = _many(Step, "In order.")
     verification = _texts("Commands that test the work. Pickup never runs them.", ["pytest -q"])
     requirements = _many(Requirement, "The requirements table.")
-    constraints = _texts("DispatchState rules and warnings.", ["Never run the migration on production."])
+    constraints = _texts("Standing rules and warnings.", ["Never run the migration on production."])
     other = _many(OtherText, "All the text that no other field holds, in the file's order.")
     inherited = _many(Inherited, "What earlier snapshots of the task warn of, and this one does not repeat.")
 
