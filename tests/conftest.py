@@ -1,5 +1,7 @@
 import os
+import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,9 @@ from handoff_pickup.settings import Settings
 from tests.builder import Workspace
 from tests.installed_git import GIT_VERSION
 from tests.postgres import Postgres
+from tests.server import Server
+
+Server.forks = True
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -29,6 +34,7 @@ def _own_environment(tmp_path_factory):
             patch.setenv("HOME", str(config.parents[1]))
             patch.setenv("XDG_CONFIG_HOME", str(config.parents[1]))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command would compile Pickup anew
         yield
 
 
@@ -43,13 +49,26 @@ def shop(root):
     return Workspace.make(root / "shop")
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """A migrated SQLite file, which is quicker to copy than to make."""
+    folder = tmp_path_factory.mktemp("empty-store")
+    with closing(App(Settings(root=str(folder), state_dir=str(folder)))) as app:
+        app.pickup.check_ready()
+    assert not (folder / "claims.sqlite-wal").exists()
+    return folder / "claims.sqlite"
+
+
 @pytest.fixture
-def serve(root, tmp_path):
-    """Makes clients of in-process apps, which share the root and the state folder."""
-    apps = []
+def serve(root, tmp_path, empty_store):
+    """Make clients of in-process apps, which share the root and the state folder."""
+    apps, state = [], tmp_path / "state"
 
     def make(**settings):
-        apps.append(App(Settings(**{"root": str(root), "state_dir": str(tmp_path / "state")} | settings)))
+        if not settings.keys() & {"state_dir", "database_url"} and not state.exists():
+            state.mkdir(0o700)
+            shutil.copy(empty_store, state)
+        apps.append(App(Settings(**{"root": str(root), "state_dir": str(state)} | settings)))
         return apps[-1].test_client()
 
     yield make

@@ -2,8 +2,10 @@
 
 import http.client
 import json
+import multiprocessing
 import os
 import re
+import runpy
 import signal
 import subprocess
 import sys
@@ -13,14 +15,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
-PROGRAM = str(Path(sys.executable).with_name("pickup"))
-_WITH_LIMITS = """
-import json, sys
 from handoff_pickup import limits
-from handoff_pickup.cli.main import main
-vars(limits).update(json.loads(sys.argv.pop(1)))
-main()
-"""
+
+PROGRAM = str(Path(sys.executable).with_name("pickup"))
+
+# Importing these is most of a server's start. Not among them: prometheus_client, which reads the
+# environment when it is imported, and Pickup's modules that hold state or read `limits`.
+_PRELOADED = [
+    *("alembic.command", "apispec.ext.marshmallow", "cachetools", "click", "flask", "git", "pytest"),
+    *("gunicorn.app.base", "gunicorn.workers.gthread", "sqlalchemy.dialects.sqlite", "structlog", "yaml"),
+    *("handoff_pickup.handoff.parse", "handoff_pickup.verdict.context", "tests.server"),
+]
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(_PRELOADED)
 
 
 def pickup(*arguments, env=None, **options):
@@ -34,13 +41,51 @@ def eventually(check, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return result
 
 
+class _Fork(_FORKS.Process):
+    """The `pickup` command in a fork of an interpreter that has the libraries loaded. It acts as a Popen."""
+
+    def __init__(self, arguments, env, output, log, limits):
+        super().__init__()
+        self._inputs = arguments, env, output, log, limits
+        self.start()
+
+    def run(self):
+        arguments, env, output, log, new_limits = self._inputs
+        os.setsid()
+        os.environ.clear()
+        os.environ.update(env, _PICKUP_USERS_TUNABLES="")  # a fork cannot be started a second time
+        tempfile.tempdir = None
+        for number, path in ((1, output), (2, log)):
+            with path.open("w") as file:
+                os.dup2(file.fileno(), number)
+        vars(limits).update(new_limits)
+        sys.argv = [PROGRAM, *arguments]
+        runpy.run_path(PROGRAM, run_name="__main__")
+
+    def poll(self):
+        return self.exitcode
+
+    def wait(self, timeout=None):
+        self.join(timeout)
+        return self.exitcode
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+
 class Server:
-    def __init__(self, *arguments, user=None, limits=None, **settings):
-        """`limits` replaces values of `service.limits`, so that a test need not wait for a deadline."""
+    forks = False  # the tests turn this on, and the benchmarks measure the command as users start it
+
+    def __init__(self, *arguments, user=None, limits=None, fresh=False, **settings):
+        """Start `pickup serve`, with `settings` as its PICKUP_* variables.
+
+        `limits` replaces values of `handoff_pickup.limits`, so that a test need not wait for a deadline.
+        `fresh` starts a new interpreter, for a test of how the process itself starts or ends.
+        """
         self._scratch = tempfile.TemporaryDirectory()
         self._output = Path(self._scratch.name, "stdout")
         self._log = Path(self._scratch.name, "stderr")
@@ -51,18 +96,20 @@ class Server:
             os.chown(self.temp, user, user)
         settings = {"bind": "127.0.0.1:0", "state_dir": Path(self._scratch.name, "state")} | settings
         self.settings = {f"PICKUP_{name.upper()}": str(value) for name, value in settings.items() if value}
+        env = os.environ | self.settings | {"TMPDIR": str(self.temp)}
         with self._output.open("w") as output, self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-c", _WITH_LIMITS, json.dumps(limits), "serve", *arguments]
-                if limits
-                else [PROGRAM, "serve", *arguments],
-                env=os.environ | self.settings | {"TMPDIR": str(self.temp)},
-                stdout=output,
-                stderr=log,
-                start_new_session=True,
-                user=user,
-                group=user,
-            )
+            if limits or (self.forks and not fresh and not user):
+                self.process = _Fork(["serve", *arguments], env, self._output, self._log, limits or {})
+            else:
+                self.process = subprocess.Popen(
+                    [PROGRAM, "serve", *arguments],
+                    env=env,
+                    stdout=output,
+                    stderr=log,
+                    start_new_session=True,
+                    user=user,
+                    group=user,
+                )
 
     def __enter__(self):
         def port():
@@ -79,6 +126,7 @@ class Server:
         self._scratch.cleanup()
 
     def kill(self):
+        self.process.kill()  # a fork that has only just started leads no group yet
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
@@ -102,9 +150,8 @@ class Server:
             connection.request(method, path, None if body is None else json.dumps(body), headers)
             response = connection.getresponse()
             text = response.read().decode()
-        return response.status, json.loads(text) if text and "json" in response.getheader(
-            "Content-Type", ""
-        ) else text
+        is_json = text and "json" in response.getheader("Content-Type", "")
+        return response.status, json.loads(text) if is_json else text
 
     def verdict(self, **query):
         status, body = self.call("GET", "/v1/pickup", **query)

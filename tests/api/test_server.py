@@ -17,7 +17,7 @@ from tests.test_redaction import GITHUB_TOKEN
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_the_demo_answers_its_own_calls_logs_json_and_cleans_up(stop):
-    with Server("--demo") as server:
+    with Server("--demo", fresh=True) as server:
         paths = re.findall(rf"curl.*'{server.url}(\S+)'", server.output)
         answers = [server.call("GET", path, headers={"X-Request-ID": "mine"}) for path in paths]
         assert [status for status, _ in answers] == [200] * 6
