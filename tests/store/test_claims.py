@@ -209,7 +209,7 @@ def test_a_full_store_hides_neither_a_claim_nor_a_handoffs_age(ask, take, monkey
     take()
     monkeypatch.setattr(Database, "writing", refuse)
     assert ask()["reasons"] == ["workspace_claimed"]
-    monkeypatch.setattr(Database, "look_up", refuse)
+    monkeypatch.setattr(Database, "reading", refuse)
     assert ask(max_age=0)["reasons"] == ["too_old", "claims_unavailable"]
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from handoff_pickup.errors import Problem
 from handoff_pickup.settings import Settings
-from handoff_pickup.store import database, migration
+from handoff_pickup.store import database
 from handoff_pickup.store.claims import Store
 from handoff_pickup.store.database import Database
 from handoff_pickup.store.model import ClaimRequest, Takeover
@@ -88,7 +88,7 @@ def test_a_claim_is_refused_if_an_attempt_ended_while_it_waited_for_its_turn(new
 def test_a_write_that_timed_out_leaves_reads_as_they_were(new_store, sql, without_waiting, monkeypatch):
     store = new_store()
     claim = take(store)
-    monkeypatch.setattr(migration, "is_current", lambda _: pytest.fail("the schema was forgotten"))
+    monkeypatch.setattr(database, "_is_current", lambda _: pytest.fail("the schema was forgotten"))
     with locked(sql, "writes"):
         time_out_once(store)
         assert without_waiting(store.activity.of_tree, "shop").latest_claim == claim

@@ -23,7 +23,7 @@ from handoff_pickup.git.runner import drop_unwanted_variables
 from handoff_pickup.logs import configure_logs
 from handoff_pickup.settings import Settings, SettingsError
 from handoff_pickup.store.database import Database
-from handoff_pickup.store.sqlite_files import share_with_workers
+from handoff_pickup.store.sqlite import share_with_workers
 
 _THREADS = 64 + limits.WAITING_REQUESTS  # a thread is started only when it is needed
 # While one thread parses a large handoff, each other thread waits this long for the interpreter after a

@@ -1,1 +1,1 @@
-"""The database: its connections, its migrations and what is stored in it."""
+"""Store claims, approvals and records in SQLite or PostgreSQL."""

@@ -1,5 +1,6 @@
-"""Reads what a verdict needs of the store: a working tree's names, latest claim and open approvals."""
+"""Look up what a verdict needs of the store: a tree's latest claim, its approvals and earlier attempts."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Hashable
 from typing import Any
@@ -7,9 +8,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from handoff_pickup.store.database import Database
-from handoff_pickup.store.model import NO_ACTIVITY, Activity, Approval, Folder
-from handoff_pickup.store.rows import approval_of, claim_of, name_of, select_claims
-from handoff_pickup.store.tables import approvals, claims, stored_name, trees
+from handoff_pickup.store.model import NO_ACTIVITY, Activity, Approval, Claim, Folder, HandoffDigests
+from handoff_pickup.store.tables import (
+    approval_of,
+    approvals,
+    claim_of,
+    claims,
+    left_handoffs,
+    name_of,
+    select_claims,
+    stored_name,
+    trees,
+)
 
 _NAMES_PER_QUERY = 900  # an older SQLite takes 999 parameters
 _IS_OPEN = approvals.c.ended_at.is_(None)
@@ -19,22 +29,25 @@ _LATEST_CLAIMS = trees.outerjoin(
     claims, sa.and_(claims.c.tree == trees.c.tree, claims.c.fence == trees.c.fence)
 )
 _WITH_INODE = sa.select(trees.c.tree, trees.c.stamps).where(trees.c.inode == sa.bindparam("inode"))
+_ON_TREE = claims.c.tree == sa.bindparam("tree")
+_TEXT, _IDENTITY = sa.bindparam("text", type_=sa.Text), sa.bindparam("identity", type_=sa.Text)
+# A handoff is in doubt if its writer then failed, or never reported back.
+_ENDED_BADLY = sa.func.coalesce(claims.c.outcome, claims.c.ended_as, "expired").not_in(("done", "released"))
 
 
 class ActivityReader:
-    """Given a `connection`, a method reads within that connection's transaction."""
+    """Read a tree's names, latest claim and open approvals, within a `connection`'s transaction if given."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._rows = database.rows
         self._now = database.backend.now
         self._claims = select_claims(self._now)
         self._latest = self._claims.select_from(_LATEST_CLAIMS)
         self._of_tree = self._one_row_about_a_tree()
         self._version = self._sums_of_all_activity()
-        database.prepare(self._of_tree)  # every verdict runs it
 
     def _one_row_about_a_tree(self) -> sa.Select[Any]:
-        """Its latest claim, all null if it has none, and whether it has an open approval."""
+        """Select a tree's latest claim, all null if it has none, and whether it has an open approval."""
         asked = sa.select(sa.cast(sa.bindparam("key"), sa.Text).label("tree")).subquery("asked")
         others = claims.alias("others")
         last_fence = sa.select(sa.func.max(others.c.fence)).where(others.c.tree == asked.c.tree)
@@ -54,10 +67,7 @@ class ActivityReader:
 
     def of_tree(self, tree: str, connection: sa.Connection | None = None) -> Activity:
         key = stored_name(tree)
-        if connection is None:
-            row = self._database.look_up(self._of_tree, key)
-        else:
-            row = connection.execute(self._of_tree, {"key": key}).one()
+        (row,) = self._rows(self._of_tree, connection, key=key)
         latest = claim_of(row) if row.id else None
         if not row.has_approvals:
             return Activity(latest) if latest else NO_ACTIVITY
@@ -73,7 +83,7 @@ class ActivityReader:
         return {name: found.get(name, NO_ACTIVITY) for name in names}
 
     def of_all_trees(self) -> dict[str, Activity]:
-        """A tree with no claim and no open approval is left out."""
+        """Read the activity of every tree that has a claim or an open approval."""
         return self._with_approvals(self._rows(self._latest))
 
     def _with_approvals(self, latest_claims: list[sa.Row[Any]]) -> dict[str, Activity]:
@@ -84,7 +94,7 @@ class ActivityReader:
         return {tree: Activity(latest.get(tree), tuple(approved[tree])) for tree in {*latest, *approved}}
 
     def version(self) -> Hashable:
-        """Changes whenever `of_all_trees` would, also when a claim expires, and costs far less."""
+        """Return a cheap value that changes whenever `of_all_trees` would, also when a claim expires."""
         return tuple(self._rows(self._version)[0])
 
     def _sums_of_all_activity(self) -> sa.Select[Any]:
@@ -97,10 +107,61 @@ class ActivityReader:
         of_approvals = sa.select(sa.func.sum(approvals.c.approved_at)).where(_IS_OPEN)
         return of_claims.add_columns(of_approvals.scalar_subquery())
 
-    def _rows(
-        self, query: sa.Select[Any], connection: sa.Connection | None = None, **values: object
-    ) -> list[sa.Row[Any]]:
-        if connection is not None:
-            return list(connection.execute(query, values))
-        with self._database.reading() as own_connection:
-            return list(own_connection.execute(query, values))
+
+class AttemptStore:
+    """Link claims to the handoffs that they were taken on, and to those that their agents left."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        select = select_claims(database.backend.now)
+        in_workspace = _last_fence(_ON_TREE, claims.c.workspace == sa.bindparam("workspace"))
+        self._last_in = select.where(_ON_TREE, claims.c.fence == in_workspace)
+        # One look-up in an index for each kind of link, so that a long history costs nothing.
+        leavers = sa.select(left_handoffs.c.claim).where(left_handoffs.c.digest.in_([_TEXT, _IDENTITY]))
+        self._linked = sa.union_all(
+            select.where(_ON_TREE, claims.c.fence == _last_fence(_ON_TREE, claims.c.handoff == _TEXT)),
+            select.where(_ON_TREE, claims.c.fence == _last_fence(_ON_TREE, claims.c.identity == _IDENTITY)),
+            select.where(claims.c.id.in_(leavers), _ENDED_BADLY),
+        )
+
+    def last_in(self, tree: str, workspace: str) -> Claim | None:
+        """Find the last claim that was taken through this workspace."""
+        rows = self._database.rows(self._last_in, tree=stored_name(tree), workspace=stored_name(workspace))
+        return claim_of(rows[0]) if rows else None
+
+    def linked_to(self, tree: str, handoff: HandoffDigests) -> list[Claim]:
+        """List the last claims that were taken on the handoff, and those that left it in doubt."""
+        rows = self._database.rows(self._linked, None, tree=stored_name(tree), **handoff._asdict())
+        return list(map(claim_of, rows))
+
+    def files_found_by(self, claim: Claim) -> dict[str, str]:
+        """Return the `Takeover.found` that the claim began with."""
+        with self._database.reading() as connection:
+            found = connection.scalar(sa.select(claims.c.found).where(claims.c.id == claim.id))
+        return dict(json.loads(found or "{}"))
+
+    def note_identity(self, claim: Claim, identity: str) -> None:
+        with self._database.writing(fail_fast=True) as connection:
+            connection.execute(claims.update().where(claims.c.id == claim.id).values(identity=identity))
+
+    def settle(self, claim: Claim, left: Collection[HandoffDigests]) -> None:
+        """Note the handoffs that an ended claim left, unless somebody else has just done so."""
+        with self._database.writing(fail_fast=True) as connection:
+            self.note_left(connection, claim.id, left, claims.c.is_settled.is_(None))
+
+    def note_left(
+        self,
+        connection: sa.Connection,
+        claim_id: str,
+        left: Collection[HandoffDigests] | None,
+        *conditions: sa.ColumnElement[bool],
+    ) -> None:
+        """Settle a claim within a transaction. If `left` is None, the next look at its workspace will."""
+        update = claims.update().where(claims.c.id == claim_id, *conditions)
+        if connection.execute(update.values(is_settled=None if left is None else True)).rowcount and left:
+            rows = [{"digest": digest, "claim": claim_id} for digest in set().union(*left)]
+            connection.execute(self._database.backend.insert(left_handoffs).on_conflict_do_nothing(), rows)
+
+
+def _last_fence(*conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    return sa.select(sa.func.max(claims.c.fence)).where(*conditions).correlate(None).scalar_subquery()

@@ -1,4 +1,4 @@
-"""Takes, renews and ends claims. The database enforces the single holder and supplies the clock.
+"""Store claims and approvals. The database enforces the single holder and supplies the clock.
 
 A write is followed by a read, since SQLite has had RETURNING only since 3.35.
 """
@@ -9,15 +9,16 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import sqlalchemy as sa
 
 from handoff_pickup.errors import Problem
-from handoff_pickup.store.activity import ActivityReader
-from handoff_pickup.store.approvals import ApprovalStore
-from handoff_pickup.store.attempts import AttemptStore
+from handoff_pickup.store.activity import ActivityReader, AttemptStore
 from handoff_pickup.store.database import Database
 from handoff_pickup.store.model import (
+    Approval,
+    ApprovalRequest,
     Claim,
     ClaimRequest,
     Folder,
@@ -30,18 +31,28 @@ from handoff_pickup.store.model import (
     latest_among,
 )
 from handoff_pickup.store.records import RecordStore
-from handoff_pickup.store.rows import claim_of, select_claims
-from handoff_pickup.store.tables import claims, stored_name, trees
+from handoff_pickup.store.tables import (
+    approval_of,
+    approvals,
+    claim_of,
+    claims,
+    select_claims,
+    stored_name,
+    trees,
+)
 
 _PROBE_SECONDS = 1.0
 
-
+Ending = Literal["used", "withdrawn", "outdated", "replaced"]
 # Is given a function that uses up the approval with an id, or returns False if that has ended.
 Confirm = Callable[[Callable[[str], bool]], str | None]
 
 
 class Store:
-    """Public methods take a tree's name. Private ones take its stored form, `tree_key`."""
+    """Take, renew and end claims, and lead to the rest of the store.
+
+    Public methods take a tree's name. Private ones take its stored form, `tree_key`.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -62,14 +73,13 @@ class Store:
             return self._find(connection, claim_id)
 
     def history_of_all(self, limit: int, before: HistoryPosition | None) -> list[Claim]:
-        """Newest first."""
+        """List the claims on every tree, newest first."""
         order = (claims.c.taken_at, claims.c.tree, claims.c.fence)
         query = self._select.order_by(*(column.desc() for column in order)).limit(limit)
         if before:
             position = (before.taken_at_ms, stored_name(before.tree), before.fence)
             query = query.where(sa.tuple_(*order) < position)
-        with self._database.reading() as connection:
-            return [claim_of(row) for row in connection.execute(query)]
+        return list(map(claim_of, self._database.rows(query)))
 
     def history(self, names: Collection[str], limit: int, before_fence: int | None) -> list[Claim]:
         """List the claims on a tree under any of its names, newest first."""
@@ -77,11 +87,10 @@ class Store:
         query = self._select.where(on_tree).order_by(claims.c.fence.desc()).limit(limit)
         if before_fence is not None:
             query = query.where(claims.c.fence < before_fence)
-        with self._database.reading() as connection:
-            return [claim_of(row) for row in connection.execute(query)]
+        return list(map(claim_of, self._database.rows(query)))
 
     def retried(self, tree: str, request: ClaimRequest, digest: str) -> Claim | None:
-        """The claim that an earlier request with the same `Idempotency-Key` got."""
+        """Find the claim that an earlier request with the same `Idempotency-Key` got."""
         with self._database.reading() as connection:
             return self._retried(connection, stored_name(tree), request, digest)
 
@@ -94,7 +103,7 @@ class Store:
         takeover: Takeover,
         confirm: Confirm | None = None,
     ) -> Claim:
-        """`confirm` runs once the tree is free and locked. It gives who said yes, or raises to refuse."""
+        """Claim a free tree. Once it is locked, call `confirm`, which returns who said yes or raises."""
         tree_key = stored_name(tree)
         with self._database.writing() as connection:
             if takeover.folder:
@@ -127,7 +136,7 @@ class Store:
             connection.execute(update.values(**_columns_of(folder)))
 
     def renew(self, claim_id: str, ttl_seconds: int | None) -> Claim:
-        """Extends it from now, by default for as long as it was first taken."""
+        """Extend a claim from now, by default for as long as it was first taken."""
         seconds = claims.c.ttl_seconds if ttl_seconds is None else ttl_seconds
         expires_at = self._now + seconds * 1000
         with self._database.writing() as connection:
@@ -139,7 +148,7 @@ class Store:
     def release(
         self, claim_id: str, outcome: Outcome | None, left: Collection[HandoffDigests] | None
     ) -> Claim:
-        """Releasing an ended claim changes nothing but a missing outcome, so a retry is safe."""
+        """End a claim. If it has ended, only add a missing outcome, so that a retry is safe."""
         with self._database.writing() as connection:
             tree_key = stored_name(self._find(connection, claim_id).tree)
             latest_fence = connection.execute(
@@ -168,10 +177,10 @@ class Store:
             return freed
 
     def check_writable(self, *, now: bool = False) -> None:
-        """Raises `store_unavailable` unless a claim could be taken.
+        """Raise `store_unavailable` unless a claim could be taken.
 
-        A full or locked store still answers reads, so this writes a claim and deletes it again.
-        A success is trusted for a second, unless `now` is set or there is a sign of trouble.
+        A full or locked store still answers reads, so write a claim and delete it again. Trust a success
+        for a second, unless `now` is set or there is a sign of trouble.
         """
         is_due = now or time.monotonic() - self._probed_at > _PROBE_SECONDS
         if not (is_due or self._database.is_failing or self._database.backend.is_short_of_space()):
@@ -212,7 +221,7 @@ class Store:
         return claim
 
     def _next_fence(self, connection: sa.Connection, tree_key: str) -> int:
-        """Also locks the tree's row until the transaction ends."""
+        """Raise the tree's fence, which also locks its row until the transaction ends."""
         insert = self._database.backend.insert(trees).values(tree=tree_key, fence=1)
         upsert = insert.on_conflict_do_update(index_elements=["tree"], set_={"fence": trees.c.fence + 1})
         connection.execute(upsert)
@@ -268,3 +277,51 @@ class Store:
 
 def _columns_of(folder: Folder | None) -> dict[str, str]:
     return {"inode": folder.inode, "stamps": " ".join(sorted(folder.stamps))} if folder else {}
+
+
+class ApprovalStore:
+    """Keep a person's yes to one state of a workspace, until it is used or no longer holds."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._now = database.backend.now
+
+    def add(
+        self, tree: str, workspace: str, handoff_file: str, request: ApprovalRequest, attempts: str | None
+    ) -> Approval:
+        """Store an approval in place of any earlier one of this handoff."""
+        subject = {
+            "tree": stored_name(tree),
+            "workspace": stored_name(workspace),
+            "handoff_file": stored_name(handoff_file),
+        }
+        is_same_subject = sa.and_(*(approvals.c[column] == value for column, value in subject.items()))
+        approval_id = secrets.token_hex(20)
+        insert = approvals.insert().values(
+            id=approval_id, approved_at=self._now, attempts=attempts, **subject, **vars(request)
+        )
+        with self._database.writing() as connection:
+            self._end(connection, is_same_subject, "replaced")
+            connection.execute(insert)
+            added = sa.select(approvals).where(approvals.c.id == approval_id)
+            return approval_of(connection.execute(added).one())
+
+    def end(self, approval_id: str, ending: Ending) -> None:
+        """End an approval. Leave one that has ended as it is, so that a retry is safe."""
+        has_this_id = approvals.c.id == approval_id
+        with self._database.writing(fail_fast=ending == "outdated") as connection:
+            self._end(connection, has_this_id, ending)
+            if not connection.execute(sa.select(approvals.c.id).where(has_this_id)).first():
+                raise Problem("approval_not_found", "There is no approval with this id.")
+
+    def use(self, connection: sa.Connection, approval_id: str) -> bool:
+        """Use up an approval within a claim's transaction. Return False if it has ended meanwhile."""
+        return self._end(connection, approvals.c.id == approval_id, "used") == 1
+
+    def outdate_all(self, connection: sa.Connection, tree_key: str) -> None:
+        """End a tree's approvals, as an agent has started or reported since they were given."""
+        self._end(connection, approvals.c.tree == tree_key, "outdated")
+
+    def _end(self, connection: sa.Connection, condition: sa.ColumnElement[bool], ending: Ending) -> int:
+        update = approvals.update().where(condition, approvals.c.ended_at.is_(None))
+        return connection.execute(update.values(ended_at=self._now, ended_as=ending)).rowcount

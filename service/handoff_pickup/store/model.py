@@ -1,4 +1,4 @@
-"""Claims and approvals, and the requests for them."""
+"""Define claims and approvals, and the requests for them. Importing this needs no database library."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -64,7 +64,7 @@ class Approval:
 
 @dataclass(frozen=True)
 class Activity:
-    """What the store knows about a working tree that bears on a verdict."""
+    """Hold what the store knows about a working tree that bears on a verdict."""
 
     latest_claim: Claim | None = None
     approvals: tuple[Approval, ...] = ()  # those that have not ended, oldest first
@@ -87,7 +87,7 @@ def attempts_so_far(latest: Claim | None) -> str | None:
 
 
 class HandoffDigests(NamedTuple):
-    """Either of them tells a handoff. Both include its workspace's name."""
+    """Identify a handoff by either of two digests. Both include its workspace's name."""
 
     text: str
     identity: str  # survives a correction of the text
@@ -95,7 +95,7 @@ class HandoffDigests(NamedTuple):
 
 @dataclass(frozen=True)
 class Folder:
-    """Tells a working tree under a new name, wherever the root is mounted.
+    """Recognise a working tree under a new name, wherever the root is mounted.
 
     A copy has another inode. A new folder may get a deleted one's inode, but shares no stamp with it.
     """
@@ -106,7 +106,7 @@ class Folder:
 
 @dataclass(frozen=True)
 class Takeover:
-    """What a claim starts from."""
+    """Describe what a claim starts from."""
 
     attempts: str | None = None  # the claim is refused unless `attempts_so_far` is still this
     folder: Folder | None = None
@@ -116,7 +116,7 @@ class Takeover:
 
 @dataclass(frozen=True)
 class HistoryPosition:
-    """A claim's place in the whole fleet's history."""
+    """Mark a claim's place in the whole fleet's history."""
 
     taken_at_ms: int
     tree: str
@@ -124,7 +124,7 @@ class HistoryPosition:
 
 
 def claimed(claim: Claim) -> Problem:
-    """The refusal for anyone else who tries to claim the same tree."""
+    """Build the refusal for anyone else who tries to claim the same tree."""
     until = claim.expires_at.isoformat(timespec="seconds")
     detail = f"{claim.holder} holds `{claim.tree}` until {until}."
     detail += " If its id is lost, retry with the same Idempotency-Key, or free it with `pickup release`."

@@ -1,4 +1,4 @@
-"""The store in PostgreSQL, set up so that nothing waits for ever. Needs the extra [postgres].
+"""Keep the store in PostgreSQL, set up so that nothing waits for ever. This needs the extra [postgres].
 
 Nothing is set or prepared for longer than one transaction, because a pooler such as PgBouncer may give the
 next transaction another connection to the server.
@@ -43,16 +43,16 @@ class PostgresBackend:
         return postgresql.insert(table)
 
     def open(self, wait_seconds: float) -> None:
-        """The operator creates the database."""
+        """Do nothing, as the operator creates the database."""
 
     def close(self) -> None:
-        """Nothing is held."""
+        """Do nothing, as `open` holds nothing."""
 
     def check_in_place(self) -> None:
-        """A replaced database shows itself only by its missing tables."""
+        """Do nothing, as a replaced database shows itself by its missing tables."""
 
     def limit_lock_wait(self, connection: sa.Connection, seconds: float) -> None:
-        """Also begins the transaction that the limits last for. The pool rolls back a reader's."""
+        """Begin a transaction, and set the limits for as long as it lasts. The pool rolls back a reader's."""
         connection.exec_driver_sql(
             "BEGIN ISOLATION LEVEL READ COMMITTED;"
             f"SET LOCAL lock_timeout = {round(seconds * 1000)};"
@@ -61,7 +61,7 @@ class PostgresBackend:
         )
 
     def begin_write(self, connection: sa.Connection) -> None:
-        """`limit_lock_wait` has begun the transaction."""
+        """Do nothing, as `limit_lock_wait` has begun the transaction."""
 
     def lock_for_migration(self, connection: sa.Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -74,12 +74,12 @@ class PostgresBackend:
         return isinstance(error, sa.exc.ProgrammingError)  # such as a missing table
 
     def is_short_of_space(self) -> bool:
-        """The server's disk cannot be seen from here."""
+        """Say no, as the server's disk cannot be seen from here."""
         return False
 
 
 def _split_off_hosts(url: str) -> tuple[str, dict[str, Any]]:
-    """The URL for SQLAlchemy, and the host and port as libpq reads them.
+    """Split a URL into the part for SQLAlchemy, and the host and port as libpq reads them.
 
     Only libpq knows `one:5432,two:5433` and `%2Frun%2Fpostgresql`. Only SQLAlchemy takes a "/" in a password.
     """
@@ -128,7 +128,7 @@ def _engine(url: str, wait_seconds: int) -> sa.Engine:
 
 
 class _ConnectionWithDeadline(psycopg.Connection[Any]):
-    """Gives up on a server that does not answer, such as one in a paused container.
+    """Give up on a server that does not answer, such as one in a paused container.
 
     No other time-out covers that: the server enforces no `statement_timeout`, and its kernel still
     acknowledges every packet.
@@ -140,7 +140,7 @@ class _ConnectionWithDeadline(psycopg.Connection[Any]):
         return super().wait(self._until_deadline(gen), *arguments, **options)
 
     def _until_deadline(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
-        """psycopg resumes `steps` several times a second, even while the socket is silent."""
+        """Check the clock whenever psycopg resumes `steps`, which it does even while the socket is silent."""
         deadline = time.monotonic() + self.answer_seconds
         ready = None
         while time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""Keeps the records of the states that handoffs were written in."""
+"""Keep the records of the states that handoffs were written in."""
 
 import sqlalchemy as sa
 

@@ -1,22 +1,34 @@
-"""The store in one SQLite file, which is the default."""
+"""Keep the store in one SQLite file, which is the default."""
 
+import fcntl
 import os
 import shutil
 import sqlite3
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from handoff_pickup.settings import SettingsError
-from handoff_pickup.store.sqlite_files import DatabaseFiles, FilesLost, joining_other_workers
 
 _OLDEST_VERSION = (3, 24)  # the first with ON CONFLICT
 _SPARE_BYTES = 1024 * 1024
 _RETRY_SECONDS = 0.01
 # After these errors the file and its schema are as they were.
-_PASSING_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CONSTRAINT")
+_TRANSIENT_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CONSTRAINT")
+
+# Bytes of the workers' note, which serve as locks. The kernel frees a worker's locks when it dies.
+_TURN_BYTE = 0
+_IN_USE_BYTE = 1
+
+_workers_note: IO[bytes] | None = None  # a file in which the workers note which database files they have open
+
+FileId = tuple[int, int] | None  # device and inode, or None for a missing file
 
 
 class SqliteBackend:
@@ -48,7 +60,7 @@ class SqliteBackend:
     def open(self, wait_seconds: float) -> None:
         if self._files:
             return
-        with joining_other_workers(self._file):
+        with _joining_other_workers(self._file):
             self._create(wait_seconds)
             self._anchor = self.engine.raw_connection()
             self._anchor.execute("PRAGMA schema_version").close()  # the first read opens the log
@@ -75,9 +87,9 @@ class SqliteBackend:
         self._use_write_ahead_log(wait_seconds)
 
     def _use_write_ahead_log(self, wait_seconds: float) -> None:
-        """In this mode, which the file remembers, a writer does not block readers.
+        """Switch the file to the mode in which a writer does not block readers.
 
-        Changing the mode needs a lock, and SQLite does not always wait for that one, so this retries.
+        That needs a lock, and SQLite does not always wait for this one, so retry.
         """
         deadline = time.monotonic() + wait_seconds
         with self.engine.connect() as connection:
@@ -102,13 +114,13 @@ class SqliteBackend:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def lock_for_migration(self, connection: sa.Connection) -> None:
-        """The write lock, which the transaction already holds, covers the whole file."""
+        """Do nothing, as the transaction's write lock covers the whole file."""
 
     def lock_folder(self, connection: sa.Connection, inode: str) -> None:
         """Do nothing, as writers take turns already."""
 
     def needs_reopening(self, error: Exception) -> bool:
-        return not _error_name(error).startswith(_PASSING_ERRORS)
+        return not _error_name(error).startswith(_TRANSIENT_ERRORS)
 
     def is_short_of_space(self) -> bool:
         try:
@@ -118,6 +130,83 @@ class SqliteBackend:
 
 
 def _error_name(error: Exception) -> str:
-    """Such as `SQLITE_BUSY_RECOVERY`. Empty for an error that did not come from SQLite."""
+    """Return a name such as `SQLITE_BUSY_RECOVERY`, or an empty one if the error is not SQLite's."""
     driver_error = getattr(error, "orig", error)
     return getattr(driver_error, "sqlite_errorname", "")
+
+
+class FilesLost(OSError):
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path}, or its -wal or -shm file, was deleted or replaced while in use. "
+            "Put it back, or restart the server."
+        )
+
+
+class DatabaseFiles:
+    """Notice when the database's files are deleted or replaced while they are in use.
+
+    SQLite does not. Old connections go on with the old files and new ones make their own, so two workers
+    would each give out the same claim.
+    """
+
+    def __init__(self, path: str) -> None:
+        target = os.path.realpath(path)
+        self._path, self._log, self._log_index = path, f"{target}-wal", f"{target}-shm"
+        self.ids = self._ids_now()
+
+    def _ids_now(self) -> tuple[FileId, FileId, FileId]:
+        return _file_id(self._path), _file_id(self._log), _file_id(self._log_index)
+
+    def are_in_place(self) -> bool:
+        return self._ids_now() == self.ids
+
+    def is_database_left_without_log(self) -> bool:
+        database, log, _ = self._ids_now()
+        return database == self.ids[0] and log is None
+
+
+def _file_id(path: str) -> FileId:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def share_with_workers() -> None:
+    """Let a worker that opens the database late check its files against the others'. Call before forking."""
+    global _workers_note
+    _workers_note = tempfile.TemporaryFile()  # noqa: SIM115 - it stays open for as long as the server runs
+
+
+@contextmanager
+def _joining_other_workers(path: str) -> Iterator[None]:
+    """Run the block that opens the database, unless another worker has other files open."""
+    if _workers_note is None:
+        yield
+        return
+    note = _workers_note.fileno()
+    fcntl.lockf(note, fcntl.LOCK_EX, 1, _TURN_BYTE)
+    try:
+        if _is_used_by_another_worker(note) and os.pread(note, 1024, 0) != _note_about(path):
+            raise FilesLost(path)
+        yield
+        os.ftruncate(note, 0)
+        os.pwrite(note, _note_about(path), 0)
+        fcntl.lockf(note, fcntl.LOCK_SH, 1, _IN_USE_BYTE)
+    finally:
+        fcntl.lockf(note, fcntl.LOCK_UN, 1, _TURN_BYTE)
+
+
+def _note_about(path: str) -> bytes:
+    return repr(DatabaseFiles(path).ids).encode()
+
+
+def _is_used_by_another_worker(note: int) -> bool:
+    try:
+        fcntl.lockf(note, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _IN_USE_BYTE)
+    except (BlockingIOError, PermissionError):
+        return True
+    fcntl.lockf(note, fcntl.LOCK_UN, 1, _IN_USE_BYTE)
+    return False

@@ -1,8 +1,16 @@
-"""The schema as it is now. The scripts in `migrations/` create it. Times are milliseconds since 1970."""
+"""Describe the present schema, and turn its rows into values.
 
-from urllib.parse import quote
+The scripts in `migrations/` create the tables. Times are milliseconds since 1970.
+"""
 
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, unquote
+
+import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text, text
+
+from handoff_pickup.store.model import Approval, Claim, ClaimStatus
 
 metadata = MetaData()
 
@@ -100,5 +108,56 @@ records = Table(
 
 
 def stored_name(name: str) -> str:
-    """A folder's name as it is stored. The name need not be UTF-8, but a database's text must be."""
+    """Encode a folder's name, which need not be UTF-8, as text that a database accepts."""
     return quote(name, errors="surrogateescape")
+
+
+def name_of(stored: str) -> str:
+    return unquote(stored, errors="surrogateescape")
+
+
+def select_claims(now: sa.ColumnElement[int]) -> sa.Select[Any]:
+    """Select what `claim_of` needs. `now` is the database's clock."""
+    return sa.select(*(column for column in claims.c if column is not claims.c.found), now.label("now"))
+
+
+def claim_of(row: sa.Row[Any]) -> Claim:
+    # An expired claim's row stays open until the next claim on its tree closes it.
+    has_lapsed = row.ended_at is None and row.expires_at <= row.now
+    status: ClaimStatus = row.ended_as or ("expired" if has_lapsed else "active")
+    ended_at = row.expires_at if has_lapsed else row.ended_at
+    return Claim(
+        id=row.id,
+        tree=name_of(row.tree),
+        workspace=name_of(row.workspace),
+        fence=row.fence,
+        holder=row.holder,
+        confirmed_by=row.confirmed_by,
+        state_id=row.state_id,
+        status=status,
+        taken_at=_time(row.taken_at),
+        expires_at=_time(row.expires_at),
+        ended_at=None if ended_at is None else _time(ended_at),
+        handoff=row.handoff,
+        outcome=row.outcome,
+        attempts=row.attempts,
+        identity=row.identity,
+        is_settled=bool(row.is_settled),
+    )
+
+
+def approval_of(row: sa.Row[Any]) -> Approval:
+    return Approval(
+        id=row.id,
+        tree=name_of(row.tree),
+        workspace=name_of(row.workspace),
+        handoff_file=name_of(row.handoff_file),
+        state_id=row.state_id,
+        approved_by=row.approved_by,
+        approved_at=_time(row.approved_at),
+        attempts=row.attempts,
+    )
+
+
+def _time(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)

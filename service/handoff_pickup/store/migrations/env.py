@@ -1,4 +1,4 @@
-"""Alembic's entry point. `migration.upgrade` hands it a connection that already holds the migration lock."""
+"""Run the migrations for Alembic, on a connection of `database.py` that holds the migration lock."""
 
 from alembic import context
 
