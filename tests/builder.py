@@ -1,8 +1,10 @@
-"""Builds real workspaces, so that a scenario reads as make, change, expect."""
+"""Build real workspaces, so that a scenario reads as make, change, expect."""
 
 import os
 import subprocess
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -51,8 +53,23 @@ Make the total match the invoice.
 
 
 def tick():
-    """Waits for the file system's clock to move, so that what follows is later than what came before."""
+    """Wait until what follows is later than what came before. Linux's file clock may step by 10 ms."""
     time.sleep(0.011)
+
+
+@cache
+def _usual_git_folder(_git_variables):
+    """Commit FILES, and return the content of `.git`. A folder's content is None.
+
+    It is made once for each set of Git's variables, since they can change the commit.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        Workspace.make(folder, commit=False).commit("first")
+        return {
+            path.relative_to(folder): path.read_bytes() if path.is_file() else None
+            for path in sorted(Path(folder).glob(".git/**/*"))
+            if path.suffix != ".sample"
+        }
 
 
 class Workspace:
@@ -63,13 +80,27 @@ class Workspace:
     def make(cls, path, *init, files=FILES, git=True, commit=True):
         workspace = cls(path)
         workspace.path.mkdir(parents=True, exist_ok=True)
+        is_usual = git and commit and files is FILES and not init and not any(workspace.path.iterdir())
         for name, text in files.items():
             workspace.write(name, text)
-        if git:
+        if is_usual:
+            workspace._copy_usual_git_folder()
+        elif git:
             workspace.git("init", "-q", "-b", "main", *init)
             if commit:
                 workspace.commit("first")
         return workspace
+
+    def _copy_usual_git_folder(self):
+        variables = frozenset(item for item in os.environ.items() if item[0].startswith("GIT_"))
+        (self.path / ".git").mkdir()
+        for name, content in _usual_git_folder(variables).items():
+            if content is None:
+                (self.path / name).mkdir()
+            else:
+                (self.path / name).write_bytes(content)
+        # The index still holds the originals' inodes and times, which Pickup takes as the sign of a copy.
+        self.git("update-index", "--refresh")
 
     def git(self, *arguments, check=True):
         done = subprocess.run(["git", *map(str, arguments)], cwd=self.path, capture_output=True)
@@ -90,14 +121,15 @@ class Workspace:
         self.git("commit", "-q", "--allow-empty", "-m", message)
 
     def recorded(self, **fields):
-        """The `git` block as the writer would take it."""
-        changed = [
-            line for line in self.git("status", "--porcelain", "-uall").splitlines() if ".agent/" not in line
-        ]
+        """Return the `git` block as the writer would take it."""
+        lines = self.git("status", "--porcelain=v2", "--branch", "-uall").splitlines()
+        headers = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("# "))
+        branch, head = headers["branch.head"], headers["branch.oid"]
+        is_dirty = any(not line.startswith("# ") and ".agent/" not in line for line in lines)
         block = {
-            "branch": self.git("branch", "--show-current") or "HEAD",
-            "head": self.git("rev-parse", "-q", "--short", "--verify", "HEAD", check=False) or '""',
-            "dirty": str(bool(changed)).lower(),
+            "branch": "HEAD" if branch == "(detached)" else branch,
+            "head": '""' if head == "(initial)" else head[:7],
+            "dirty": str(is_dirty).lower(),
         } | fields
         return ", ".join(f"{key}: {value}" for key, value in block.items() if value is not None)
 
@@ -132,7 +164,7 @@ class Workspace:
 
 
 def everything_in(folder):
-    """Names, bytes and mtimes, `.git` included."""
+    """Collect the names, bytes and mtimes, `.git` included."""
     return {
         path: (path.lstat().st_mtime_ns, path.is_file() and path.read_bytes())
         for path in [Path(folder), *Path(folder).rglob("*")]
