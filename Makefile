@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DEV_READY := .venv/.dev-ready
 
-.PHONY: run test lint mutation bench soak histories openapi lock lowest
+.PHONY: run test lint mutation bench soak histories openapi reference lock lowest
 
 # The demo, or `make run WORKSPACE=~/code`.
 run: $(READY)
@@ -55,6 +55,9 @@ histories: $(DEV_READY)
 openapi: $(READY)
 	$(BIN)/python -m handoff_pickup.api.recording
 	$(BIN)/python -m handoff_pickup.api.spec > openapi.yaml
+
+reference: $(READY)
+	$(BIN)/python -m tools.reference
 
 # Needs uv.
 lock:

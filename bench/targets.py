@@ -14,7 +14,7 @@ class Times(NamedTuple):
 
 
 class Goal(float):
-    """A target that Pickup is known to miss, as docs/performance.md explains. It does not fail the run."""
+    """A target that Pickup is known to miss, as docs/operating.md explains. It does not fail the run."""
 
 
 def check_target(what, value, target):

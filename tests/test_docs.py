@@ -1,4 +1,4 @@
-"""The docs name every setting and code, and their examples run."""
+"""The docs name every setting and code, their links and paths exist, and their examples run."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import get_args
 
 import pytest
 
+from handoff_pickup import limits
 from handoff_pickup.api.routes import OPERATIONS
 from handoff_pickup.errors import PROBLEMS
 from handoff_pickup.handoff.model import FINDING_SEVERITY
@@ -15,28 +16,44 @@ from handoff_pickup.handoff.parse import parse
 from handoff_pickup.settings import VARIABLES
 from handoff_pickup.verdict.model import DriftCode, Reason
 from tests.server import Server
+from tools import reference
 
 TOP = Path(__file__).parent.parent
-PAGES = {path: path.read_text() for path in (TOP / "README.md", *sorted(TOP.glob("docs/*.md")))}
+PACKAGE = TOP / "service/handoff_pickup"
+PAGES = {path: path.read_text() for path in (*TOP.glob("*.md"), *TOP.glob("docs/*.md"))}
+
+
+def test_the_reference_is_up_to_date():
+    assert PAGES[reference.PAGE] == reference.page(), "Run `make reference`."
+
+
+def test_the_reference_has_a_row_for_every_name():
+    names = (*VARIABLES, *get_args(DriftCode), *get_args(Reason), *PROBLEMS)
+    cells = [f"| `{name}` |" for name in names]
+    cells += [f"| `{code}` | {severity} |" for code, severity in FINDING_SEVERITY.items()]
+    cells += [f"| `{operation.path}` |" for operation in OPERATIONS if operation.tag]
+    assert [cell for cell in cells if cell not in PAGES[reference.PAGE]] == []
 
 
 @pytest.mark.parametrize(
-    ("page", "names"),
-    [
-        ("configuration.md", [f"| `{name}` |" for name in VARIABLES]),
-        ("drift.md", [f"| `{code}` |" for code in get_args(DriftCode)]),
-        ("handoff-format.md", [f"| `{code}` | {severity} |" for code, severity in FINDING_SEVERITY.items()]),
-        ("api.md", [f"`{name}`" for name in (*PROBLEMS, *get_args(Reason))]),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ("table", "name"),
+    [(VARIABLES, "PICKUP_NEW"), (FINDING_SEVERITY, "new_code"), (vars(limits), "NEW_LIMIT")],
 )
-def test_every_name_is_documented(page, names):
-    assert [name for name in names if name not in PAGES[TOP / "docs" / page]] == []
+def test_the_reference_refuses_a_name_that_it_cannot_explain(monkeypatch, table, name):
+    monkeypatch.setitem(table, name, 1)
+    with pytest.raises(ValueError, match=name):
+        reference.page()
 
 
-def test_every_route_is_documented():
-    text = "".join(PAGES.values())
-    assert [operation.path for operation in OPERATIONS if operation.tag and operation.path not in text] == []
+def test_the_source_paths_exist():
+    """Only the page for contributors is all about this repository. The others also name users' files."""
+    paths = []
+    for page, text in PAGES.items():
+        prose = re.sub(r"(?s)```.*?```|\[`[^`]*`\]\(", "", text)
+        endings = r"\.py|\.md|\.toml|\.yaml|\.json|/" if page.name == "contributing.md" else r"\.py"
+        paths += re.findall(rf"`(\w[\w./-]*(?:{endings}))`", prose)
+    assert len(paths) > 20
+    assert [path for path in paths if not (TOP / path).exists() and not (PACKAGE / path).exists()] == []
 
 
 def test_links_lead_somewhere():
@@ -51,7 +68,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_example_handoff_has_no_finding():
-    handoff = parse(re.search(r"```markdown\n(.*?)```", PAGES[TOP / "docs/handoff-format.md"], re.S)[1])
+    handoff = parse(re.search(r"```markdown\n(.*?)```", PAGES[TOP / "docs/decisions.md"], re.S)[1])
     assert (handoff.format, handoff.findings) == ("dbk", ())
 
 

@@ -40,7 +40,7 @@ def test_the_images_ignore_file_has_claude_codes_local_settings(shop, serve, ask
 
 
 def test_no_mount_lets_docker_make_a_folder_on_the_host():
-    override = re.search(r"```yaml\n(services:.*?)```", (TOP / "docs/configuration.md").read_text(), re.S)[1]
+    override = re.search(r"```yaml\n(services:.*?)```", (TOP / "docs/operating.md").read_text(), re.S)[1]
     volumes = COMPOSE["volumes"] + yaml.safe_load(override)["services"]["pickup"]["volumes"]
     volumes.remove("state:/var/lib/pickup")
     assert {volume["bind"]["create_host_path"] for volume in volumes} == {False}

@@ -1,4 +1,4 @@
-"""Branches that commit their handoffs, as docs/ci.md advises."""
+"""Branches that commit their handoffs, as docs/orchestrators.md advises."""
 
 from tests.builder import SNAPSHOT
 

@@ -1,4 +1,4 @@
-"""The commands of action.yml and docs/ci.md, on real repositories. Only the installation is left out."""
+"""The CI recipes of action.yml and the docs, on real repositories. Only the installation is left out."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from tests.builder import SNAPSHOT, Workspace, everything_in
 from tests.cli.branches import commit_handoff, merge_a_later_handoff_into_main, start_branch
 
 TOP = Path(__file__).parents[2]
-PAGE = (TOP / "docs/ci.md").read_text()
+PAGE = (TOP / "docs/orchestrators.md").read_text()
 ACTION = yaml.safe_load((TOP / "action.yml").read_text())
 PROGRAMS = Path(sys.executable).parent
 NO_COMMIT = "0" * 40

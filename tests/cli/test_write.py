@@ -399,7 +399,7 @@ def test_the_service_does_not_load_the_writing_code():
 
 
 def test_the_commands_of_the_paragraph_for_agents(shop, tmp_path, ask):
-    page = (Path(__file__).parents[2] / "docs/writing.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/agents.md").read_text()
     paragraph = page.split("```markdown\n")[1].split("```")[0]
     print_template, hand_off = re.findall(r"`(pickup [^`]+)`", paragraph)
 

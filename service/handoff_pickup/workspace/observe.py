@@ -69,7 +69,7 @@ from handoff_pickup.workspace.uncommitted import (
     read_file_states,
 )
 
-# docs/drift.md lists the ways in which each source can be wrong. Those that leave a trace become doubts here.
+# docs/decisions.md says how each source can be wrong. The ways that leave a trace become doubts here.
 
 _ONE_DAY = timedelta(days=1)
 _FILES_SAMPLED = 8
