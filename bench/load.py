@@ -16,7 +16,7 @@ from pathlib import Path
 from bench.common import children, megabytes, repository, seconds, use_plain_git
 from bench.targets import misses, show
 from handoff_pickup import limits
-from handoff_pickup.workspace.parsed import KeptParses, size_of_handoff
+from handoff_pickup.workspace.parsed import parse_in_turn, size_of_handoff
 from tests.builder import SAMPLES
 from tests.server import Server
 
@@ -138,10 +138,9 @@ def stalled_clients(server, worker):
 
 
 def parsed_fleet():
-    parse = KeptParses().parse
     texts = [SAMPLE.replace("cart", f"cart{number}") for number in range(FLEET)]
     before = megabytes(os.getpid())
-    handoffs = [parse(text, None) for text in texts]
+    handoffs = [parse_in_turn(text, in_handoff_folder=False) for text in texts]
     show(
         f"{FLEET:,} parsed handoffs of {len(texts[0].encode()):,} bytes",
         megabytes(os.getpid()) - before,
@@ -149,7 +148,10 @@ def parsed_fleet():
         64,
     )
     show("  as the cache counts them", sum(map(size_of_handoff, handoffs)) / 2**20, "MB")
-    again = sum(parse(text, None) is not handoff for text, handoff in zip(texts, handoffs, strict=True))
+    again = sum(
+        parse_in_turn(text, in_handoff_folder=False) is not handoff
+        for text, handoff in zip(texts, handoffs, strict=True)
+    )
     show("  parsed again in a second pass", again, "", 0)
 
 

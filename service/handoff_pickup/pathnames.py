@@ -19,6 +19,14 @@ def is_absolute(path: str) -> bool:
     return path.startswith(("/", "\\")) or is_windows_path(path)
 
 
+def is_file_name(text: str) -> bool:
+    """Tell whether the system would take the text as a path."""
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
+
+
 def is_agent_path(path: str) -> bool:
     """True for anything below a folder named `.agent`, which never counts as work."""
     return "/.agent/" in f"/{path}"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from handoff_pickup.api.state_folder import prepare_state_folder
-from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.settings import Settings
 from handoff_pickup.workspace.discovery import discover
@@ -127,7 +127,7 @@ def test_a_closed_folder_is_listed_unless_it_is_a_projects_data(shop, public_fol
     own_user = os.getuid()
     os.setresuid(own_user or IMAGES_USER, own_user or IMAGES_USER, own_user)  # root may enter any folder
     try:
-        names = discover(Mount(str(public_folder / "root")), 3, NO_WATCH)
+        names = discover(Disk(Mount(str(public_folder / "root"))), 3)
     finally:
         os.setresuid(own_user, own_user, own_user)
     assert names == ("private", "shop")

@@ -80,29 +80,6 @@ def test_large_files_wait_for_their_turn_and_each_is_parsed_once(root, client, h
     assert len(held_parses.started) == 2
 
 
-def test_the_cache_is_bounded_by_memory_and_large_handoffs_push_out_no_ordinary_one(monkeypatch):
-    monkeypatch.setattr(limits, "PARSED_BYTES", 100_000)
-    monkeypatch.setattr(limits, "PARSED_LARGE_BYTES", 1000)
-    parse = parsed.KeptParses().parse
-    ordinary, large = parse("## Next\n- Small", None), parse(LARGE, None)
-    assert parse(LARGE, None) is large  # although it is larger than the cache
-    parse(LARGE + "more", None)
-    assert parse(LARGE, None) is not large
-    assert parse("## Next\n- Small", None) is ordinary
-    parse("## Next\n" + "- a\n" * 1000, None)  # 4 kB of text, and far more in memory
-    assert parse("## Next\n- Small", None) is not ordinary
-
-
-@pytest.mark.parametrize("text", ["## Next\n- Small", LARGE], ids=["small", "large"])
-def test_a_rewritten_handoff_leaves_no_parse_of_its_earlier_text_behind(text):
-    parse = parsed.KeptParses().parse
-    first = parse(text, "/a/HANDOFF.md")
-    parse("## Next\n- Other", "/b/HANDOFF.md")
-    assert parse(text, "/a/HANDOFF.md") is first
-    parse("## Next\n- Rewritten", "/a/HANDOFF.md")
-    assert parse(text, None) is not first
-
-
 def test_many_small_uploads_at_once_are_all_answered(shop, root):
     def send(number):
         body = {"workspace": "shop", "content": shop_text.replace("STEP", f"Step {number}")}

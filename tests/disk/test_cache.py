@@ -10,18 +10,22 @@ import pytest
 
 from handoff_pickup.disk import cache
 from handoff_pickup.disk.cache import Policy, ScanCache, open_inotify
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from tests.builder import tick
 from tests.server import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux only")
 
+DISK = Disk(Mount("/"))
+
 
 @pytest.fixture
 def make_cache():
     inotify = open_inotify()
     yield lambda wait_seconds=30, **policy: ScanCache(
-        inotify, wait_seconds, Policy(**{"size_of": lambda value: 1} | policy)
+        DISK, inotify, wait_seconds, Policy(**{"size_of": lambda value: 1} | policy)
     )
     inotify.close()
 
@@ -35,9 +39,9 @@ def note(root):
 
 
 def reading(file):
-    def scan(watch):
-        watch.folder(str(file.parent))
-        return file.read_text()
+    def scan(disk):
+        disk.start_at(str(file.parent))
+        return disk.read_small(str(file))
 
     return scan
 
@@ -51,9 +55,9 @@ class HeldScan:
         self.let_go = threading.Event()
         self.runs = 0
 
-    def __call__(self, watch):
+    def __call__(self, disk):
         self.runs += 1
-        value = self.read(watch)
+        value = self.read(disk)
         self.has_read.set()
         assert self.let_go.wait(30)
         return value
@@ -69,8 +73,8 @@ def test_a_value_is_kept_until_its_folder_changes(make_cache, note):
 
 
 def test_a_change_during_the_scan_is_not_taken_for_seen(make_cache, note):
-    def scan(watch):
-        value = reading(note)(watch)
+    def scan(disk):
+        value = reading(note)(disk)
         note.write_text("two")
         kept.kept("other")
         kept.get("other", reading(note))  # this drains the kernel's queue while our scan is running
@@ -82,10 +86,10 @@ def test_a_change_during_the_scan_is_not_taken_for_seen(make_cache, note):
 
 
 def test_a_file_that_changed_between_its_reading_and_its_stat_check_is_not_kept(make_cache, note):
-    def scan(watch):
+    def scan(disk):
         value = note.read_text()  # as Git reads its configuration before Pickup learns the file's name
         note.write_text("two")
-        watch.file(str(note))
+        disk.git_reads_file(str(note))
         return value
 
     kept = make_cache()
@@ -94,7 +98,7 @@ def test_a_file_that_changed_between_its_reading_and_its_stat_check_is_not_kept(
 
 def test_a_stat_check_notices_what_raises_no_event(make_cache, note):
     kept = make_cache()
-    kept.get("a", lambda watch: watch.file(str(note)) or "value")
+    kept.get("a", lambda disk: disk.git_reads_file(str(note)) or "value")
     assert kept.kept("a") == "value"
     note.write_text("two")
     assert kept.kept("a") is None
@@ -108,7 +112,7 @@ def test_what_the_policy_refuses_is_not_kept(make_cache, note):
 @pytest.mark.parametrize("cause", ["an event", "distrust", "never kept"])
 def test_a_value_holds_no_longer_than_the_one_it_builds_on(make_cache, note, cause):
     inner, outer = make_cache(may_keep=lambda value: cause != "never kept"), make_cache()
-    outer.get("a", lambda watch: inner.get("b", reading(note), outer=watch).upper())
+    outer.get("a", lambda disk: inner.get("b", reading(note), outer=disk).upper())
     assert outer.kept("a") == (None if cause == "never kept" else "ONE")
     if cause == "an event":
         note.write_text("two")
@@ -170,7 +174,7 @@ def test_waiters_share_a_scan_only_if_it_has_every_change_they_must_see(
 
 
 def test_without_inotify_waiters_share_only_a_scan_that_began_after_they_came(note):
-    kept, scan = ScanCache(None, 30, Policy(lambda value: 1)), HeldScan(note)
+    kept, scan = ScanCache(DISK, None, 30, Policy(lambda value: 1)), HeldScan(note)
     with ThreadPoolExecutor(4) as pool:
         pool.submit(kept.get, "a", scan)
         assert scan.has_read.wait(30)
@@ -238,7 +242,7 @@ def test_a_kept_value_is_answered_while_its_queue_is_full(make_cache, note, monk
 def test_each_value_is_measured(make_cache, note):
     kept = make_cache(size_of=lambda value: cache._KEPT_BYTES if value == "large" else 1)
     for key in ("small", "large"):
-        kept.get(key, lambda watch, key=key: key)
+        kept.get(key, lambda disk, key=key: key)
     assert (kept.kept("small"), kept.kept("large")) == (None, "large")
 
 
@@ -269,9 +273,9 @@ def test_a_key_is_evicted_only_when_its_last_user_has_left(make_cache, note, mon
 def test_what_cannot_be_watched_gives_up_its_watches_and_is_not_tried_again_soon(
     make_cache, folders, monkeypatch
 ):
-    def scan(watch):
+    def scan(disk):
         for folder in folders:
-            watch.folder(folder)
+            disk.git_reads_folder(folder)
         return "value"
 
     kept = make_cache()

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from handoff_pickup import limits
-from handoff_pickup.disk.watches import plan_rechecks
+from handoff_pickup.disk.recorder import plan_rechecks
 from tests.builder import tick
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux only")

@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 from handoff_pickup import limits
-from handoff_pickup.disk.watches import Recorder, Scope, Watches
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.recorder import Recorder, Watches
+from handoff_pickup.disk.watches import Scope
 from tests.builder import Workspace
 
 
@@ -40,10 +43,12 @@ def test_a_change_before_the_scan_does_not_end_its_proof(record, root, ends_proo
 
 
 @pytest.mark.parametrize("folder", ["", "a", "a/deep", "c"])
-def test_all_below_watches_each_level(record, root, folders, ends_proof, folder):
+def test_a_folder_that_git_reads_with_all_below_is_watched_on_each_level(
+    record, root, folders, ends_proof, folder
+):
     (root / "a/deep").mkdir()
     recorder = record()
-    recorder.all_below(str(root))
+    Disk(Mount("/"), recorder=recorder).git_reads_folder(str(root), and_below=True)
     assert ends_proof(recorder, root / folder)
 
 
@@ -154,7 +159,7 @@ def test_a_scan_and_each_use_of_its_proof_keep_the_scope_from_being_idle(record)
         ("mv top/deep real; ln -s real link; ln -s ../link top/deep", "cp -a real other; ln -sfn other link"),
     ],
 )
-@pytest.mark.parametrize("how", ["folder", "names_in"])
+@pytest.mark.parametrize("how", ["folder", "listing"])
 @pytest.mark.parametrize("is_anchored", [True, False])
 def test_a_file_in_a_watched_folder_is_never_changed_unnoticed(
     kernel, record, root, before, change, how, is_anchored

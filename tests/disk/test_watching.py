@@ -231,3 +231,22 @@ def test_a_recorded_file_is_still_watched_after_it_became_ignored(shop, ask):
     assert [ask()["drift"]["status"] for _ in range(2)] == ["consistent"] * 2
     shop.write("data/notes.txt", "edited")
     assert ask()["drift"]["status"] == "drifted"
+
+
+@pytest.mark.parametrize(
+    ("setting", "rule"),
+    [("core.excludesFile rules", "notes.txt"), ("include.path ../rules", "[core]\nexcludesFile = .git/more")],
+)
+def test_an_edit_to_gits_settings_in_the_working_tree_is_more_than_one_changed_file(
+    shop, client, setting, rule
+):
+    def untracked():
+        tick()
+        tick()
+        return {each["path"] for each in client.get("/v1/changes?workspace=shop&handoff=none").json["files"]}
+
+    shop.sh(f"echo notes.txt > .git/more; touch notes.txt; git config {setting}")
+    shop.write("rules", rule)
+    assert untracked() == untracked() == {"rules"}
+    shop.write("rules", "")
+    assert untracked() == {"rules", "notes.txt"}

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.workspace.transcripts import Lookup, look_up
@@ -13,7 +14,7 @@ from tests.test_redaction import GITHUB_TOKEN
 def find(root):
     def look(text, **lookup):
         (root / "log").write_text(text)
-        return look_up(str(root / "log"), Lookup(**lookup), Mount(str(root)))
+        return look_up(str(root / "log"), Lookup(**lookup), Disk(Mount(str(root))))
 
     return look
 
@@ -63,7 +64,7 @@ def test_only_a_regular_file_under_the_root_is_opened(root, recorded, code):
     os.mkfifo(root / "fifo")
     (root / "link").symlink_to(__file__)
     with pytest.raises(Problem) as caught:
-        look_up(recorded, Lookup("a"), Mount(str(root)))
+        look_up(recorded, Lookup("a"), Disk(Mount(str(root))))
     assert caught.value.code == code
 
 

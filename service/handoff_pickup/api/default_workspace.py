@@ -25,7 +25,6 @@ def explained(problem: Problem, call: Call) -> Problem:
     """The problem, with the hint first if it comes from looking for a handoff in the root."""
     if problem.code != "handoff_not_found" or not (hint := root_hint(call)):
         return problem
-    mount = call.pickup.mount
-    if resolve(build(Selection, call.inputs), mount).workspace != mount.root:
+    if resolve(build(Selection, call.inputs), call.pickup.disk).workspace != call.pickup.mount.root:
         return problem  # `handoff` or `prompt` named the workspace
     return Problem(problem.code, f"{hint['hint']} {problem.detail}", **problem.extra)

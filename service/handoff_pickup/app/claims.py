@@ -59,8 +59,8 @@ class Claims:
 
     def take(self, selection: Selection, options: Options, request: ClaimRequest) -> Claim:
         """Succeeds only if nobody holds the tree, and a fresh scan gives the state that was confirmed."""
-        target = None if selection.handoff == NO_HANDOFF else resolve(selection, self._mount)
-        folder = target.workspace if target else find_workspace(selection.workspace, self._mount)
+        target = None if selection.handoff == NO_HANDOFF else resolve(selection, self._observations.disk)
+        folder = target.workspace if target else find_workspace(selection.workspace, self._observations.disk)
         tree, workspace = self._observations.tree_of(folder), self._mount.name(folder)
         digest = digest_of([workspace, request.holder, request.state_id])
         if claim := self._claim_of_earlier_try(tree, request, digest):
@@ -152,11 +152,11 @@ class Claims:
         return first_page(claims, page.limit, name=_position_of)
 
     def _tree_even_if_deleted(self, workspace: str | None) -> str:
-        return self._observations.tree_of(self._mount.locate(workspace or "."))
+        return self._observations.tree_of(self._observations.disk.locate(workspace or "."))
 
     def _check_exists(self, workspace: str | None) -> None:
         """A name with no claims and no folder is probably misspelt, so it gets an error."""
-        find_workspace(workspace, self._mount)
+        find_workspace(workspace, self._observations.disk)
 
 
 def _check_id(claim_id: str) -> None:
@@ -213,7 +213,7 @@ class Approvals:
 
     def give(self, selection: Selection, options: Options, request: ApprovalRequest) -> Approval:
         """Succeeds only if a fresh scan, and the attempts so far, are what the person saw."""
-        seen = self._observations.observe(resolve(selection, self._observations.mount), fresh=True)
+        seen = self._observations.observe(resolve(selection, self._observations.disk), fresh=True)
         verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
         check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
         stored, attempts = replace(request, state_id=seen.state_id), verdict.dispatch_state.attempts

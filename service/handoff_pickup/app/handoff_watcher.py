@@ -12,9 +12,9 @@ from queue import SimpleQueue
 import structlog
 
 from handoff_pickup.app.observations import ObservationCache
-from handoff_pickup.disk.disk import Watch
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.feed import ChangeFeed
-from handoff_pickup.disk.files import FileVersion, signature
+from handoff_pickup.disk.files import FileVersion
 from handoff_pickup.errors import Problem
 from handoff_pickup.verdict.facts import Observation
 from handoff_pickup.workspace.places import candidates
@@ -31,7 +31,7 @@ class HandoffWatcher:
         self._observations = observations
         self._lock_file = os.path.join(state_dir, "watcher.lock")
         self._feed: ChangeFeed[str, frozenset[FileVersion]] = ChangeFeed(
-            observations.inotify, self._handoff_files
+            observations.disk, observations.inotify, self._handoff_files
         )
         self._for_new = ThreadPoolExecutor(_LOOKS_AT_ONCE, "new-handoffs")
         self._for_old = ThreadPoolExecutor(1, "old-handoffs")  # so that a new one never waits behind these
@@ -78,15 +78,14 @@ class HandoffWatcher:
             for name in {self._to_retry.get() for _ in range(self._to_retry.qsize())}:
                 self._for_old.submit(self._look_at, name, self._observations.look_once)
 
-    def _handoff_files(self, name: str, watch: Watch) -> frozenset[FileVersion]:
-        mount = self._observations.mount
-        workspace = mount.path(name)
+    def _handoff_files(self, name: str, disk: Disk) -> frozenset[FileVersion]:
+        workspace = disk.mount.path(name)
         latest = latest_of(workspace).path or ""
-        watch.file(workspace)
-        watch.route(workspace, latest)
-        others = [] if os.path.lexists(latest) else candidates(workspace, mount, watch)
-        files = (signature(os.path.join(workspace, path)) for path in (latest, *others))
-        return frozenset(file for file in files if isinstance(file, FileVersion))
+        disk.start_at(workspace)
+        others = [] if disk.exists(latest) else candidates(workspace, disk)
+        return frozenset(
+            filter(None, (disk.version(os.path.join(workspace, path)) for path in (latest, *others)))
+        )
 
     def _look_at(self, name: str, look: Callable[[Target], Observation]) -> None:
         """A look takes the record by itself, if the workspace is still as the handoff left it."""

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.digests import digest_of
 from handoff_pickup.disk.cache import grounds_being_collected
-from handoff_pickup.disk.disk import NO_WATCH
-from handoff_pickup.disk.files import FileVersion, FolderId, signature, status_of
+from handoff_pickup.disk.files import FileVersion, FolderId
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.model import Handoff
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST
@@ -69,18 +68,19 @@ class Attempts:
     def __init__(self, observations: ObservationCache, store: "Store") -> None:
         self._observations = observations
         self._mount = observations.mount
+        self._disk = observations.disk
         self._store = store
 
     def folder_of(self, tree: str) -> Folder | None:
         """Describe the tree's folder by what a move keeps. Return None if it is gone."""
         top = self._mount.path(tree)
-        if not isinstance(own := signature(top), FolderId):
+        if not isinstance(own := self._disk.signature(top), FolderId):
             return None
         stamps = set()
         for folder in (top, os.path.join(top, ".git")):
             with suppress(OSError):
-                for name in sorted(os.listdir(folder))[:_STAMPS_PER_FOLDER]:
-                    if entry := status_of(os.path.join(folder, name)):
+                for name in sorted(each.name for each in self._disk.entries(folder))[:_STAMPS_PER_FOLDER]:
+                    if entry := self._disk.status(os.path.join(folder, name)):
                         stamps.add(f"{entry.st_ino}:{entry.st_ctime_ns}")
         return Folder(str(own.inode), frozenset(stamps))
 
@@ -134,8 +134,8 @@ class Attempts:
 
     def left_by(self, claim: Claim, tree: str) -> list[HandoffDigests] | None:
         """Read the handoffs that have changed since the claim was taken. Return None if the tree is gone."""
-        workspace = self._mount.find(_moved(claim.workspace, claim.tree, tree))
-        if not workspace or not os.path.isdir(workspace):
+        workspace = self._disk.find(_moved(claim.workspace, claim.tree, tree))
+        if not workspace or not self._disk.is_folder(workspace):
             return None
         found = self._store.attempts.files_found_by(claim)
         files = self._handoff_files(workspace, found)
@@ -150,10 +150,10 @@ class Attempts:
         return left
 
     def _handoff_files(self, workspace: str, also: Iterable[str]) -> dict[str, FileVersion]:
-        paths = {f"{HANDOFF_FOLDER}/{LATEST}", *also, *candidates(workspace, self._mount, NO_WATCH)}
+        paths = {f"{HANDOFF_FOLDER}/{LATEST}", *also, *candidates(workspace, self._disk)}
         with suppress(Problem):
-            paths |= {f"{HANDOFF_FOLDER}/{name}" for name in snapshot_files(workspace, self._mount, NO_WATCH)}
-        files = {path: signature(os.path.join(workspace, path)) for path in paths}
+            paths |= {f"{HANDOFF_FOLDER}/{name}" for name in snapshot_files(workspace, self._disk)}
+        files = {path: self._disk.signature(os.path.join(workspace, path)) for path in paths}
         return {path: file for path, file in files.items() if isinstance(file, FileVersion)}
 
 

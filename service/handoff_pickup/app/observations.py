@@ -1,6 +1,5 @@
 """Observe workspaces for the use cases, with their records, and keep what is still true."""
 
-import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -11,12 +10,12 @@ from handoff_pickup import limits
 from handoff_pickup.app.workspace_lists import WorkspaceLists
 from handoff_pickup.digests import digest_of
 from handoff_pickup.disk.cache import Policy, ScanCache, open_inotify
-from handoff_pickup.disk.disk import NO_WATCH, Watch
-from handoff_pickup.disk.files import FileVersion, signature
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.files import FileVersion
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import HostSettings, find_top
-from handoff_pickup.git.index import IndexCopies
+from handoff_pickup.git.index_copies import IndexCopies
 from handoff_pickup.git.runner import GitRunner
 from handoff_pickup.git.scan import Scan, Scanner, ignored_files, updated_scan
 from handoff_pickup.handoff.model import Handoff, Mention, Validation
@@ -37,7 +36,7 @@ from handoff_pickup.workspace.changes import Changes, read_changes
 from handoff_pickup.workspace.document import Document, DocumentReader
 from handoff_pickup.workspace.finding import choose
 from handoff_pickup.workspace.observe import Look, tree_name
-from handoff_pickup.workspace.parsed import KeptParses, size_of_handoff
+from handoff_pickup.workspace.parsed import size_of_handoff
 from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
 
 if TYPE_CHECKING:
@@ -78,22 +77,22 @@ class ObservationCache:
         self._records = records
         self._uses_records = settings.records
         self.mount = Mount(settings.root, settings.host_root, confined, handoff_globs=settings.handoff_globs)
-        self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
-        self._scanner = Scanner(
-            self.runner,
-            replace(self.mount, confined=False) if git_may_leave_root else self.mount,
-            IndexCopies(settings.state_dir),
-            HostSettings.of(settings),
+        self.disk = Disk(self.mount)
+        self._disk_for_git = replace(
+            self.disk, mount=replace(self.mount, confined=confined and not git_may_leave_root)
         )
-        self._parse = KeptParses().parse
+        self.runner = GitRunner(settings.git_timeout_seconds, meters.git_finished)
+        self._scanner = Scanner(self.runner, IndexCopies(settings.state_dir), HostSettings.of(settings))
         self.inotify = open_inotify() if settings.watch else None
         wait_seconds = 2 * settings.git_timeout_seconds + 5
         self._scans: ScanCache[str, Scan | CheckFailure] = ScanCache(
+            self._disk_for_git,
             self.inotify,
             wait_seconds,
             Policy(_size_of_scan, _may_keep_scan, update=updated_scan, ignored_files=ignored_files),
         )
         self._observations: ScanCache[Target, Observation] = ScanCache(
+            self.disk,
             self.inotify,
             wait_seconds,
             Policy(
@@ -105,7 +104,7 @@ class ObservationCache:
                 kept_bytes=_KEPT_OBSERVATION_BYTES,
             ),
         )
-        self.workspace_lists = WorkspaceLists(settings, self.mount, self.inotify, wait_seconds)
+        self.workspace_lists = WorkspaceLists(settings, self.disk, self.inotify, wait_seconds)
         self._on_answer = meters.answered
 
     @property
@@ -130,7 +129,7 @@ class ObservationCache:
         """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
         if fresh:
             self._observations.distrust(target)
-            if top := find_top(target.workspace, NO_WATCH):
+            if top := find_top(target.workspace, self.disk):
                 self._scans.distrust(top)
 
         if target.content is not None:  # each upload would hold watches of its own, and its text as a key
@@ -141,16 +140,17 @@ class ObservationCache:
         )
 
     def look_once(
-        self, target: Target, watch: Watch = NO_WATCH, patience: float | None = None
+        self, target: Target, disk: Disk | None = None, patience: float | None = None
     ) -> Observation:
         """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
-        scan_of = partial(self._scan, outer=watch, patience=patience)
+        disk = disk or self.disk
+        scan_of = partial(self._scan, outer=disk, patience=patience)
         started = time.time()
-        look = Look(target, self.mount, self._parse, scan_of, watch)
+        look = Look(target, scan_of, disk)
         if self.is_watching and (outdated := look.outdated_scan()):
             self._scans.distrust(outdated.top)  # which also ends every look that rests on it
             if outdated.made_at < started:
-                look = Look(target, self.mount, self._parse, scan_of, watch)
+                look = Look(target, scan_of, disk)
         return observe_with_records(look, self._records) if self._uses_records else look.observation()
 
     def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:
@@ -161,7 +161,7 @@ class ObservationCache:
         """Where `auto` would choose `latest.md`, both kinds of listing share the one look."""
         workspace = self.mount.path(name)
         latest = latest_of(workspace)
-        return latest if os.path.lexists(latest.path or "") else auto_of(workspace)
+        return latest if self.disk.exists(latest.path or "") else auto_of(workspace)
 
     def prepare_row(self, target: Target) -> Observation:
         """ObservationCache ahead of any request, unless a look is kept. It is not counted as an answer."""
@@ -176,11 +176,13 @@ class ObservationCache:
         seen = self._observations.last_value(target)
         return seen.scanned_at if seen else None
 
-    def _scan(self, top: str, outer: Watch = NO_WATCH, patience: float | None = None) -> Scan | CheckFailure:
+    def _scan(
+        self, top: str, outer: Disk | None = None, patience: float | None = None
+    ) -> Scan | CheckFailure:
         return self._scans.get(top, partial(self._scanner.scan, top), outer=outer, patience=patience)
 
     def state(self, workspace: str, *, fresh: bool = False) -> State:
-        top = find_top(workspace, NO_WATCH)
+        top = find_top(workspace, self.disk)
         if top and fresh:
             self._scans.distrust(top)
         scan = self._scan(top) if top else None
@@ -188,10 +190,14 @@ class ObservationCache:
             cause = ": ".join(filter(None, [scan.cause, scan.detail]))
             raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).")
         name, git = self.mount.name(workspace), scan.state(workspace) if scan else None
-        return State(name, git, _state_id_without_handoff(workspace, name, git))
+        return State(
+            name,
+            git,
+            _state_id_without_handoff(self.disk.version(latest_of(workspace).path or ""), name, git),
+        )
 
     def changes(self, workspace: str, git: GitState | None, mentions: tuple[Mention, ...] = ()) -> Changes:
-        return read_changes(self.mount.path(workspace), git, mentions, self.mount, self._scanner)
+        return read_changes(self.mount.path(workspace), git, mentions, self._disk_for_git, self._scanner)
 
     def handoff(self, target: Target) -> Handoff:
         return self._document(target).handoff
@@ -202,23 +208,22 @@ class ObservationCache:
         return validate(document.handoff, document.around)
 
     def _document(self, target: Target) -> Document:
-        chosen = choose(target, self.mount, self._scan, NO_WATCH).target
-        return DocumentReader(target.workspace, self.mount, self._parse, self._scan, NO_WATCH).read(chosen)
+        chosen = choose(target, self._scan, self.disk).target
+        return DocumentReader(target.workspace, self._scan, self.disk).read(chosen)
 
     def tree_of(self, workspace: str) -> str:
-        return tree_name(workspace, find_top(workspace, NO_WATCH), self.mount)
+        return tree_name(workspace, find_top(workspace, self.disk), self.disk)
 
 
-def _state_id_without_handoff(workspace: str, name: str, git: GitState | None) -> str:
+def _state_id_without_handoff(latest: FileVersion | None, name: str, git: GitState | None) -> str:
     """It changes with `latest.md` too, so that a late claim fails once another first agent has handed off."""
-    latest = signature(latest_of(workspace).path or "")
     changes = git.changes if git else ()
     return digest_of(
         [
             name,
             git and (git.branch, git.head, git.operations),
             *((change.path, change.status, change.digest, change.kind) for change in changes),
-            (latest.size, latest.mtime_ns) if isinstance(latest, FileVersion) else None,
+            (latest.size, latest.mtime_ns) if latest else None,
         ]
     )[:32]
 

@@ -12,7 +12,7 @@ from handoff_pickup.app.judging import check_head, judge_now
 from handoff_pickup.app.observations import Meters, ObservationCache, State
 from handoff_pickup.app.paging import Page, PageRequest, first_page
 from handoff_pickup.app.waiting import Waiting
-from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.model import Validation
@@ -74,6 +74,7 @@ class Pickup:
             git_may_leave_root=git_may_leave_root,
         )
         self.mount = self.observations.mount
+        self.disk = self.observations.disk
         self.claims = Claims(self.observations, store)
         self.approvals = Approvals(self.observations, store)
         self.waiting = Waiting(self.observations, store)
@@ -86,7 +87,7 @@ class Pickup:
 
     def verdict(self, selection: Selection, options: Options) -> Verdict:
         """Whether an agent may take over from this handoff."""
-        seen = self.observations.observe(resolve(selection, self.mount))
+        seen = self.observations.observe(resolve(selection, self.disk))
         return judge_now(seen, options, self.store, self.observations)
 
     def check(self, selection: Selection, options: Options, gate: Gate) -> Check:
@@ -96,7 +97,7 @@ class Pickup:
 
     def validate(self, selection: Selection) -> Validation:
         """Whether the handoff is well formed. Git is not asked."""
-        return self.observations.validation(resolve(selection, self.mount))
+        return self.observations.validation(resolve(selection, self.disk))
 
     def changes(self, selection: Selection, options: Options) -> UncommittedWork:
         """The verdict, with the uncommitted files and their diff."""
@@ -113,7 +114,7 @@ class Pickup:
 
     def snapshots(self, workspace: str | None, page: PageRequest) -> Page[Snapshot]:
         """Newest first."""
-        timeline = Timeline(snapshot_files(find_workspace(workspace, self.mount), self.mount, NO_WATCH))
+        timeline = Timeline(snapshot_files(find_workspace(workspace, self.disk), self.disk), self.disk)
         remaining = timeline.newest_first()
         if page.after is not None:
             last_shown = timeline.position_of_bookmark(page.after)
@@ -123,7 +124,7 @@ class Pickup:
 
     def state(self, workspace: str | None) -> State:
         """The Git state that a new handoff should record."""
-        return self.claims.for_first_agent(self.observations.state(find_workspace(workspace, self.mount)))
+        return self.claims.for_first_agent(self.observations.state(find_workspace(workspace, self.disk)))
 
     def transcript(
         self, selection: Selection, lookup: transcripts.Lookup, *, authorized: bool
@@ -131,12 +132,12 @@ class Pickup:
         """A few lines of the previous agent's transcript. Nothing is read unless the user has agreed."""
         if not authorized:
             raise Problem("transcript_not_authorized", "Ask the user, then pass `authorized: true`.")
-        handoff = self.observations.handoff(resolve(selection, self.mount))
-        return transcripts.look_up(handoff.metadata.transcript, lookup, self._transcript_mount())
+        handoff = self.observations.handoff(resolve(selection, self.disk))
+        return transcripts.look_up(handoff.metadata.transcript, lookup, self._transcript_disk())
 
-    def _transcript_mount(self) -> Mount | None:
+    def _transcript_disk(self) -> Disk | None:
         root, host_root = self.settings.transcript_root, self.settings.host_transcript_root
-        return Mount(root, host_root, setting="PICKUP_HOST_TRANSCRIPT_ROOT") if root else None
+        return Disk(Mount(root, host_root, setting="PICKUP_HOST_TRANSCRIPT_ROOT")) if root else None
 
     def start_background_work(self) -> None:
         """For a server's worker."""

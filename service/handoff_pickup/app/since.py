@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from handoff_pickup.app.judging import judge_now
 from handoff_pickup.app.pickup import Check, Pickup
-from handoff_pickup.disk.disk import NO_WATCH
 from handoff_pickup.errors import Problem
 from handoff_pickup.git import history as git
 from handoff_pickup.git.checkout import Checkout, HostSettings, find_top, open_checkout
@@ -46,7 +45,7 @@ class BaseUnusable(Problem):
 def check_since(
     pickup: Pickup, workspace: str | None, since: Since, options: Options, gate: Gate
 ) -> BranchCheck:
-    folder = find_workspace(workspace, pickup.mount)
+    folder = find_workspace(workspace, pickup.disk)
     try:
         commits = _commits_since(pickup, folder, since.ref)
         paths = [path for path in commits.written_files() if _is_handoff(path, pickup)]
@@ -92,12 +91,10 @@ class _Commits:
 
 
 def _commits_since(pickup: Pickup, workspace: str, ref: str) -> _Commits:
-    top = find_top(workspace, NO_WATCH)
+    top = find_top(workspace, pickup.disk)
     if top is None:
         raise Problem("git_unreadable", "The workspace is not in a Git repository, so it has no commits.")
-    checkout = open_checkout(
-        top, pickup.observations.runner, pickup.mount, HostSettings.of(pickup.settings), NO_WATCH
-    )
+    checkout = open_checkout(top, pickup.observations.runner, HostSettings.of(pickup.settings), pickup.disk)
     base, head = _required_commit(checkout, ref), _required_commit(checkout, "HEAD")
     if git.is_history_cut(checkout, base, head):
         raise BaseUnusable(
@@ -151,7 +148,7 @@ def _of_other_branches(pickup: Pickup, workspace: str, paths: list[str], options
 
 def _newest(paths: list[str], commits: _Commits, pickup: Pickup) -> str:
     """Snapshots go by their own dates. The newest of them and all other files go by their last commit."""
-    in_order = [f"{HANDOFF_FOLDER}/{each.name}" for each in list_snapshots(commits.workspace, pickup.mount)]
+    in_order = [f"{HANDOFF_FOLDER}/{each.name}" for each in list_snapshots(commits.workspace, pickup.disk)]
     snapshots = [path for path in in_order if path in paths]
     contenders = [path for path in paths if path not in snapshots[1:]]
     last = commits.last_committed(contenders) or contenders

@@ -16,8 +16,7 @@ import structlog
 from handoff_pickup import limits
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.disk.cache import WaitDependencies, collecting_grounds
-from handoff_pickup.disk.files import signature
-from handoff_pickup.disk.watches import SignatureOf
+from handoff_pickup.disk.files import SignatureOf, signature
 from handoff_pickup.errors import Problem
 from handoff_pickup.store.model import NO_ACTIVITY, Activity
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from handoff_pickup import limits
 from handoff_pickup.disk.cache import Policy, ScanCache
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.settings import Settings
 from handoff_pickup.workspace.discovery import Workspaces, discover, discover_with_auto
 from handoff_pickup.workspace.places import place_table
@@ -22,11 +22,12 @@ class WorkspaceLists:
     """Like a fleet's rows, a list may be older than a single verdict's scan, while no event has ended it."""
 
     def __init__(
-        self, settings: Settings, mount: Mount, inotify: "Inotify | None", wait_seconds: float
+        self, settings: Settings, disk: Disk, inotify: "Inotify | None", wait_seconds: float
     ) -> None:
-        self._discover = partial(discover, mount, settings.discovery_depth)
-        self._discover_with_auto = partial(discover_with_auto, mount, settings.discovery_depth)
+        self._discover = partial(discover, depth=settings.discovery_depth)
+        self._discover_with_auto = partial(discover_with_auto, depth=settings.discovery_depth)
         self._with_folder: ScanCache[None, tuple[str, ...]] = ScanCache(
+            disk,
             inotify,
             wait_seconds,
             Policy(
@@ -38,6 +39,7 @@ class WorkspaceLists:
         # This list changes when a handoff's file comes or goes, so it needs an inotify instance of its own.
         self._own_inotify = _open_inotify(settings.handoff_globs) if inotify else None
         self._found: ScanCache[None, Workspaces] = ScanCache(
+            disk,
             self._own_inotify,
             wait_seconds,
             Policy(

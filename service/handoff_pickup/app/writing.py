@@ -7,11 +7,11 @@ from datetime import datetime
 from functools import cache, partial
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import HostSettings, find_top
-from handoff_pickup.git.index import IndexCopies
+from handoff_pickup.git.index_copies import IndexCopies
 from handoff_pickup.git.runner import GitFailure, GitRunner
 from handoff_pickup.git.scan import Scanner
 from handoff_pickup.handoff.draft import Draft, NotWritten, read_draft, task_name
@@ -23,7 +23,6 @@ from handoff_pickup.redaction import MARK, redact
 from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.facts import CheckFailure
 from handoff_pickup.workspace.observe import Look
-from handoff_pickup.workspace.parsed import KeptParses
 from handoff_pickup.workspace.record_file import RecordFile, record_bytes
 from handoff_pickup.workspace.resolve import Target
 from handoff_pickup.workspace.saving import (
@@ -85,11 +84,11 @@ class _Writer:
     def __init__(self, workspace: str, settings: Settings) -> None:
         self._workspace = workspace
         self._settings = settings
-        self._mount = Mount(workspace, confined=False)
+        self._disk = Disk(Mount(workspace, confined=False))
         runner = GitRunner(settings.git_timeout_seconds, lambda seconds: None)
-        scanner = Scanner(runner, self._mount, IndexCopies(None), HostSettings.of(settings))
-        self._scan_of = cache(partial(scanner.scan, watch=NO_WATCH))
-        self._top = find_top(workspace, NO_WATCH)
+        scanner = Scanner(runner, IndexCopies(None), HostSettings.of(settings))
+        self._scan_of = cache(partial(scanner.scan, disk=self._disk))
+        self._top = find_top(workspace, self._disk)
         self._warnings: list[str] = []
 
     def write(self, task: str, draft: Draft, stated: dict[str, str]) -> Written:
@@ -123,13 +122,13 @@ class _Writer:
         if self._top is None or not self._settings.records:
             return None
         target = Target(self._workspace, "content", content=text)
-        look = Look(target, self._mount, KeptParses().parse, self._scan_of, NO_WATCH)
+        look = Look(target, self._scan_of, self._disk)
         try:
             record = look.record_of(look.observation(), written_ns)
         except GitFailure:
             record = None
         data = record_bytes(record, text) if record else None
-        if data and RecordFile(look.handoff, self._workspace, self._top, self._mount).parse(data):
+        if data and RecordFile(look.handoff, self._workspace, self._top, self._disk).parse(data):
             return data
         self._warnings.append(
             "The handoff has no record, so later changes are found less exactly. A record needs at most "
@@ -139,7 +138,7 @@ class _Writer:
         return None
 
     def _next_snapshot(self, task: str) -> NextSnapshot:
-        snapshot = next_snapshot(task, datetime.now().astimezone(), self._workspace, self._mount)
+        snapshot = next_snapshot(task, datetime.now().astimezone(), self._workspace, self._disk)
         if snapshot.follows_future:
             self._warnings.append(
                 f"{snapshot.follows_future} is dated in the future. To be the newest, "

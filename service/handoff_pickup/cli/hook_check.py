@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from handoff_pickup.cli.hook_place import Place
-from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import find_top
@@ -55,16 +55,16 @@ def _check(folder: str, settings: Settings) -> Announcement | None:
 
 def _nearest_workspace(start: str, settings: Settings) -> str | None:
     """From `start` up to the top of its working tree."""
-    top = find_top(start, NO_WATCH) or start
-    mount = Mount(top, confined=False, handoff_globs=settings.handoff_globs)
+    disk = Disk(Mount(start, confined=False, handoff_globs=settings.handoff_globs))
+    top = find_top(start, disk) or start
     nearest: str | None = None
     its_handoffs: set[str] = set()
     for folder in (each for each in ancestors(start) if is_within(each, top)):
-        handoffs = {os.path.join(folder, path) for path in candidates(folder, mount, NO_WATCH)}
+        handoffs = {os.path.join(folder, path) for path in candidates(folder, disk)}
         # A folder further up wins only if it finds the same files, as it does `docs/HANDOFF.md`.
         if not its_handoffs <= handoffs:
             continue
-        if os.path.lexists(latest_of(folder).path or "") or snapshot_files(folder, mount, NO_WATCH):
+        if os.path.lexists(latest_of(folder).path or "") or snapshot_files(folder, disk):
             return folder
         if handoffs:
             nearest, its_handoffs = folder, handoffs

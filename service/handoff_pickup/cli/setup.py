@@ -16,7 +16,8 @@ from handoff_pickup.cli.hook_entry import Entry
 from handoff_pickup.cli.output import fail, safe_text
 from handoff_pickup.cli.report import FAILED
 from handoff_pickup.cli.settings_file import add_hook, remove_hook
-from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import Mount
 from handoff_pickup.git.checkout import find_top
 from handoff_pickup.pathnames import is_within
 
@@ -58,7 +59,7 @@ _AGENTS = {
 def setup(agent_name: str, project: bool, remove: bool) -> None:
     """Add `pickup hook` to a coding agent's settings."""
     agent = _AGENTS[agent_name]
-    top = (find_top(os.getcwd(), NO_WATCH) or os.getcwd()) if project else None
+    top = (find_top(os.getcwd(), Disk(Mount("/"))) or os.getcwd()) if project else None
     path = os.path.join(os.path.join(top, agent.folder) if top else _user_folder(agent), agent.file)
     entry = Entry(_hook_command(is_shared=project), agent.timeout)
     try:

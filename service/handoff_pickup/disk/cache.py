@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from cachetools import TTLCache
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import NO_WATCH, Watch
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.files import signature
-from handoff_pickup.disk.watches import ChangedFiles, Proof, Recorder, Scope, Watches
+from handoff_pickup.disk.recorder import Proof, Recorder, Watches
+from handoff_pickup.disk.watches import ChangedFiles, Scope
 from handoff_pickup.errors import Problem
 
 if TYPE_CHECKING:
@@ -115,7 +116,10 @@ class _Entry(Generic[Value]):
 
 
 class ScanCache(Generic[Key, Value]):
-    def __init__(self, inotify: "Inotify | None", wait_seconds: float, policy: Policy[Key, Value]) -> None:
+    def __init__(
+        self, disk: Disk, inotify: "Inotify | None", wait_seconds: float, policy: Policy[Key, Value]
+    ) -> None:
+        self._disk = disk
         self._inotify = inotify
         self._wait_seconds = wait_seconds
         self._policy = policy
@@ -157,15 +161,15 @@ class ScanCache(Generic[Key, Value]):
     def get(
         self,
         key: Key,
-        scan: Callable[[Watch], Value],
+        scan: Callable[[Disk], Value],
         *,
-        outer: Watch = NO_WATCH,
+        outer: Disk | None = None,
         patience: float | None = None,
         is_answer: bool = True,
     ) -> Value:
         """A value that includes every change finished before this call.
 
-        `outer` is the watch of a scan that builds on the value. With `patience`, another caller's scan
+        `outer` is the disk of a reading that builds on the value. With `patience`, another caller's scan
         that has already run for that many seconds is not waited for. Work in the background is no answer,
         and the policy is not told of it.
         """
@@ -176,7 +180,8 @@ class ScanCache(Generic[Key, Value]):
                 entry = self._usable_entry(key, started_after=arrived) or self._scan(key, slot, scan)
         if is_answer:
             self._count(entry)
-        outer.rely_on(entry.proof)
+        if outer:
+            outer.rely_on(entry.proof)
         _add_to_grounds(entry.proof)
         return entry.value
 
@@ -245,13 +250,13 @@ class ScanCache(Generic[Key, Value]):
             slot.busy_since = None
             slot.scan_lock.release()
 
-    def _scan(self, key: Key, slot: _Slot, scan: Callable[[Watch], Value]) -> _Entry[Value]:
+    def _scan(self, key: Key, slot: _Slot, scan: Callable[[Disk], Value]) -> _Entry[Value]:
         started = time.monotonic()
         if self._inotify and started >= slot.unwatchable_until:
             value, proof = self._updated(self._inotify, key) or self._watched_scan(self._inotify, slot, scan)
             slot.watches.scope.ignored_files = self._policy.ignored_files(value)
         else:
-            value, proof = scan(NO_WATCH), None
+            value, proof = scan(self._disk), None
         entry = _Entry(value, started, proof if self._policy.may_keep(value) else None)
         with self._lock:
             self._entries[key] = entry
@@ -278,11 +283,11 @@ class ScanCache(Generic[Key, Value]):
         return value, replace(proof, generation=start.generation, changed_files=changed_later)
 
     def _watched_scan(
-        self, inotify: "Inotify", slot: _Slot, scan: Callable[[Watch], Value]
+        self, inotify: "Inotify", slot: _Slot, scan: Callable[[Disk], Value]
     ) -> tuple[Value, Proof | None]:
         recorder = Recorder(inotify, slot.watches, lists_changes=self._policy.update is not None)
         try:
-            return scan(recorder), recorder.proof()
+            return scan(replace(self._disk, recorder=recorder)), recorder.proof()
         finally:
             if recorder.is_unwatchable:
                 inotify.release(slot.watches.scope)

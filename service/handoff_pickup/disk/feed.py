@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from handoff_pickup.disk.disk import NO_WATCH, Watch
-from handoff_pickup.disk.watches import Proof, Recorder, Scope, Watches
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.recorder import Proof, Recorder, Watches
+from handoff_pickup.disk.watches import Scope
 
 if TYPE_CHECKING:
     from handoff_pickup.disk.inotify import Inotify
@@ -27,7 +28,8 @@ class _Followed(Generic[Value]):
 class ChangeFeed(Generic[Key, Value]):
     """For one thread. What cannot be watched is read on every call."""
 
-    def __init__(self, inotify: "Inotify | None", read: Callable[[Key, Watch], Value]) -> None:
+    def __init__(self, disk: Disk, inotify: "Inotify | None", read: Callable[[Key, Disk], Value]) -> None:
+        self._disk = disk
         self._inotify = inotify
         self._read = read
         self._followed: dict[Key, _Followed[Value]] = {}
@@ -50,9 +52,9 @@ class ChangeFeed(Generic[Key, Value]):
 
     def _read_again(self, key: Key, followed: _Followed[Value]) -> Value:
         if self._inotify is None:
-            return self._read(key, NO_WATCH)
+            return self._read(key, self._disk)
         recorder = Recorder(self._inotify, followed.watches)
-        value = self._read(key, recorder)
+        value = self._read(key, replace(self._disk, recorder=recorder))
         followed.proof = recorder.proof()
         return value
 

@@ -15,6 +15,7 @@ from inotify_simple import Event, INotify, flags
 
 from handoff_pickup.disk.files import has_one_name, signature
 from handoff_pickup.disk.watches import ChangedFiles, Scope, Unwatchable, WatchedFolder
+from handoff_pickup.pathnames import is_file_name
 
 # The kernel queues an event before the write returns. So whoever drains the queue first sees every
 # finished change, provided that draining and counting happen under one lock.
@@ -102,6 +103,8 @@ class Inotify:
 
     def add(self, scope: Scope, folder: str) -> WatchedFolder | None:
         """None if there is no folder to watch. Raises Unwatchable."""
+        if not is_file_name(folder):
+            return None
         if self._is_remote(folder):
             raise Unwatchable
         with self._lock:

@@ -1,14 +1,10 @@
-"""Turns paths from outside (requests, prompts, handoffs, `.git` files) into paths inside the root."""
+"""Describe the root that Pickup may read, and the names that users give to paths in it."""
 
 import os
-import re
 from dataclasses import dataclass
 
-from handoff_pickup.disk.files import real
 from handoff_pickup.errors import Problem
 from handoff_pickup.pathnames import below, is_absolute, is_windows_path, is_within
-
-_SHOWN_BYTE = re.compile(r"\\x([0-9a-f]{2})")
 
 
 @dataclass(frozen=True)
@@ -23,42 +19,25 @@ class Mount:
         return not self.confined or is_within(path, self.root)
 
     def name(self, path: str) -> str:
-        """How users see a real path: relative to the root, which is `.`."""
+        """Spell a real path as users see it: relative to the root, which is `.`."""
         if not is_within(path, self.root):
             return path
         return path.removeprefix(self.root).lstrip("/") or "."
 
     def path(self, name: str) -> str:
-        """The reverse of `name`. It checks nothing."""
+        """Reverse `name`, without any check."""
         return self.root if name == "." else os.path.join(self.root, name)
 
-    def find(self, path: str, base: str | None = None) -> str | None:
-        """Return the real path that `path` means here, or None if that is outside the root.
-
-        A name may be spelt as an answer shows it, with each byte that is not UTF-8 or not printable in hex.
-        """
-        found = self._find_as_spelt(path, base)
-        if "\\x" not in path or (found and os.path.lexists(found)):
-            return found
-        return self._find_as_spelt(
-            _SHOWN_BYTE.sub(lambda byte: os.fsdecode(bytes.fromhex(byte[1])), path), base
-        )
-
-    def _find_as_spelt(self, path: str, base: str | None) -> str | None:
+    def on_this_machine(self, path: str, base: str | None) -> str | None:
+        """Make a path absolute, and map it if it is the host's. Return None for any other Windows path."""
         if self.host_root and is_absolute(path) and (inner := below(path, self.host_root)) is not None:
-            path = os.path.join(self.root, inner)
-        elif is_windows_path(path):
-            return None
-        resolved = real(os.path.join(base or self.root, path))
-        return resolved if resolved and self.allows(resolved) else None
+            return os.path.join(self.root, inner)
+        return None if is_windows_path(path) else os.path.join(base or self.root, path)
 
-    def locate(self, path: str, base: str | None = None) -> str:
-        """Like `find`, but a path outside the root is an error."""
-        if found := self.find(path, base):
-            return found
+    def outside_root(self, path: str) -> Problem:
         unmapped = is_absolute(path) and not self.host_root
         hint = f" If it is a path on the host, set {self.setting}." if unmapped else ""
-        raise Problem("outside_root", f"`{path[:300]}` leads outside the root.{hint}")
+        return Problem("outside_root", f"`{path[:300]}` leads outside the root.{hint}")
 
 
 def unreadable(path: str) -> Problem:

@@ -5,11 +5,10 @@ import re
 import tempfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
-from handoff_pickup.disk.disk import NO_WATCH, Watch
-from handoff_pickup.disk.files import open_regular, read_small, real, status_of
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.runner import GitFailure, GitRunner, Output, too_old
 from handoff_pickup.pathnames import ancestors
 from handoff_pickup.settings import Settings
@@ -21,86 +20,80 @@ _MUST_BE_READABLE = ("index", "config", "HEAD", "objects")
 _MOST_ALTERNATES = 20
 
 
-class Boundary(Protocol):
-    """Where Pickup may read."""
-
-    def allows(self, path: str) -> bool: ...
-
-    def find(self, path: str, base: str | None = None) -> str | None: ...
-
-
 @dataclass(frozen=True)
 class GitFolders:
     git_dir: str  # this working tree's own: HEAD and the index
     common_dir: str  # shared by the linked worktrees: refs, configuration and objects
     alternates: tuple[str, ...]  # object folders that it borrows from other repositories
+    # For the files in these folders and in the working tree. It notes nothing, since a scan watches them all.
+    disk: Disk = field(compare=False)
 
     @property
     def objects(self) -> str:
         return os.path.join(self.common_dir, "objects")
 
-
-def find_top(workspace: str, watch: Watch) -> str | None:
-    """The top of the working tree that holds the workspace, or None outside Git."""
-    for folder in ancestors(workspace):
-        marker = os.path.join(folder, ".git")
-        watch.file(marker)
-        if os.path.lexists(marker):
-            return folder
-    return None
+    @property
+    def shallow_file(self) -> str:
+        """Return the path of the file that lists where a shallow clone's history ends."""
+        return os.path.join(self.common_dir, "shallow")
 
 
-def find_folders(top: str, boundary: Boundary, watch: Watch) -> GitFolders:
-    if not boundary.allows(top):
+def find_top(workspace: str, disk: Disk) -> str | None:
+    """Find the top of the working tree that holds the workspace. Return None outside Git."""
+    return next((each for each in ancestors(workspace) if disk.exists(os.path.join(each, ".git"))), None)
+
+
+def find_folders(top: str, disk: Disk) -> GitFolders:
+    if not disk.mount.allows(top):
         raise GitFailure("outside_root")
-    watch.file(top)
-    watch.folder(top)
-    git_dir = _git_dir(top, boundary)
-    watch.file(git_dir)
-    watch.folder(git_dir)
-    pointer = read_small(os.path.join(git_dir, "commondir"))
-    common_dir = _inside(pointer.strip(), git_dir, boundary) if pointer else git_dir
-    watch.file(common_dir)
+    disk.start_at(top)
+    disk.git_reads_folder(top)
+    git_dir = _git_dir(top, disk)
+    disk.start_at(git_dir)
+    pointer = disk.read_small(os.path.join(git_dir, "commondir"))
+    common_dir = _inside(pointer.strip(), git_dir, disk) if pointer else git_dir
+    disk.start_at(common_dir)
     for folder in {git_dir, common_dir}:
         for name in (".", "info", "reftable", "refs"):
-            watch.folder(os.path.join(folder, name))
+            disk.git_reads_folder(os.path.join(folder, name))
         for name in _GIT_FILES:
-            _check_git_file(folder, name, boundary)
-    watch.all_below(os.path.join(common_dir, "refs/heads"))
-    return GitFolders(git_dir, common_dir, _alternates(os.path.join(common_dir, "objects"), boundary, watch))
+            _check_git_file(folder, name, disk)
+    disk.git_reads_folder(os.path.join(common_dir, "refs/heads"), and_below=True)
+    alternates = _alternates(os.path.join(common_dir, "objects"), disk)
+    return GitFolders(git_dir, common_dir, alternates, disk.unwatched)
 
 
-def share_a_repository(first: str, second: str, boundary: Boundary) -> bool:
-    """True for two folders of one working tree, or of two linked worktrees."""
-    first_top, second_top = find_top(first, NO_WATCH), find_top(second, NO_WATCH)
+def share_a_repository(first: str, second: str, disk: Disk) -> bool:
+    """Tell whether two folders lie in one working tree, or in two linked worktrees."""
+    first_top, second_top = find_top(first, disk), find_top(second, disk)
     if not first_top or not second_top:
         return False
     try:
-        common_dirs = {find_folders(top, boundary, NO_WATCH).common_dir for top in (first_top, second_top)}
+        common_dirs = {find_folders(top, disk).common_dir for top in (first_top, second_top)}
     except GitFailure:
         return False
     return len(common_dirs) == 1
 
 
-def watch_commit(folders: GitFolders, commit: str, watch: Watch) -> None:
-    """Watches the files of a commit and of its tree, without which `git status` fails.
+def note_commit(folders: GitFolders, commit: str, disk: Disk) -> None:
+    """Note the files of a commit and of its tree, without which `git status` fails.
 
     Packs are watched as a folder. Loose objects lie in 256 folders, which are too many to watch in
     every repository.
     """
     for objects in (folders.objects, *folders.alternates):
-        watch.file(loose_path(objects, commit))
-        if tree := _tree_of_loose_commit(loose_path(objects, commit)):
-            watch.file(loose_path(objects, tree))
+        disk.git_reads_file(loose_path(objects, commit))
+        if tree := _tree_of_loose_commit(loose_path(objects, commit), folders.disk):
+            disk.git_reads_file(loose_path(objects, tree))
 
 
 def loose_path(objects: str, name: str) -> str:
     return os.path.join(objects, name[:2], name[2:])
 
 
-def _tree_of_loose_commit(path: str) -> str | None:
+def _tree_of_loose_commit(path: str, disk: Disk) -> str | None:
     try:
-        with open_regular(path) as file:
+        with disk.open(path) as file:
             start = zlib.decompressobj().decompress(file.read(4096), 128)
     except (OSError, zlib.error):
         return None
@@ -108,50 +101,46 @@ def _tree_of_loose_commit(path: str) -> str | None:
     return match[1].decode() if match else None
 
 
-def _inside(path: str, base: str, boundary: Boundary) -> str:
-    if found := boundary.find(path, base):
+def _inside(path: str, base: str, disk: Disk) -> str:
+    if found := disk.find(path, base):
         return found
     raise GitFailure("outside_root")
 
 
-def _git_dir(top: str, boundary: Boundary) -> str:
-    dot_git = _inside(".git", top, boundary)
-    if os.path.isdir(dot_git):
+def _git_dir(top: str, disk: Disk) -> str:
+    dot_git = _inside(".git", top, disk)
+    if disk.is_folder(dot_git):
         return dot_git
-    pointer = read_small(dot_git) or ""
+    pointer = disk.read_small(dot_git) or ""
     if not pointer.startswith("gitdir:"):
         raise GitFailure("broken", ".git is neither a folder nor a readable pointer to one")
-    return _inside(pointer.removeprefix("gitdir:").strip(), top, boundary)
+    return _inside(pointer.removeprefix("gitdir:").strip(), top, disk)
 
 
-def _check_git_file(folder: str, name: str, boundary: Boundary) -> None:
+def _check_git_file(folder: str, name: str, disk: Disk) -> None:
     path = os.path.join(folder, name)
     try:
-        if status_of(path) is None:
+        if disk.status(path) is None:
             return
     except PermissionError:
         raise GitFailure("unreadable_files", ".git") from None
-    if os.path.islink(path) and not boundary.allows(real(path) or "/"):
+    if disk.is_link(path) and not disk.mount.allows(disk.real(path) or "/"):
         raise GitFailure("outside_root")
-    if name in _MUST_BE_READABLE and not os.access(path, os.R_OK):
+    if name in _MUST_BE_READABLE and not disk.permits(path, os.R_OK):
         raise GitFailure("unreadable_files", f".git/{name}")
 
 
-def _alternates(objects: str, boundary: Boundary, watch: Watch) -> tuple[str, ...]:
+def _alternates(objects: str, disk: Disk) -> tuple[str, ...]:
     """Git would follow these anywhere, and cannot follow a host path."""
     folders = [objects]
     for folder in folders:  # the list grows as alternates name further alternates
-        watch.file(folder)
+        disk.start_at(folder)
         for name in (".", "info", "pack"):
-            watch.folder(os.path.join(folder, name))
-        for line in (read_small(os.path.join(folder, "info/alternates")) or "").splitlines():
+            disk.git_reads_folder(os.path.join(folder, name))
+        for line in (disk.read_small(os.path.join(folder, "info/alternates")) or "").splitlines():
             if line.startswith('"') or len(folders) > _MOST_ALTERNATES:
                 raise GitFailure("outside_root")
-            if (
-                line
-                and not line.startswith("#")
-                and (found := _inside(line, folder, boundary)) not in folders
-            ):
+            if line and not line.startswith("#") and (found := _inside(line, folder, disk)) not in folders:
                 folders.append(found)
     return tuple(folders[1:])
 
@@ -236,39 +225,37 @@ def _install_prefix(runner: GitRunner) -> str:
     return os.path.join(runner.run("/", question, {}, {}).text, "")
 
 
-def overrides_for(
-    config: Config, top: str, boundary: Boundary, host: HostSettings, watch: Watch
-) -> dict[str, str]:
+def overrides_for(config: Config, top: str, host: HostSettings, disk: Disk) -> dict[str, str]:
     overrides = _programs_switched_off(config)
     for key, default_name in _DEFAULT_FILE_NAMES.items():
         hosts = host.excludes if key == EXCLUDES_FILE else None
         default = hosts or _user_file(default_name)
-        own = _own_rule_file(config.own[key], default, top, boundary, watch) if key in config.own else None
+        own = _own_rule_file(config.own[key], default, top, disk) if key in config.own else None
         operators = hosts or config.operators.get(key, default)
-        overrides[key] = own or _operators_rule_file(operators, default, top, watch)
-        watch.file(overrides[key])
+        overrides[key] = own or _operators_rule_file(operators, default, top, disk)
+        disk.git_reads_file(overrides[key])
     if host.autocrlf and AUTOCRLF not in config.own:
         overrides[AUTOCRLF] = host.autocrlf
     return overrides
 
 
-def _own_rule_file(setting: str, default: str, top: str, boundary: Boundary, watch: Watch) -> str | None:
+def _own_rule_file(setting: str, default: str, top: str, disk: Disk) -> str | None:
     """None if it lies outside the root, where a repository may not make Pickup read."""
     if setting in ("", os.devnull):
         return os.devnull
-    path = boundary.find(os.path.expanduser(setting.removeprefix(_OPTIONAL)), top)
-    return path and _unless_optional_and_missing(setting, path, default, watch)
+    path = disk.find(os.path.expanduser(setting.removeprefix(_OPTIONAL)), top)
+    return path and _unless_optional_and_missing(setting, path, default, disk)
 
 
-def _operators_rule_file(setting: str, default: str, top: str, watch: Watch) -> str:
+def _operators_rule_file(setting: str, default: str, top: str, disk: Disk) -> str:
     path = os.path.join(top, os.path.expanduser(setting.removeprefix(_OPTIONAL) or os.devnull))
-    return _unless_optional_and_missing(setting, path, default, watch)
+    return _unless_optional_and_missing(setting, path, default, disk)
 
 
-def _unless_optional_and_missing(setting: str, path: str, default: str, watch: Watch) -> str:
+def _unless_optional_and_missing(setting: str, path: str, default: str, disk: Disk) -> str:
     """`git status` then takes its default file, and not the value of an earlier configuration file."""
-    watch.file(path)
-    return default if setting.startswith(_OPTIONAL) and not os.path.exists(path) else path
+    disk.git_reads_file(path)
+    return default if setting.startswith(_OPTIONAL) and disk.signature(path) is None else path
 
 
 def _programs_switched_off(config: Config) -> dict[str, str]:
@@ -296,6 +283,11 @@ class Checkout:
     config: dict[str, str]
     overrides: dict[str, str]
     is_sparse: bool
+    config_files: frozenset[str]
+
+    @property
+    def disk(self) -> Disk:
+        return self.folders.disk
 
     @property
     def ignore_files(self) -> tuple[str, ...]:
@@ -330,20 +322,17 @@ class Checkout:
         return self.git(*arguments, "-z", "--stdin", index=no_index, stdin=stdin, may_fail=True)
 
 
-def open_checkout(
-    top: str, runner: GitRunner, boundary: Boundary, host: HostSettings, watch: Watch
-) -> Checkout:
-    folders = find_folders(top, boundary, watch)
+def open_checkout(top: str, runner: GitRunner, host: HostSettings, disk: Disk) -> Checkout:
+    folders = find_folders(top, disk)
     config = read_config(runner, top, _location(top, folders))
     for source in config.sources:
-        watch.file(source)
+        disk.git_reads_file(source)
     if "://" in config.own.get("extensions.refstorage", ""):  # such as reftable:///elsewhere
         raise GitFailure("refs_elsewhere")
-    overrides = overrides_for(config, top, boundary, host, watch)
-    has_patterns = os.path.exists(os.path.join(folders.git_dir, "info/sparse-checkout"))
-    return Checkout(
-        runner, top, folders, config.values, overrides, has_patterns or "index.sparse" in config.values
-    )
+    overrides = overrides_for(config, top, host, disk)
+    has_patterns = disk.exists(os.path.join(folders.git_dir, "info/sparse-checkout"))
+    is_sparse = has_patterns or "index.sparse" in config.values
+    return Checkout(runner, top, folders, config.values, overrides, is_sparse, config.sources)
 
 
 def _location(top: str, folders: GitFolders) -> dict[str, str]:

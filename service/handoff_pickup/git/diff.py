@@ -5,9 +5,8 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from handoff_pickup.disk.disk import NO_WATCH
-from handoff_pickup.disk.files import is_behind_link, open_regular
-from handoff_pickup.git.checkout import find_top
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.git.checkout import Checkout, find_top
 from handoff_pickup.git.scan import Scanner
 from handoff_pickup.pathnames import is_within
 from handoff_pickup.verdict.facts import Change
@@ -24,7 +23,7 @@ class _Base(NamedTuple):
 
 
 def diff_pieces(
-    changes: list[Change], workspace: str, scanner: Scanner, *, has_commits: bool, limit: int
+    changes: list[Change], workspace: str, scanner: Scanner, disk: Disk, *, has_commits: bool, limit: int
 ) -> Iterator[bytes]:
     """No piece is read past `limit` bytes."""
     tracked: dict[_Base, list[str]] = {}
@@ -32,27 +31,26 @@ def diff_pieces(
     for change in changes:
         path = os.path.normpath(os.path.join(workspace, change.path))
         if change.status in ("untracked", "added") or not has_commits:
-            if change.status != "deleted" and not is_behind_link(path):
+            if change.status != "deleted" and not disk.is_behind_link(path):
                 new_files.append(_NewFile(path, change.path))
-        elif top := find_top(os.path.dirname(path), NO_WATCH):
+        elif top := find_top(os.path.dirname(path), disk):
             shared = os.path.commonpath([workspace, os.path.dirname(path)])
             base = _Base(top, shared if is_within(shared, top) else top)
             name = os.path.relpath(path, top)
             tracked.setdefault(base, []).append(f":(literal){name}")
-            if change.status == "deleted" and os.path.isdir(path):  # its files are changes of their own
+            if change.status == "deleted" and disk.is_folder(path):  # its files are changes of their own
                 tracked[base].append(f":(literal,exclude){name}/")
     for base, paths in tracked.items():
-        yield _tracked_diff(base, paths, workspace, scanner, limit)
+        yield _tracked_diff(scanner.open(base.top, disk), base, paths, workspace, limit)
     for file in new_files:
-        yield _new_file_diff(file, limit)
+        yield _new_file_diff(file, limit, disk)
 
 
-def _tracked_diff(base: _Base, paths: list[str], workspace: str, scanner: Scanner, limit: int) -> bytes:
+def _tracked_diff(checkout: Checkout, base: _Base, paths: list[str], workspace: str, limit: int) -> bytes:
     prefix = _as_prefix(os.path.relpath(base.folder, workspace))
     names = [f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"]
     if base.folder != base.top:
         names.append(f"--relative={_as_prefix(os.path.relpath(base.folder, base.top))}")
-    checkout = scanner.open(base.top, NO_WATCH)
     return checkout.git(*_DIFF, *names, "HEAD", "--", *paths, cut_at=limit).stdout
 
 
@@ -65,13 +63,14 @@ class _NewFile(NamedTuple):
     shown_as: str
 
 
-def _new_file_diff(file: _NewFile, limit: int) -> bytes:
+def _new_file_diff(file: _NewFile, limit: int, disk: Disk) -> bytes:
     """Git shows an untracked file only if it is added to the index, so this is written here."""
     name = os.fsencode(file.shown_as)
     header = b"diff --git a/%s b/%s\nnew file\n" % (name, name)
-    if not os.path.lexists(file.path) or not stat.S_ISREG(os.lstat(file.path).st_mode):
+    status = disk.status(file.path)
+    if status is None or not stat.S_ISREG(status.st_mode):
         return header
-    with open_regular(file.path) as stream:
+    with disk.open(file.path) as stream:
         data = stream.read(limit)
     if b"\0" in data:
         return header + b"Binary files /dev/null and b/%s differ\n" % name

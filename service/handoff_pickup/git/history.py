@@ -2,32 +2,31 @@
 
 import os
 import re
-import threading
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from cachetools import LRUCache, cached
-
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import read_small, signature
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import Checkout
 from handoff_pickup.git.runner import none_if_git_fails
 from handoff_pickup.git.scan import Scan
 from handoff_pickup.pathnames import Rebase, is_agent_path
 from handoff_pickup.verdict.facts import Commit, History, Relation
 
+P = TypeVar("P", bound=Hashable)
+T = TypeVar("T")
+
 _READ_COMMITS = 500
 PLAIN_DIFF = ("-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
 PLAIN_LOG = ("--encoding=UTF-8", "--no-color", "--no-show-signature", "--no-notes")
 
 
-def read_history(
-    checkout: Checkout, recorded: str, head: str | None, rebase: Rebase, watch: Watch
-) -> History:
+def read_history(checkout: Checkout, recorded: str, head: str | None, rebase: Rebase, disk: Disk) -> History:
     """`recorded` is hex digits only, so it cannot pass for an option."""
-    shallow = os.path.exists(os.path.join(checkout.folders.common_dir, "shallow"))
-    watch.folder(os.path.join(checkout.folders.objects, recorded[:2]))  # a fetch may bring the commit
+    shallow = checkout.disk.exists(checkout.folders.shallow_file)
+    disk.git_reads_folder(
+        os.path.join(checkout.folders.objects, recorded[:2])
+    )  # a fetch may bring the commit
     base = _find_commit(checkout, recorded)
     if base is None:
         return History("unknown", shallow)
@@ -128,10 +127,14 @@ def merge_bases(checkout: Checkout, base: str, head: str) -> list[str]:
     return checkout.git("merge-base", "--all", base, head, may_fail=True).text.split()
 
 
+def shallow_ends(checkout: Checkout) -> set[str]:
+    """List the commits whose parents a shallow clone lacks."""
+    return set((checkout.disk.read_small(checkout.folders.shallow_file, _SHALLOW_FILE_BYTES) or "").split())
+
+
 def is_history_cut(checkout: Checkout, base: str, head: str) -> bool:
     """True if a shallow clone ends before the two commits' histories have met."""
-    shallow_file = os.path.join(checkout.folders.common_dir, "shallow")
-    ends = set((read_small(shallow_file, _SHALLOW_FILE_BYTES) or "").split())
+    ends = shallow_ends(checkout)
     if not ends:
         return False
     return not ends.isdisjoint(checkout.git("rev-list", f"{base}...{head}", "--").text.split())
@@ -175,7 +178,6 @@ _LOG = (
     "-c",  # a merge changes a file only where it differs from every parent
 )
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
-_KEPT_PATHS = 50_000
 
 
 class CommitTime(NamedTuple):
@@ -194,21 +196,22 @@ def commit_times(scan: Scan, paths: Sequence[str]) -> dict[str, CommitTime]:
     unchanged = tuple(path for path in paths if path not in scan.status.changes and "\n" not in path)
     if not unchanged or not scan.status.head:
         return {}
-    times = _last_commits(scan.checkout, scan.status.head, unchanged)
+    times = ask_once(_last_commits, scan.checkout, scan.status.head, unchanged)
     # A scan leaves out `.agent`, which never counts as work.
     unscanned = {path.partition(".agent/")[0] + ".agent" for path in times if is_agent_path(path)}
     modified = _modified_below(scan.checkout, unscanned) if unscanned else set()
     return {path: time for path, time in times.items() if path not in modified}
 
 
-def _history_key(checkout: Checkout, head: str, paths: tuple[str, ...]) -> Hashable:
-    """The history of a commit changes only when a shallow clone is deepened."""
-    common_dir = checkout.folders.common_dir
-    return common_dir, head, paths, signature(os.path.join(common_dir, "shallow"))
+def ask_once(question: Callable[[Checkout, str, P], T], checkout: Checkout, commit: str, about: P) -> T:
+    """Remember the answer to a question that walks a commit's history, so that an edit does not repeat it."""
+    disk, folders = checkout.disk, checkout.folders
+    version = (commit, disk.version(folders.shallow_file))  # deepening a clone changes a commit's history
+    return disk.memo.get(
+        (question, folders.git_dir, about), version, lambda: question(checkout, commit, about)
+    )
 
 
-# Git walks the whole history for this, so it is not repeated after each edit in the working tree.
-@cached(LRUCache(_KEPT_PATHS, lambda times: len(times) + 50), key=_history_key, lock=threading.Lock())
 def _last_commits(checkout: Checkout, head: str, paths: tuple[str, ...]) -> dict[str, CommitTime]:
     request = "".join(f"{line}\n" for line in (head, "--", *(f":(literal){path}" for path in paths)))
     last: dict[str, _Edit] = {}
@@ -240,14 +243,13 @@ def may_have_held(scan: Scan, workspace: str, paths: Iterable[str]) -> bool:
     patterns = tuple(f":(glob){start}**/{_escaped(path)}" for path in sorted(paths) if path.isprintable())
     if not head or not patterns:
         return False
-    return none_if_git_fails(lambda: _has_a_commit(scan.checkout, head, patterns)) is not False
+    return none_if_git_fails(lambda: ask_once(_has_a_commit, scan.checkout, head, patterns)) is not False
 
 
 def _escaped(path: str) -> str:
     return re.sub(r"[\\*?\[]", r"\\\g<0>", path.replace("../", ""))
 
 
-@cached(LRUCache(256), key=_history_key, lock=threading.Lock())  # it may walk the whole history
 def _has_a_commit(checkout: Checkout, head: str, patterns: tuple[str, ...]) -> bool:
     request = "".join(f"{line}\n" for line in (head, "--", *patterns))
     return bool(checkout.git("rev-list", "--max-count=1", "--stdin", stdin=os.fsencode(request)).text)

@@ -2,17 +2,13 @@
 
 import os
 import re
-import threading
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cachetools import LRUCache, cached
-
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import read_small, signature
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import Checkout, GitFolders
-from handoff_pickup.git.history import PLAIN_DIFF, PLAIN_LOG
+from handoff_pickup.git.history import PLAIN_DIFF, PLAIN_LOG, ask_once, shallow_ends
 from handoff_pickup.git.refs import (
     head_written_ns,
     indexed_ns,
@@ -59,9 +55,9 @@ class Position:
     is_complete: bool  # False if HEAD has moved since in a way that the reflog does not show
 
 
-def read_reflog(checkout: Checkout, ref: str, watch: Watch) -> list[Entry]:
+def read_reflog(checkout: Checkout, ref: str, disk: Disk) -> list[Entry]:
     """Newest first. `ref` is HEAD or starts with `refs/`, so it cannot pass for an option."""
-    watch.folder(os.path.join(checkout.folders.git_dir, "logs"))
+    disk.git_reads_folder(os.path.join(checkout.folders.git_dir, "logs"))
     arguments = ("log", "-g", "-z", f"--max-count={_READ_ENTRIES}", "--date=unix", *PLAIN_LOG)
     output = none_if_git_fails(lambda: checkout.git(*arguments, "--format=%H %gd %gs", ref, "--"))
     entries = []
@@ -81,12 +77,12 @@ def position_at(moment: Moment, entries: list[Entry], folders: GitFolders, now: 
     return Position(entries[len(later)].commit, _branch_before(later, now.branch), is_complete)
 
 
-def commands_since(checkout: Checkout, since_ns: int, watch: Watch) -> set[str]:
+def commands_since(checkout: Checkout, since_ns: int, disk: Disk) -> set[str]:
     """Name the commands that have written to HEAD's reflog since, such as "reset" or "commit (amend)"."""
     last_ns = logged_ns(checkout.folders)
     if last_ns is not None and last_ns <= since_ns:
         return set()
-    later = _later(read_reflog(checkout, "HEAD", watch), Moment(since_ns, since_ns), checkout.folders)
+    later = _later(read_reflog(checkout, "HEAD", disk), Moment(since_ns, since_ns), checkout.folders)
     return {entry.message.partition(":")[0] for entry in later}
 
 
@@ -153,7 +149,6 @@ def _branch_before(later: list[Entry], present_branch: str) -> str:
 
 
 _MOST_MOVES = 10
-_SHALLOW_FILE_BYTES = 16 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -192,8 +187,8 @@ def read_origin(checkout: Checkout, head: str, path: str, reflog: list[Entry]) -
     if change is None:  # a partial clone lacks the trees
         seconds = int(checkout.git("log", "-1", "--format=%ct", *PLAIN_LOG, head, "--").text)
         return Origin(head, seconds * 10**9, is_made_here=False, is_history_cut=True)
-    first_commits = (read_small(_shallow_file(checkout), _SHALLOW_FILE_BYTES) or "").split()
-    return Origin(change.commit, change.seconds * 10**9, False, is_history_cut=change.commit in first_commits)
+    is_history_cut = change.commit in shallow_ends(checkout)
+    return Origin(change.commit, change.seconds * 10**9, is_made_here=False, is_history_cut=is_history_cut)
 
 
 def _first_entry_with_the_file(checkout: Checkout, head: str, path: str, reflog: list[Entry]) -> Entry | None:
@@ -213,15 +208,9 @@ def _blobs_at(checkout: Checkout, commits: list[str], path: str) -> list[str | N
 
 
 def _last_change(checkout: Checkout, start: str, path: str) -> _Change | None:
-    return none_if_git_fails(lambda: _last_change_of_content(checkout, start, path))
+    return none_if_git_fails(lambda: ask_once(_last_change_of_content, checkout, start, path))
 
 
-def _history_key(checkout: Checkout, start: str, path: str) -> Hashable:
-    """A commit's history changes only when a shallow clone is deepened."""
-    return checkout.folders.common_dir, signature(_shallow_file(checkout)), start, path
-
-
-@cached(LRUCache(4096), key=_history_key, lock=threading.Lock())  # it may walk a long history
 def _last_change_of_content(checkout: Checkout, start: str, path: str) -> _Change | None:
     """Goes on past a commit that only moved the file or changed its mode, and left its text alone."""
     for _ in range(_MOST_MOVES):
@@ -248,19 +237,15 @@ def _path_with_same_content(checkout: Checkout, parent: str, commit: str, path: 
     return next((name for name, (_, _, old_blob, _, _) in changes.items() if old_blob == blob), None)
 
 
-def _shallow_file(checkout: Checkout) -> str:
-    return os.path.join(checkout.folders.common_dir, "shallow")
-
-
 _MOST_PATHS = 300
 _READ_COMMITS = 500
 
 
 def branch_fate(
-    scan: Scan, branch: str, history: History | None, is_work: Callable[[str], bool], watch: Watch
+    scan: Scan, branch: str, history: History | None, is_work: Callable[[str], bool], disk: Disk
 ) -> BranchFate:
     """`history` is None if HEAD has not moved. `is_work` is false for the handoff's own files."""
-    is_gone = not _exists(scan, branch, watch)
+    is_gone = not _exists(scan, branch, disk)
     head = scan.status.head
     if head is None or (history and history.relation in ("behind", "unknown")):
         return BranchFate(is_gone)
@@ -269,12 +254,12 @@ def branch_fate(
             lambda: _is_squashed(scan, history.base, is_work)
         )
         return BranchFate(is_gone, bool(is_merged))
-    return BranchFate(is_gone, is_gone or _arrived_later(scan, history.base if history else head, watch))
+    return BranchFate(is_gone, is_gone or _arrived_later(scan, history.base if history else head, disk))
 
 
-def _exists(scan: Scan, branch: str, watch: Watch) -> bool:
+def _exists(scan: Scan, branch: str, disk: Disk) -> bool:
     """Here or on a remote. The name is the handoff's text, so it is compared and never given to Git."""
-    watch.all_below(os.path.join(scan.checkout.folders.common_dir, "refs/remotes"))
+    disk.git_reads_folder(os.path.join(scan.checkout.folders.common_dir, "refs/remotes"), and_below=True)
     listed = scan.checkout.git(
         "for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"
     ).text.split("\n")
@@ -282,7 +267,7 @@ def _exists(scan: Scan, branch: str, watch: Watch) -> bool:
     return f"refs/heads/{branch}" in listed or branch in on_remotes
 
 
-def _arrived_later(scan: Scan, commit: str, watch: Watch) -> bool:
+def _arrived_later(scan: Scan, commit: str, disk: Disk) -> bool:
     """True if a merge brought the commit. A branch that was started from it has merged nothing."""
     checkout, head = scan.checkout, scan.status.head or ""
     own_line = checkout.git("rev-list", "--first-parent", "--parents", f"{commit}..{head}", "--").text.split(
@@ -291,7 +276,7 @@ def _arrived_later(scan: Scan, commit: str, watch: Watch) -> bool:
     if commit != head and own_line[-1].split()[1:2] != [commit]:
         return True  # it is behind the second parent of a merge
     # After a fast-forward, only the reflog shows that the branch once lacked the commit.
-    entries = read_reflog(checkout, f"refs/heads/{scan.status.branch}", watch) if scan.status.branch else []
+    entries = read_reflog(checkout, f"refs/heads/{scan.status.branch}", disk) if scan.status.branch else []
     if not entries:
         return False
     return bool(checkout.git("rev-list", "--max-count=1", f"{entries[-1].commit}..{commit}", "--").stdout)

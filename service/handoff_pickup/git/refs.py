@@ -1,18 +1,22 @@
 """Tell when Git last wrote a ref or an object, by the times of its files. Git keeps only whole seconds."""
 
-import glob
 import os
+from contextlib import suppress
 
-from handoff_pickup.disk.files import FileVersion, read_small, signature
+from handoff_pickup.disk.files import FileVersion
 from handoff_pickup.git.checkout import GitFolders, loose_path
 
 
 def head_files(folders: GitFolders) -> list[FileVersion]:
     """The files that say where HEAD is: HEAD itself, and the ref of its branch."""
-    files = [signature(os.path.join(folders.git_dir, name)) for name in ("HEAD", "reftable/tables.list")]
+    files = [
+        folders.disk.version(os.path.join(folders.git_dir, name)) for name in ("HEAD", "reftable/tables.list")
+    ]
     if ref := _ref_of_head(folders):
-        files.append(_loose_ref(folders, ref) or signature(os.path.join(folders.common_dir, "packed-refs")))
-    return [file for file in files if isinstance(file, FileVersion)]
+        files.append(
+            _loose_ref(folders, ref) or folders.disk.version(os.path.join(folders.common_dir, "packed-refs"))
+        )
+    return [file for file in files if file]
 
 
 def head_moved_ns(folders: GitFolders) -> int:
@@ -29,13 +33,13 @@ def head_written_ns(folders: GitFolders) -> int:
 
 def switched_ns(folders: GitFolders) -> int | None:
     """When another branch or commit was last checked out. None with reftable, which has no such file."""
-    is_reftable = os.path.exists(os.path.join(folders.git_dir, "reftable"))
-    return None if is_reftable else _mtime_ns(os.path.join(folders.git_dir, "HEAD"))
+    is_reftable = folders.disk.exists(os.path.join(folders.git_dir, "reftable"))
+    return None if is_reftable else _mtime_ns(folders, os.path.join(folders.git_dir, "HEAD"))
 
 
 def logged_ns(folders: GitFolders) -> int | None:
     """When the reflog of HEAD was last written."""
-    return _mtime_ns(os.path.join(folders.git_dir, "logs/HEAD"))
+    return _mtime_ns(folders, os.path.join(folders.git_dir, "logs/HEAD"))
 
 
 def is_detached(folders: GitFolders) -> bool:
@@ -44,47 +48,57 @@ def is_detached(folders: GitFolders) -> bool:
 
 def reset_ns(folders: GitFolders) -> int | None:
     """Return when HEAD was last reset, as a stash does too."""
-    return _mtime_ns(os.path.join(folders.git_dir, "ORIG_HEAD"))
+    return _mtime_ns(folders, os.path.join(folders.git_dir, "ORIG_HEAD"))
 
 
 def indexed_ns(folders: GitFolders) -> int:
-    return _mtime_ns(os.path.join(folders.git_dir, "index")) or 0
+    return _mtime_ns(folders, os.path.join(folders.git_dir, "index")) or 0
 
 
 def loose_objects_since(folders: GitFolders, since_ns: int) -> dict[str, int]:
     """Return when each loose object was written, if that was later. Writing one again renews its time."""
-    files = glob.iglob("??/*", root_dir=folders.objects)
-    times = {file.replace("/", ""): _mtime_ns(f"{folders.objects}/{file}") or 0 for file in files}
+    times = {
+        prefix + os.path.basename(file): _mtime_ns(folders, file) or 0
+        for prefix in folders.disk.subfolders(folders.objects)
+        if len(prefix) == 2
+        for file in _object_files(folders, prefix)
+    }
     return {name: time for name, time in times.items() if time > since_ns}
 
 
 def was_a_pack_reused(folders: GitFolders, since_ns: int) -> bool:
     """Tell whether a packed object was written again, which makes its pack younger than the pack's index."""
-    if os.path.isdir(os.path.join(folders.common_dir, "worktrees")):
+    if folders.disk.is_folder(os.path.join(folders.common_dir, "worktrees")):
         return False  # any of the worktrees may have done it
-    packs = (f"{folders.objects}/{pack}" for pack in glob.iglob("pack/*.pack", root_dir=folders.objects))
+    packs = (file for file in _object_files(folders, "pack") if file.endswith(".pack"))
     return any(
-        (_mtime_ns(pack) or 0) > max(since_ns, _mtime_ns(pack.removesuffix("pack") + "idx") or 0)
+        (_mtime_ns(folders, pack) or 0)
+        > max(since_ns, _mtime_ns(folders, pack.removesuffix("pack") + "idx") or 0)
         for pack in packs
     )
 
 
 def made_ns(folders: GitFolders, commit: str) -> int | None:
     """When the commit was written to this repository. None once it is packed."""
-    return _mtime_ns(loose_path(folders.objects, commit))
+    return _mtime_ns(folders, loose_path(folders.objects, commit))
 
 
 def _ref_of_head(folders: GitFolders) -> str | None:
-    head = (read_small(os.path.join(folders.git_dir, "HEAD")) or "").strip()
+    head = (folders.disk.read_small(os.path.join(folders.git_dir, "HEAD")) or "").strip()
     is_branch = head.startswith("ref: refs/heads/") and ".." not in head and "\0" not in head
     return head.removeprefix("ref: ") if is_branch else None
 
 
 def _loose_ref(folders: GitFolders, ref: str) -> FileVersion | None:
-    found = signature(os.path.join(folders.common_dir, ref))
-    return found if isinstance(found, FileVersion) else None
+    return folders.disk.version(os.path.join(folders.common_dir, ref))
 
 
-def _mtime_ns(path: str) -> int | None:
-    found = signature(path)
-    return found.mtime_ns if isinstance(found, FileVersion) else None
+def _mtime_ns(folders: GitFolders, path: str) -> int | None:
+    file = folders.disk.version(path)
+    return file.mtime_ns if file else None
+
+
+def _object_files(folders: GitFolders, subfolder: str) -> list[str]:
+    with suppress(OSError):
+        return [entry.path for entry in folders.disk.entries(os.path.join(folders.objects, subfolder))]
+    return []

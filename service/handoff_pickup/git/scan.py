@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from handoff_pickup.digests import digest_of
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import is_behind_link, read_small, signature, subfolders
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import (
     AUTOCRLF,
-    Boundary,
     Checkout,
     HostSettings,
+    note_commit,
     open_checkout,
-    watch_commit,
 )
-from handoff_pickup.git.index import IndexCopies, Listing, Listings
+from handoff_pickup.git.index import CopyEvicted, Listing, read_listing
+from handoff_pickup.git.index_copies import IndexCopies
 from handoff_pickup.git.refs import head_moved_ns
 from handoff_pickup.git.runner import GitFailure, GitRunner
 from handoff_pickup.git.status import Status, read_status, updated_status
 from handoff_pickup.pathnames import Rebase, ancestors, is_agent_path, is_within
 from handoff_pickup.verdict.facts import Change, CheckFailure, GitState
+from handoff_pickup.verdict.task_paths import TaskPaths
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Part:
     status: Status
     inner: dict[str, "Part | CheckFailure"] = field(default_factory=dict)
     head_moved_ns: int = 0  # only for an inner checkout
+
+    @property
+    def has_lost_its_index(self) -> bool:
+        return self.index_copy is not None and not self.checkout.disk.exists(self.index_copy)
 
     def with_all_inner(self) -> Iterator["Part"]:
         yield self
@@ -73,6 +77,15 @@ class Scan:
     @property
     def top(self) -> str:
         return self.checkout.top
+
+    def tracked_of_task(self, task: TaskPaths, top: str, workspace: str) -> tuple[str, ...]:
+        """List the task's files that the checkout at `top` tracks, relative to the workspace."""
+        listing = self.listings[top]
+        return self.checkout.disk.memo.get(
+            ("tracked of task", top, workspace),
+            (task, listing.digest_of_paths),
+            lambda: tuple(task.select(map(Rebase(top, workspace), listing.paths))),
+        )
 
     def tracks_anything_in(self, workspace: str) -> bool:
         own = os.path.relpath(workspace, self.top)
@@ -164,28 +177,26 @@ _DEEPEST_NESTING = 8
 @dataclass(frozen=True)
 class Scanner:
     runner: GitRunner
-    boundary: Boundary
     index_copies: IndexCopies
     host: HostSettings = field(default_factory=HostSettings)
-    listings: Listings = field(default_factory=Listings)
 
-    def open(self, top: str, watch: Watch) -> Checkout:
-        return open_checkout(top, self.runner, self.boundary, self.host, watch)
+    def open(self, top: str, disk: Disk) -> Checkout:
+        return open_checkout(top, self.runner, self.host, disk)
 
-    def scan(self, top: str, watch: Watch) -> Scan | CheckFailure:
+    def scan(self, top: str, disk: Disk) -> Scan | CheckFailure:
         started = time.time()
         try:
-            return Scan.of(self._with_inner_checkouts(top, watch, depth=0), made_at=started)
+            return Scan.of(self._with_inner_checkouts(top, disk, depth=0), made_at=started)
         except GitFailure as failure:
             return failure.trouble
 
-    def _with_inner_checkouts(self, top: str, watch: Watch, depth: int) -> Part:
-        part = self._one_checkout(self.open(top, watch), watch)
+    def _with_inner_checkouts(self, top: str, disk: Disk, depth: int) -> Part:
+        part = self._one_checkout(self.open(top, disk), disk)
         # Git lists a nested repository as one untracked folder.
         nested = [path.rstrip("/") for path in part.status.changes if path.endswith("/")]
         for path in dict.fromkeys([*nested, *part.listing.submodules]):
             try:
-                if inner := self._inner(top, path, watch, depth + 1):
+                if inner := self._inner(top, path, disk, depth + 1):
                     part.inner[path] = replace(inner, head_moved_ns=head_moved_ns(inner.checkout.folders))
             except GitFailure as failure:
                 if failure.trouble.cause == "timeout":
@@ -193,39 +204,38 @@ class Scanner:
                 part.inner[path] = failure.trouble
         return part
 
-    def _inner(self, top: str, path: str, watch: Watch, depth: int) -> Part | None:
+    def _inner(self, top: str, path: str, disk: Disk, depth: int) -> Part | None:
         folder = os.path.join(top, path)
         dot_git = os.path.join(folder, ".git")
-        if is_agent_path(f"{path}/") or is_behind_link(dot_git):
+        if is_agent_path(f"{path}/") or disk.is_behind_link(dot_git):
             return None
         if depth > _DEEPEST_NESTING:
             raise GitFailure("too_many_files")
-        if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
+        if disk.is_folder(folder) and not disk.permits(folder, os.R_OK | os.X_OK):
             raise GitFailure("unreadable_files")
-        return self._with_inner_checkouts(folder, watch, depth) if os.path.lexists(dot_git) else None
+        return self._with_inner_checkouts(folder, disk, depth) if disk.exists(dot_git) else None
 
-    def _one_checkout(self, checkout: Checkout, watch: Watch) -> Part:
-        index_copy = self.index_copies.copy_for(checkout)
-        part = self._with_index(checkout, index_copy, watch)
-        if index_copy and not os.path.exists(index_copy):  # it was evicted, and Git took it for empty
-            part = self._with_index(checkout, None, watch)
+    def _one_checkout(self, checkout: Checkout, disk: Disk) -> Part:
+        try:
+            part = self._with_index(checkout, self.index_copies.copy_for(checkout), disk)
+        except CopyEvicted:
+            part = self._with_index(checkout, None, disk)
         if part.status.head:
-            watch_commit(checkout.folders, part.status.head, watch)
+            note_commit(checkout.folders, part.status.head, disk)
         return part
 
-    def _with_index(self, checkout: Checkout, index_copy: str | None, watch: Watch) -> Part:
-        listing = self.listings.of(checkout, index_copy)
-        watch_working_tree(checkout, listing, watch)
-        return Part(checkout, index_copy, listing, read_status(checkout, index_copy, listing.flagged))
+    def _with_index(self, checkout: Checkout, index_copy: str | None, disk: Disk) -> Part:
+        listing = read_listing(checkout, index_copy)
+        rules = (listing.folders, *map(checkout.disk.signature, checkout.ignore_files), checkout.config)
+        disk.git_reads_tree(checkout.top, rules, unignored_folders(checkout, listing))
+        part = Part(checkout, index_copy, listing, read_status(checkout, index_copy, listing.flagged))
+        if part.has_lost_its_index:
+            raise CopyEvicted
+        return part
 
 
 # Asking which folders are ignored costs a process for each level. Deeper ones are simply all watched.
 _DEEPEST_ASKED = 32
-
-
-def watch_working_tree(checkout: Checkout, listing: Listing, watch: Watch) -> None:
-    rules = (listing.folders, *map(signature, checkout.ignore_files), checkout.config)
-    watch.tree(checkout.top, rules, unignored_folders(checkout, listing))
 
 
 def unignored_folders(checkout: Checkout, listing: Listing) -> Iterator[str]:
@@ -239,7 +249,7 @@ def unignored_folders(checkout: Checkout, listing: Listing) -> Iterator[str]:
         for folder in level:
             path = os.path.join(checkout.top, folder)
             yield path
-            names = subfolders(path)
+            names = checkout.disk.subfolders(path)
             if folder and ".git" in names:  # it may not be a repository yet, as while `git init` runs
                 yield os.path.join(path, ".git")
             children += [os.path.join(folder, name) for name in names if name not in (".git", ".agent")]
@@ -291,11 +301,17 @@ def _plain_work_among(files: Iterable[str], scan: Scan) -> frozenset[str]:
         for each in scan.checkouts.values()
         for folder in (each.folders.git_dir, each.folders.common_dir, *each.folders.alternates)
     }
+    settings = {
+        each.disk.real(file)
+        for each in scan.checkouts.values()
+        for file in (*each.config_files, *each.ignore_files, *each.attribute_files)
+    }
 
     def is_plain_work(file: str) -> bool:
         if "/.git/" in file.removeprefix(scan.top) or any(is_within(file, each) for each in git_folders):
             return False
-        return is_within(file, scan.top) and os.path.basename(file) not in _RULE_FILES
+        is_setting = file in settings or os.path.basename(file) in _RULE_FILES
+        return is_within(file, scan.top) and not is_setting
 
     return frozenset(filter(is_plain_work, files))
 
@@ -313,7 +329,7 @@ def _updated_part(part: Part, paths: set[str]) -> Part | None:
     if not own:
         return replace(part, inner=inner)
     status = updated_status(part.status, own, part.checkout, part.index_copy, part.listing)
-    if status is None or (part.index_copy and not os.path.exists(part.index_copy)):  # it was evicted
+    if status is None or part.has_lost_its_index:
         return None
     return replace(part, status=status, inner=inner)
 
@@ -337,12 +353,13 @@ def seems_to_lack_autocrlf(scan: Scan) -> bool:
     if AUTOCRLF in checkout.config or AUTOCRLF in checkout.overrides:
         return False
     modified = (path for path, change in scan.status.changes.items() if change.status == "modified")
-    sample = [path for path in islice(modified, _SAMPLED_FILES) if _has_crlf(os.path.join(scan.top, path))]
+    sample = [path for path in islice(modified, _SAMPLED_FILES) if _has_crlf(checkout, path)]
     if not sample:
         return False
     entries = checkout.git("--literal-pathspecs", "ls-files", "-z", "--eol", "--", *sample).fields
     return any(entry.partition("\t")[0].split() == ["i/lf", "w/crlf", "attr/"] for entry in entries)
 
 
-def _has_crlf(path: str) -> bool:
-    return "\r\n" in (read_small(path, _SAMPLED_BYTES) or "") and not is_behind_link(path)
+def _has_crlf(checkout: Checkout, name: str) -> bool:
+    disk, path = checkout.disk, os.path.join(checkout.top, name)
+    return "\r\n" in (disk.read_small(path, _SAMPLED_BYTES) or "") and not disk.is_behind_link(path)

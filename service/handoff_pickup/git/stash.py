@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from handoff_pickup.disk.disk import Watch
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import Checkout
 from handoff_pickup.git.history import PLAIN_DIFF, PLAIN_LOG
 from handoff_pickup.git.runner import none_if_git_fails
 
 _READ_STASHES = 50
-_PREFIX_OF_MODE = {"100755": "x:", "120000": "link:"}  # as in `content_digest`
+_PREFIX_OF_MODE = {"100755": "x:", "120000": "link:"}  # as in `Disk.digest`
 
 
 class _Stash(NamedTuple):
@@ -21,28 +21,28 @@ class _Stash(NamedTuple):
     subject: str
 
 
-def was_stashed_since(checkout: Checkout, branch: str | None, head: str, seconds: int, watch: Watch) -> bool:
+def was_stashed_since(checkout: Checkout, branch: str | None, head: str, seconds: int, disk: Disk) -> bool:
     """Tell whether a stash was made on this branch and commit. Another worktree is on another branch."""
     name = branch or "(no branch)"
     return any(
         stash.seconds >= seconds
         and stash.parents[0].startswith(head)
         and stash.subject.startswith((f"WIP on {name}:", f"On {name}:"))
-        for stash in _stashes(checkout, watch)
+        for stash in _stashes(checkout, disk)
     )
 
 
-def held_by_a_stash(checkout: Checkout, wanted: set[tuple[str, str]], watch: Watch) -> set[tuple[str, str]]:
+def held_by_a_stash(checkout: Checkout, wanted: set[tuple[str, str]], disk: Disk) -> set[tuple[str, str]]:
     """Select the versions that a stash holds. Each is a path, with a blob or a digest of its content."""
-    stashes = _stashes(checkout, watch) if wanted else []
+    stashes = _stashes(checkout, disk) if wanted else []
     if not stashes:
         return set()
     paths = {path for path, _ in wanted}
     return wanted & (none_if_git_fails(lambda: set(_versions(checkout, stashes, paths))) or set())
 
 
-def _stashes(checkout: Checkout, watch: Watch) -> list[_Stash]:
-    watch.folder(os.path.join(checkout.folders.common_dir, "logs/refs"))
+def _stashes(checkout: Checkout, disk: Disk) -> list[_Stash]:
+    disk.git_reads_folder(os.path.join(checkout.folders.common_dir, "logs/refs"))
     log = ("log", "-g", "-z", f"--max-count={_READ_STASHES}", "--format=%H %P%x09%ct%x09%s", *PLAIN_LOG)
     output = none_if_git_fails(lambda: checkout.git(*log, "refs/stash", "--"))
     stashes = []

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
-from handoff_pickup.disk.files import content_digest, is_behind_link, status_of
 from handoff_pickup.disk.watches import MOST_FILES
 from handoff_pickup.git.checkout import Checkout
 from handoff_pickup.git.index import Flagged, Listing
@@ -129,13 +128,15 @@ class Hidden:
 
 
 def read_hidden(checkout: Checkout, flagged: tuple[Flagged, ...]) -> Hidden:
-    hidden = Hidden()
+    hidden, disk = Hidden(), checkout.disk
     to_hash: list[Flagged] = []
-    is_real_folder = cache(_is_real_folder)  # a sparse checkout flags many files in each folder
+    is_real_folder = cache(
+        lambda folder: disk.is_folder(folder) and disk.real(folder) == folder
+    )  # a sparse checkout flags many files in each folder
     for entry in flagged:
         path = os.path.join(checkout.top, entry.path)
         try:
-            status = _status_unless_behind_link(path, is_real_folder)
+            status = disk.status(path) if is_real_folder(os.path.dirname(path)) else None
         except PermissionError:
             hidden.unreadable.append(entry.path)
             continue
@@ -144,21 +145,13 @@ def read_hidden(checkout: Checkout, flagged: tuple[Flagged, ...]) -> Hidden:
         if status is None:
             if not _is_left_out(checkout, entry):
                 hidden.changes[entry.path] = Change(entry.path, "deleted", kind="hidden")
-        elif stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
+        elif stat.S_ISREG(status.st_mode) and disk.permits(path, os.R_OK):
             to_hash.append(entry)
         elif not _is_same_link(checkout, entry, status):
             hidden.changes[entry.path] = Change(entry.path, "modified", kind="hidden")
     for path in _with_other_content(checkout, to_hash):
         hidden.changes[path] = Change(path, "modified", kind="hidden")
     return hidden
-
-
-def _is_real_folder(folder: str) -> bool:
-    return os.path.isdir(folder) and os.path.realpath(folder) == folder
-
-
-def _status_unless_behind_link(path: str, is_real_folder: Callable[[str], bool]) -> os.stat_result | None:
-    return status_of(path) if is_real_folder(os.path.dirname(path)) else None
 
 
 def _is_left_out(checkout: Checkout, entry: Flagged) -> bool:
@@ -169,7 +162,7 @@ def _is_left_out(checkout: Checkout, entry: Flagged) -> bool:
 def _is_same_link(checkout: Checkout, entry: Flagged, status: os.stat_result) -> bool:
     if not stat.S_ISLNK(status.st_mode) or entry.mode != _LINK_MODE:
         return False
-    target = os.fsencode(os.readlink(os.path.join(checkout.top, entry.path)))
+    target = checkout.disk.read_link(os.path.join(checkout.top, entry.path))
     return checkout.git("hash-object", "--stdin", stdin=target).text == entry.blob
 
 
@@ -288,17 +281,19 @@ def _add_digests(checkout: Checkout, changes: dict[str, Change]) -> set[str]:
         if time.monotonic() > deadline:
             raise GitFailure("too_many_files")
         try:
-            changes[path] = replace(change, content=_content(checkout.top, change))
+            changes[path] = replace(change, content=_content(checkout, change))
         except OSError:
             unreadable.add(path)
     return unreadable
 
 
-def _content(top: str, change: Change) -> str:
-    path = os.path.join(top, change.path)
-    is_gone = change.status == "deleted" or (change.status != "untracked" and is_behind_link(path))
-    status = None if is_gone else status_of(path)
-    return content_digest(path, status) if status else "deleted"
+def _content(checkout: Checkout, change: Change) -> str:
+    path = os.path.join(checkout.top, change.path)
+    is_gone = change.status == "deleted" or (
+        change.status != "untracked" and checkout.disk.is_behind_link(path)
+    )
+    status = None if is_gone else checkout.disk.status(path)
+    return checkout.disk.digest(path, status) if status else "deleted"
 
 
 def _troubles(unreadable: set[str], filtered: set[str]) -> list[CheckFailure]:
@@ -312,14 +307,14 @@ def _troubles(unreadable: set[str], filtered: set[str]) -> list[CheckFailure]:
 
 def _operations(checkout: Checkout, changes: Iterable[Change]) -> list[str]:
     git_dir = checkout.folders.git_dir
-    found = [name for file, name in _OPERATIONS.items() if os.path.lexists(f"{git_dir}/{file}")]
-    if os.path.lexists(f"{git_dir}/rebase-apply/applying"):  # `git am` uses the folder of a rebase
+    found = [name for file, name in _OPERATIONS.items() if checkout.disk.exists(f"{git_dir}/{file}")]
+    if checkout.disk.exists(f"{git_dir}/rebase-apply/applying"):  # `git am` uses the folder of a rebase
         found = ["git am" if name == "rebase" else name for name in found]
     if checkout.config.get("extensions.refstorage") == "reftable":  # there, these two are not files
         for ref in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
             if checkout.git("rev-parse", "-q", "--verify", ref, may_fail=True).stdout:
                 found.append(_OPERATIONS[ref])
-    if not found and os.path.lexists(f"{git_dir}/sequencer"):  # between the commits of a series
+    if not found and checkout.disk.exists(f"{git_dir}/sequencer"):  # between the commits of a series
         found.append("cherry-pick/revert")
     if any(change.status == "conflicted" for change in changes):
         found.append("conflicts")
@@ -352,7 +347,7 @@ def filtered_among(checkout: Checkout, paths: list[str]) -> set[str]:
 def _has_attributes(checkout: Checkout, paths: list[str]) -> bool:
     folders = {folder for path in paths for folder in ancestors(os.path.dirname(path))}
     in_tree = (os.path.join(checkout.top, folder, ".gitattributes") for folder in folders)
-    return any(map(os.path.lexists, (*checkout.attribute_files, *in_tree)))
+    return any(map(checkout.disk.exists, (*checkout.attribute_files, *in_tree)))
 
 
 def untouched_among(checkout: Checkout, paths: set[str]) -> set[str]:
@@ -361,7 +356,7 @@ def untouched_among(checkout: Checkout, paths: set[str]) -> set[str]:
     for batch in batches(sorted(paths)):
         output = checkout.git("--literal-pathspecs", "ls-files", "-z", "--debug", "--", *batch)
         for path, seconds, nanoseconds, size in _INDEX_STAT.findall(os.fsdecode(output.stdout)):
-            status = status_of(os.path.join(checkout.top, path))
+            status = checkout.disk.status(os.path.join(checkout.top, path))
             if status and path in paths and _is_as_indexed(status, int(size), int(seconds), int(nanoseconds)):
                 untouched.add(path)
     return untouched

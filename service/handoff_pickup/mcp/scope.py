@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from handoff_pickup.app.pickup import Pickup
-from handoff_pickup.disk.disk import NO_WATCH
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import find_folders, find_top
@@ -28,7 +28,7 @@ class Scope:
     def around(cls, folder: str, settings: Settings, *, root_is_set: bool) -> "Scope":
         """Without PICKUP_ROOT, the root is the top of the working tree, or outside Git the folder itself."""
         if not root_is_set:
-            settings = replace(settings, root=find_top(folder, NO_WATCH) or folder, host_root=None)
+            settings = replace(settings, root=find_top(folder, Disk(Mount("/"))) or folder, host_root=None)
         started_in = folder if is_within(folder, settings.root) else settings.root
         return cls(replace(settings, state_dir=None, watch=False), started_in)
 
@@ -36,9 +36,13 @@ class Scope:
     def mount(self) -> Mount:
         return Mount(self.settings.root, self.settings.host_root, handoff_globs=self.settings.handoff_globs)
 
+    @property
+    def disk(self) -> Disk:
+        return Disk(self.mount)
+
     def workspace(self, name: str | None) -> str:
         """The real path. A name that leads outside the root is an error."""
-        workspace = find_workspace(name, self.mount) if name else self._nearest_workspace()
+        workspace = find_workspace(name, self.disk) if name else self._nearest_workspace()
         if not self._may_follow_git(workspace):
             detail = f"The `.git` of `{self.mount.name(workspace)}` leads to a repository outside the root."
             raise Problem("outside_root", detail)
@@ -55,18 +59,18 @@ class Scope:
 
     def holds_whole_tree(self, workspace: str) -> bool:
         """False if PICKUP_ROOT is only a part of the workspace's working tree."""
-        return self.mount.allows(find_top(workspace, NO_WATCH) or workspace)
+        return self.mount.allows(find_top(workspace, self.disk) or workspace)
 
     def _may_follow_git(self, workspace: str) -> bool:
         """Git may leave the root only from the tree that the user started in, or from a real linked worktree.
 
         Any other `.git` file could have been written to show the content of a repository outside the root.
         """
-        top = find_top(workspace, NO_WATCH)
-        if top is None or top == find_top(self.started_in, NO_WATCH):
+        top = find_top(workspace, self.disk)
+        if top is None or top == find_top(self.started_in, self.disk):
             return True
         try:
-            find_folders(top, self.mount, NO_WATCH)
+            find_folders(top, self.disk)
         except GitFailure as failure:
             # The verdict reports any other trouble.
             return failure.trouble.cause != "outside_root" or self._is_linked_worktree(top)
@@ -75,16 +79,16 @@ class Scope:
     def _is_linked_worktree(self, top: str) -> bool:
         """True if `top` points to a repository outside the root, which lists it as a worktree."""
         try:
-            folders = find_folders(top, replace(self.mount, confined=False), NO_WATCH)
+            folders = find_folders(top, Disk(Mount("/")))
         except GitFailure:
             return False
         if self.mount.allows(folders.common_dir):  # a list inside the root proves nothing
             return False
-        return top in linked_worktrees(folders.common_dir, self.mount, NO_WATCH)
+        return top in linked_worktrees(folders.common_dir, self.disk)
 
     def _nearest_workspace(self) -> str:
         """The first folder with a handoff, from the start upwards. Else the top of the working tree."""
-        top = find_top(self.started_in, NO_WATCH) or self.started_in
+        top = find_top(self.started_in, self.disk) or self.started_in
         folders = [
             folder
             for folder in ancestors(self.started_in)
@@ -95,6 +99,6 @@ class Scope:
     def _has_handoff(self, folder: str) -> bool:
         return bool(
             os.path.lexists(os.path.join(folder, HANDOFF_FOLDER, LATEST))
-            or snapshot_files(folder, self.mount, NO_WATCH)
-            or candidates(folder, self.mount, NO_WATCH)
+            or snapshot_files(folder, self.disk)
+            or candidates(folder, self.disk)
         )

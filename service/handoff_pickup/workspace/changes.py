@@ -4,13 +4,12 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import NO_WATCH
-from handoff_pickup.disk.files import is_behind_link
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.diff import diff_pieces
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.git.scan import Scanner
@@ -48,12 +47,12 @@ class _Diff(NamedTuple):
 
 
 def read_changes(
-    workspace: str, git: GitState | None, mentions: tuple[Mention, ...], mount: Mount, scanner: Scanner
+    workspace: str, git: GitState | None, mentions: tuple[Mention, ...], disk: Disk, scanner: Scanner
 ) -> Changes:
     if git is None:
         return Changes([], 0, "", diff_truncated=False)
     changes = [change for change in git.changes if change.kind != "doubtful"]
-    roles = _roles(changes, mentions, workspace, mount)
+    roles = _roles(changes, mentions, workspace, disk)
     # The half-done work comes first, so that it is what a cut leaves.
     changes.sort(key=lambda change: _ROLES.index(roles[change.path]))
     old_names = {change.renamed_from for change in changes}
@@ -66,13 +65,15 @@ def read_changes(
             change.status,
             roles[change.path],
             change.renamed_from,
-            size=_size(workspace, change.path),
-            withheld=_is_withheld(change, task, workspace),
+            size=_size(workspace, change.path, disk),
+            withheld=_is_withheld(change, task, workspace, disk),
         )
         for change in named[: limits.LISTED_PATHS]
     ]
-    shown = [change for change in listed if not _is_withheld(change, task, workspace)]
-    diff = _shown(diff_pieces(shown, workspace, scanner, has_commits=git.head is not None, limit=_READ_BYTES))
+    shown = [change for change in listed if not _is_withheld(change, task, workspace, disk)]
+    diff = _shown(
+        diff_pieces(shown, workspace, scanner, disk, has_commits=git.head is not None, limit=_READ_BYTES)
+    )
     return Changes(files, len(named), diff.text, diff.is_cut or len(listed) < len(changes))
 
 
@@ -100,45 +101,46 @@ class _NamedOutright:
         return folded(path) in self._paths or any(self._below.select([path]))
 
 
-def _is_withheld(change: Change, task: _NamedOutright, workspace: str) -> bool:
+def _is_withheld(change: Change, task: _NamedOutright, workspace: str, disk: Disk) -> bool:
     """Withhold a file that no commit holds, unless it is the task's and its owner lets others read it."""
     is_new = change.status in ("untracked", "added") or (change.status == "renamed" and change.staged)
-    return bool(is_new) and not (change.path in task and _is_shared(workspace, change.path))
+    return bool(is_new) and not (change.path in task and _is_shared(workspace, change.path, disk))
 
 
-def _is_shared(workspace: str, path: str) -> bool:
+def _is_shared(workspace: str, path: str, disk: Disk) -> bool:
     """Tell whether the group or others may read this regular file, and enter the folders on the way."""
-    mode = _mode(workspace, path)
+    mode = _mode(workspace, path, disk)
     parts = path.split("/")
     folders = ["/".join(parts[:end]) for end in range(1, len(parts)) if parts[end - 1] != ".."]
     is_readable = stat.S_ISREG(mode) and bool(mode & (stat.S_IRGRP | stat.S_IROTH))
-    return is_readable and all(_mode(workspace, each) & (stat.S_IXGRP | stat.S_IXOTH) for each in folders)
+    return is_readable and all(
+        _mode(workspace, each, disk) & (stat.S_IXGRP | stat.S_IXOTH) for each in folders
+    )
 
 
-def _mode(workspace: str, path: str) -> int:
-    try:
-        return os.lstat(os.path.join(workspace, path)).st_mode
-    except OSError:
-        return 0
+def _mode(workspace: str, path: str, disk: Disk) -> int:
+    with suppress(PermissionError):
+        if status := disk.status(os.path.join(workspace, path)):
+            return status.st_mode
+    return 0
 
 
-def _size(workspace: str, path: str) -> int | None:
+def _size(workspace: str, path: str, disk: Disk) -> int | None:
     full = os.path.normpath(os.path.join(workspace, path))
-    try:
-        status = os.lstat(full)
-    except OSError:
-        return None
-    return status.st_size if stat.S_ISREG(status.st_mode) and not is_behind_link(full) else None
+    with suppress(PermissionError):
+        if (status := disk.status(full)) and stat.S_ISREG(status.st_mode) and not disk.is_behind_link(full):
+            return status.st_size
+    return None
 
 
 def _roles(
-    changes: list[Change], mentions: tuple[Mention, ...], workspace: str, mount: Mount
+    changes: list[Change], mentions: tuple[Mention, ...], workspace: str, disk: Disk
 ) -> dict[str, Role]:
     """For each changed path, the first part of the handoff that names it."""
     paths = [change.path for change in changes]
     roles: dict[str, Role] = dict.fromkeys(paths, "unlisted")
     for role in reversed(_ROLES[:-1]):
-        task = locate((each for each in mentions if each.role == role), workspace, mount, NO_WATCH).task
+        task = locate((each for each in mentions if each.role == role), workspace, disk).task
         roles |= dict.fromkeys(task.select(paths), role)
     for change in changes:
         if change.renamed_from and roles[change.path] == "unlisted":

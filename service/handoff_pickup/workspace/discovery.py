@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from handoff_pickup.disk.disk import NO_WATCH, Watch
-from handoff_pickup.disk.files import is_closed_folder, read_small, subfolders
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import find_folders, find_top
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, ancestors
@@ -27,33 +25,29 @@ class Workspaces(NamedTuple):
     possible: tuple[str, ...]  # those, and every Git working tree
 
 
-def discover(mount: Mount, depth: int, watch: Watch) -> tuple[str, ...]:
+def discover(disk: Disk, depth: int) -> tuple[str, ...]:
     """The names of the folders that have a handoff folder."""
-    watch.file(mount.root)
-    return tuple(
-        sorted(mount.name(each) for each in _folders(mount, depth, watch) if _has_handoffs(each, watch))
-    )
+    return tuple(sorted(disk.mount.name(each) for each in _folders(disk, depth) if _has_handoffs(each, disk)))
 
 
-def discover_with_auto(mount: Mount, depth: int, watch: Watch) -> Workspaces:
+def discover_with_auto(disk: Disk, depth: int) -> Workspaces:
     """Counts other tools' handoffs too. Each belongs to the outermost folder that has it in a place."""
-    watch.file(mount.root)
-    folders = sorted(_folders(mount, depth, watch))  # a folder comes before those in it
-    trees = {folder for folder in folders if os.path.lexists(os.path.join(folder, ".git"))}
-    owners = {folder for folder in folders if _has_handoffs(folder, watch)}
-    projects = trees | owners | {mount.root}
+    folders = sorted(_folders(disk, depth))  # a folder comes before those in it
+    trees = {folder for folder in folders if disk.exists(os.path.join(folder, ".git"))}
+    owners = {folder for folder in folders if _has_handoffs(folder, disk)}
+    projects = trees | owners | {disk.mount.root}
     owned: set[str] = set()
     for folder in folders:
         if _may_own_handoffs(folder, projects):
-            files = {os.path.join(folder, path) for path in candidates(folder, mount, watch)}
+            files = {os.path.join(folder, path) for path in candidates(folder, disk)}
             if files - owned or (files and folder in trees):
                 owners.add(folder)
             owned |= files
-    return Workspaces(_names(owners, mount), _names(owners | trees, mount))
+    return Workspaces(_names(owners, disk), _names(owners | trees, disk))
 
 
-def _names(folders: set[str], mount: Mount) -> tuple[str, ...]:
-    return tuple(sorted(map(mount.name, folders)))
+def _names(folders: set[str], disk: Disk) -> tuple[str, ...]:
+    return tuple(sorted(map(disk.mount.name, folders)))
 
 
 def _may_own_handoffs(folder: str, projects: set[str]) -> bool:
@@ -62,54 +56,49 @@ def _may_own_handoffs(folder: str, projects: set[str]) -> bool:
     return not any(name.lower() == "docs" or is_skipped_folder(name) for name in names)
 
 
-def _folders(mount: Mount, depth: int, watch: Watch) -> list[str]:
+def _folders(disk: Disk, depth: int) -> list[str]:
     """Hidden folders are entered only for linked worktrees, below which the depth counts anew."""
+    disk.start_at(disk.mount.root)
     visited: dict[str, int] = {}
-    pending = [_Visit(mount.root, depth)]
+    pending = [_Visit(disk.mount.root, depth)]
     while pending:
         folder, levels_left = pending.pop()
         if visited.get(folder, -1) >= levels_left:
             continue
         visited[folder] = levels_left
-        watch.folder(folder)
-        for name in subfolders(folder):
+        for name in disk.subfolders(folder):
             path = os.path.join(folder, name)
             if name.endswith(".git") or name == ".bare":
-                pending += [_Visit(worktree, depth) for worktree in linked_worktrees(path, mount, watch)]
+                pending += [_Visit(worktree, depth) for worktree in linked_worktrees(path, disk)]
             is_walked = levels_left and not name.startswith(".") and name not in UNWALKED
-            if is_walked and not _is_closed_data(path, mount):
+            if is_walked and not _is_closed_data(path, disk):
                 pending.append(_Visit(path, levels_left - 1))
     return list(visited)
 
 
-def _is_closed_data(folder: str, mount: Mount) -> bool:
+def _is_closed_data(folder: str, disk: Disk) -> bool:
     """True for a closed folder that is unlikely to be a project, such as a database's in a working tree."""
-    if not is_closed_folder(folder):
+    if not disk.is_closed_folder(folder):
         return False
-    top = find_top(folder, NO_WATCH)
-    return os.path.basename(folder) == "lost+found" or bool(top and mount.allows(top))
+    top = find_top(folder, disk)
+    return os.path.basename(folder) == "lost+found" or bool(top and disk.mount.allows(top))
 
 
-def _has_handoffs(folder: str, watch: Watch) -> bool:
+def _has_handoffs(folder: str, disk: Disk) -> bool:
     """True too if the folder or its `.agent` cannot be entered, so that it is listed with that error."""
     agent_folder = os.path.join(folder, ".agent")
-    if not os.path.lexists(agent_folder):
-        return is_closed_folder(folder)
-    watch.folder(agent_folder)
-    return os.path.lexists(os.path.join(folder, HANDOFF_FOLDER)) or not os.access(agent_folder, os.X_OK)
+    if not disk.exists(agent_folder):
+        return disk.is_closed_folder(folder)
+    return disk.exists(os.path.join(folder, HANDOFF_FOLDER)) or not disk.permits(agent_folder, os.X_OK)
 
 
-def linked_worktrees(git_dir: str, mount: Mount, watch: Watch) -> Iterator[str]:
+def linked_worktrees(git_dir: str, disk: Disk) -> Iterator[str]:
     registry = os.path.join(git_dir, "worktrees")
-    watch.folder(git_dir)
-    watch.folder(registry)
-    for name in subfolders(registry):
+    for name in disk.subfolders(registry):
         entry = os.path.join(registry, name)
-        watch.folder(entry)
-        pointer = read_small(os.path.join(entry, "gitdir"))  # the path of the worktree's `.git` file
-        dot_git = pointer and mount.find(pointer.strip(), entry)
-        if dot_git and mount.allows(worktree := os.path.dirname(dot_git)):
-            watch.file(worktree)
+        pointer = disk.read_small(os.path.join(entry, "gitdir"))  # the path of the worktree's `.git` file
+        dot_git = pointer and disk.find(pointer.strip(), entry)
+        if dot_git and disk.mount.allows(worktree := os.path.dirname(dot_git)):
             yield worktree
 
 
@@ -117,13 +106,13 @@ _WORKTREES_SEARCHED = 50
 _WORKTREES_NAMED = 3
 
 
-def hint_at_nearby_handoffs(workspace: str, mount: Mount) -> str | None:
-    """A sentence for the 404. It names only what the mount allows."""
-    top = find_top(workspace, NO_WATCH)
-    if above := next(_holders(_folders_above(workspace, top), mount), None):
+def hint_at_nearby_handoffs(workspace: str, disk: Disk) -> str | None:
+    """Write a sentence for the 404. It names only folders inside the root."""
+    top = find_top(workspace, disk)
+    if above := next(_holders(_folders_above(workspace, top), disk), None):
         return f"A folder above it has a handoff: {above}. Use that folder as the workspace."
-    worktrees = islice(_other_worktrees(top, mount), _WORKTREES_SEARCHED) if top else iter(())
-    if siblings := list(islice(_holders(worktrees, mount), _WORKTREES_NAMED)):
+    worktrees = islice(_other_worktrees(top, disk), _WORKTREES_SEARCHED) if top else iter(())
+    if siblings := list(islice(_holders(worktrees, disk), _WORKTREES_NAMED)):
         return f"Another worktree of this repository has a handoff: {', '.join(siblings)}."
     return None
 
@@ -137,20 +126,20 @@ def _folders_above(workspace: str, top: str | None) -> Iterator[str]:
             return
 
 
-def _other_worktrees(top: str, mount: Mount) -> Iterator[str]:
+def _other_worktrees(top: str, disk: Disk) -> Iterator[str]:
     try:
-        common_dir = find_folders(top, mount, NO_WATCH).common_dir
+        common_dir = find_folders(top, disk).common_dir
     except GitFailure:
         return
     main_tree = [os.path.dirname(common_dir)] if os.path.basename(common_dir) == ".git" else []
-    trees = [*main_tree, *sorted(linked_worktrees(common_dir, mount, NO_WATCH))]
+    trees = [*main_tree, *sorted(linked_worktrees(common_dir, disk))]
     yield from (tree for tree in trees if tree != top)
 
 
-def _holders(folders: Iterator[str], mount: Mount) -> Iterator[str]:
+def _holders(folders: Iterator[str], disk: Disk) -> Iterator[str]:
     """Those that hold a handoff, in words."""
-    for folder in filter(mount.allows, folders):
+    for folder in filter(disk.mount.allows, folders):
         latest = f"{HANDOFF_FOLDER}/{LATEST}"
-        has_latest = os.path.isfile(mount.find(latest, folder) or "")
-        if files := [latest] if has_latest else candidates(folder, mount, NO_WATCH):
-            yield f"`{files[0]}` in `{mount.name(folder)}`"
+        has_latest = disk.is_file(disk.find(latest, folder) or "")
+        if files := [latest] if has_latest else candidates(folder, disk):
+            yield f"`{files[0]}` in `{disk.mount.name(folder)}`"

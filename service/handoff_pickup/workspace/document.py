@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import open_regular
-from handoff_pickup.disk.mount import Mount, unreadable
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import share_a_repository
 from handoff_pickup.git.scan import ScanOf
@@ -27,7 +26,7 @@ from handoff_pickup.pathnames import (
 )
 from handoff_pickup.workspace.discovery import hint_at_nearby_handoffs
 from handoff_pickup.workspace.finding import Successors
-from handoff_pickup.workspace.parsed import Parser
+from handoff_pickup.workspace.parsed import parse_once
 from handoff_pickup.workspace.places import candidates, may_be_read
 from handoff_pickup.workspace.resolve import Target
 from handoff_pickup.workspace.snapshots import Series, Timeline, list_snapshots, snapshot_files
@@ -54,21 +53,17 @@ class DocumentReader:
     """Reads the handoffs of one workspace."""
 
     workspace: str
-    mount: Mount
-    parse: Parser
     scan_of: ScanOf
-    watch: Watch
+    disk: Disk
 
     def read(self, target: Target) -> Document:
-        self.watch.file(self.workspace)
-        self.watch.route(self.workspace, os.path.join(self.workspace, HANDOFF_FOLDER, LATEST))
         if target.path is None:
             text = decode((target.content or "").encode("utf-8", "surrogatepass"))
-            handoff = self.parse(text, None)
+            handoff = parse_once(text, None, self.disk.memo)
             return self._document(handoff, self.find_copy(handoff.text), Surroundings())
         file = self._required_file(target.path)
         path = os.path.relpath(target.path, self.workspace)
-        handoff = self.parse(file.text, target.path)
+        handoff = parse_once(file.text, target.path, self.disk.memo)
         if not is_in_handoff_folder(target.path):
             return self._document(handoff, path, Surroundings(), file.written_ns)
         folder, name = os.path.split(target.path)
@@ -81,11 +76,11 @@ class DocumentReader:
         self, handoff: Handoff, path: str | None, around: Surroundings, written_ns: int | None = None
     ) -> Document:
         """Adds what the other handoffs of the workspace say about this one."""
-        has_folder = self.mount.find(HANDOFF_FOLDER, self.workspace)
-        files = snapshot_files(self.workspace, self.mount, self.watch) if has_folder else {}
-        series = Series(handoff, around.name, Timeline(files))
+        has_folder = self.disk.find(HANDOFF_FOLDER, self.workspace)
+        files = snapshot_files(self.workspace, self.disk) if has_folder else {}
+        series = Series(handoff, around.name, Timeline(files, self.disk))
         snapshot = os.path.join(HANDOFF_FOLDER, series.own_name) if series.own_name in files else None
-        successors = Successors(self.workspace, self.mount, self.scan_of, self.watch)
+        successors = Successors(self.workspace, self.scan_of, self.disk)
         retired_by = successors.newest([each for each in (path, snapshot) if each], handoff.text)
         around = replace(around, newer_snapshots=series.replaced_by(), retired_by=retired_by)
         return Document(handoff, around, series, path, written_ns)
@@ -97,20 +92,19 @@ class DocumentReader:
         original of which this workspace is a clone or a copy.
         """
         recorded = handoff.metadata.workspace
-        found = self.mount.find(recorded) if recorded and is_absolute(recorded) else None
+        found = self.disk.find(recorded) if recorded and is_absolute(recorded) else None
         if not found or found == self.workspace:
             return None
-        self.watch.file(found)
-        if not os.path.isdir(found):
+        if not self.disk.is_folder(found):
             return None
-        is_neighbour = is_within(found, self.mount.root) or share_a_repository(
-            found, self.workspace, self.mount
+        is_neighbour = is_within(found, self.disk.mount.root) or share_a_repository(
+            found, self.workspace, self.disk
         )
-        return self.mount.name(found) if is_neighbour else None
+        return self.disk.mount.name(found) if is_neighbour else None
 
     def find_copy(self, text: str) -> str | None:
         """The file in one of the usual places that holds this very text."""
-        for path in candidates(self.workspace, self.mount, self.watch)[:_COPIES_TRIED]:
+        for path in candidates(self.workspace, self.disk)[:_COPIES_TRIED]:
             with suppress(OSError, Problem):
                 if normalized(self._file(os.path.join(self.workspace, path)).text) == text:
                     return path
@@ -125,13 +119,11 @@ class DocumentReader:
             raise self._not_found(path, error) from None
 
     def _file(self, path: str) -> _File:
-        self.watch.route(self.workspace, path)
-        real_path = self.mount.locate(os.path.relpath(path, self.workspace), self.workspace)
-        self.watch.route(self.workspace, real_path)
-        if self.mount.confined and not may_be_read(real_path, self.mount):
+        real_path = self.disk.locate(os.path.relpath(path, self.workspace), self.workspace)
+        if self.disk.mount.confined and not may_be_read(real_path, self.disk):
             raise OSError(0, "not a Markdown file")
-        self.watch.recheck([real_path])
-        with open_regular(real_path) as file:
+        self.disk.recheck([real_path])
+        with self.disk.open(real_path) as file:
             # The ctime counts too, since an mtime can be set to the future.
             status = os.fstat(file.fileno())
             written_ns = min(status.st_mtime_ns, status.st_ctime_ns)
@@ -150,13 +142,13 @@ class DocumentReader:
         return twin if is_same_handoff else None
 
     def _not_found(self, path: str, error: OSError) -> Problem:
-        snapshots = list_snapshots(self.workspace, self.mount, self.watch)
-        others = [] if snapshots else candidates(self.workspace, self.mount, self.watch)
+        snapshots = list_snapshots(self.workspace, self.disk)
+        others = [] if snapshots else candidates(self.workspace, self.disk)
         cause = (
             "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be used ({error.strerror})"
         )
         on_the_way = (each for each in ancestors(path) if is_within(each, self.workspace))
-        if any(os.path.islink(each) and not os.path.exists(each) for each in on_the_way):
+        if any(self.disk.is_link(each) and not self.disk.signature(each) for each in on_the_way):
             cause = "cannot be used (a link on the way leads nowhere)"
         if snapshots:
             advice = "Choose one of the snapshots and pass its name as `handoff`."
@@ -166,7 +158,7 @@ class DocumentReader:
                 "With `handoff=auto` (`--handoff auto`), Pickup takes the newest."
             )
         else:
-            hint = hint_at_nearby_handoffs(self.workspace, self.mount)
+            hint = hint_at_nearby_handoffs(self.workspace, self.disk.unwatched)  # an error is not kept
             advice = " ".join(filter(None, ["This workspace has no snapshots.", hint]))
         return Problem(
             "handoff_not_found",

@@ -9,8 +9,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import find_top
 from handoff_pickup.git.history import CommitTime, commit_times
 from handoff_pickup.git.runner import GitFailure
@@ -20,7 +19,7 @@ from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, is_within
 from handoff_pickup.verdict.facts import CheckFailure
 from handoff_pickup.workspace.places import Candidate, search
 from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
-from handoff_pickup.workspace.snapshots import Remembered, markdown_files, snapshot_files, text_digest
+from handoff_pickup.workspace.snapshots import markdown_files, read_once, snapshot_files, text_digest
 
 
 @dataclass(frozen=True)
@@ -39,22 +38,21 @@ class _Newness(NamedTuple):
     path: str
 
 
-def choose(target: Target, mount: Mount, scan_of: ScanOf, watch: Watch) -> Choice:
+def choose(target: Target, scan_of: ScanOf, disk: Disk) -> Choice:
     """With nothing to choose, the choice is `latest.md`, whose reader then says what there is instead."""
     workspace = target.workspace
     if target != auto_of(workspace):
         return Choice(target)
-    watch.file(workspace)
-    if _has_own_format(workspace, mount, watch):
+    if _has_own_format(workspace, disk):
         return Choice(latest_of(workspace))
-    found = search(workspace, mount, watch)
+    found = search(workspace, disk)
     if not found.candidates:
         return Choice(latest_of(workspace))
-    committed = _commit_times(found.candidates, workspace, scan_of, watch)
-    ranked = sorted(found.candidates, key=lambda each: _newness(each, committed or {}), reverse=True)
+    committed = _commit_times(found.candidates, workspace, scan_of, disk)
+    ranked = sorted(found.candidates, key=lambda each: _newness(each, committed or {}, disk), reverse=True)
     newest, *others = (candidate.path for candidate in ranked)
     in_several_folders = any(os.path.dirname(path) != os.path.dirname(newest) for path in others)
-    is_undated = committed is None or _tie_in_a_shallow_clone(ranked, committed, workspace, scan_of, watch)
+    is_undated = committed is None or _tie_in_a_shallow_clone(ranked, committed, workspace, scan_of, disk)
     return Choice(
         Target(workspace, "found", os.path.join(workspace, newest)),
         alternatives=tuple(others[: limits.LISTED_PATHS]),
@@ -63,38 +61,37 @@ def choose(target: Target, mount: Mount, scan_of: ScanOf, watch: Watch) -> Choic
 
 
 def _tie_in_a_shallow_clone(
-    ranked: list[Candidate], committed: dict[str, CommitTime], workspace: str, scan_of: ScanOf, watch: Watch
+    ranked: list[Candidate], committed: dict[str, CommitTime], workspace: str, scan_of: ScanOf, disk: Disk
 ) -> bool:
     """Tells whether only their names order the newest two. A shallow clone gives all older files one date."""
     times = [committed.get(each.real_path) for each in ranked[:2]]
     if len(times) < 2 or times[0] is None or times[0] != times[1]:
         return False
-    scan = scan_of(find_top(workspace, watch) or workspace)
-    return isinstance(scan, CheckFailure) or os.path.exists(f"{scan.checkout.folders.common_dir}/shallow")
+    scan = scan_of(find_top(workspace, disk) or workspace)
+    return isinstance(scan, CheckFailure) or scan.checkout.disk.exists(scan.checkout.folders.shallow_file)
 
 
 def no_older_than(
-    own: Candidate, others: list[Candidate], workspace: str, scan_of: ScanOf, watch: Watch
+    own: Candidate, others: list[Candidate], workspace: str, scan_of: ScanOf, disk: Disk
 ) -> list[Candidate]:
     """Those of `others` that are newer than `own` or as new, newest first."""
-    committed = _commit_times([own, *others], workspace, scan_of, watch) or {}
-    earliest = _newness(own, committed)._replace(name="", path="")
-    newer = [other for other in others if _newness(other, committed) >= earliest]
-    return sorted(newer, key=lambda each: _newness(each, committed), reverse=True)
+    committed = _commit_times([own, *others], workspace, scan_of, disk) or {}
+    earliest = _newness(own, committed, disk)._replace(name="", path="")
+    newer = [other for other in others if _newness(other, committed, disk) >= earliest]
+    return sorted(newer, key=lambda each: _newness(each, committed, disk), reverse=True)
 
 
-def _has_own_format(workspace: str, mount: Mount, watch: Watch) -> bool:
+def _has_own_format(workspace: str, disk: Disk) -> bool:
     """Snapshots count even without `latest.md`: only a person may choose among them."""
     latest = os.path.join(workspace, HANDOFF_FOLDER, LATEST)
-    watch.route(workspace, latest)
-    return os.path.lexists(latest) or bool(snapshot_files(workspace, mount, watch))
+    return disk.exists(latest) or bool(snapshot_files(workspace, disk))
 
 
 def _commit_times(
-    candidates: list[Candidate], workspace: str, scan_of: ScanOf, watch: Watch
+    candidates: list[Candidate], workspace: str, scan_of: ScanOf, disk: Disk
 ) -> dict[str, CommitTime] | None:
     """By real path, for the tracked and unmodified ones. None if Git could not say."""
-    top = find_top(workspace, watch) if len(candidates) > 1 else None
+    top = find_top(workspace, disk) if len(candidates) > 1 else None
     if top is None:
         return {}
     scan = scan_of(top)
@@ -104,19 +101,17 @@ def _commit_times(
     try:
         return {os.path.join(top, path): time for path, time in commit_times(scan, paths).items()}
     except GitFailure:
-        watch.rely_on(None)  # it may work next time, with no change to any file
+        disk.rely_on(None)  # it may work next time, with no change to any file
         return None
 
 
-def _newness(candidate: Candidate, committed: dict[str, CommitTime]) -> _Newness:
+def _newness(candidate: Candidate, committed: dict[str, CommitTime], disk: Disk) -> _Newness:
     # Numbers are padded, so that `handoff-10` comes after `handoff-9`.
     name = re.sub("[0-9]+", lambda number: number[0].zfill(20), os.path.basename(candidate.path).lower())
     if commit := committed.get(candidate.real_path):
         return _Newness(commit.seconds * 10**9, commit.order, name, candidate.path)
-    try:
-        return _Newness(os.stat(candidate.real_path).st_mtime_ns, 0, name, candidate.path)
-    except OSError:  # it was removed meanwhile
-        return _Newness(0, 0, name, candidate.path)
+    file = disk.version(candidate.real_path)  # None if it was removed meanwhile
+    return _Newness(file.mtime_ns if file else 0, 0, name, candidate.path)
 
 
 MOST_FILES_READ = 2000
@@ -161,21 +156,17 @@ def _list_at_start(lines: list[str]) -> list[str]:
     return list(takewhile(lambda line: _LIST_ITEM.match(line) and not _LABELLED_ITEM.match(line), lines))
 
 
-_notices = Remembered(_read_notice)
-
-
 @dataclass(frozen=True)
 class Successors:
     """Searches the handoff's folder and the usual places of other tools."""
 
     workspace: str
-    mount: Mount
     scan_of: ScanOf
-    watch: Watch
+    disk: Disk
 
     def newest(self, paths: list[str], text: str) -> str | None:
         """`paths` are the handoff's file and then its snapshot. All paths are relative to the workspace."""
-        real_paths = [path for each in paths if (path := self.mount.find(each, self.workspace))]
+        real_paths = [path for each in paths if (path := self.disk.find(each, self.workspace))]
         if not real_paths:
             return None
         digest = text_digest(text)
@@ -187,25 +178,25 @@ class Successors:
         if not naming:
             return None
         own = Candidate(paths[0], real_paths[0], 0)
-        newer = [each.path for each in no_older_than(own, naming, self.workspace, self.scan_of, self.watch)]
+        newer = [each.path for each in no_older_than(own, naming, self.workspace, self.scan_of, self.disk)]
         # A snapshot is the better advice, since its copy latest.md will be overwritten.
         return min(newer, key=lambda path: os.path.basename(path) == LATEST, default=None)
 
     def _neighbours(self, path: str) -> Iterator[Candidate]:
         folder = os.path.dirname(path)
         files: dict[str, str | None] = {}
-        if real_folder := self.mount.find(folder or ".", self.workspace):
+        if real_folder := self.disk.find(folder or ".", self.workspace):
             with suppress(OSError):
-                files = markdown_files(real_folder, self.workspace, self.mount, self.watch)
+                files = markdown_files(real_folder, self.disk)
         for name in sorted(files, reverse=True):
             if real_path := files[name]:
                 yield Candidate(os.path.join(folder, name), real_path, 0)
         beside = set(files.values())
-        found = search(self.workspace, self.mount, self.watch)
+        found = search(self.workspace, self.disk)
         yield from (each for each in found.candidates if each.real_path not in beside)
 
     def _names_any(self, other: Candidate, real_paths: list[str], own_digest: bytes) -> bool:
-        notice = _notices.of(other.real_path)
+        notice = read_once(_read_notice, other.real_path, self.disk)
         if notice is None or notice.digest == own_digest:  # a copy of the handoff does not retire it
             return False
         return any(self._means(written, other, path) for written in notice.retired for path in real_paths)
@@ -215,11 +206,9 @@ class Successors:
         if os.path.basename(written) != os.path.basename(real_path):
             return False
         for start in (os.path.dirname(writer.real_path), self.workspace):
-            found = self.mount.find(written, start)
-            if found and found != writer.real_path:
-                self.watch.route(self.workspace, found)
-                if os.path.isfile(found):
-                    return found == real_path
+            found = self.disk.find(written, start)
+            if found and found != writer.real_path and self.disk.is_file(found):
+                return found == real_path
         own = os.path.relpath(real_path, self.workspace)
         is_from_another_machine = os.path.isabs(written) and written.endswith(f"/{own}")
         return is_from_another_machine or f"/{own}".endswith(f"/{written}")

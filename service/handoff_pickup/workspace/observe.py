@@ -8,9 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import FileVersion, real, signature
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import find_top
 from handoff_pickup.git.history import may_have_held, read_history
 from handoff_pickup.git.reflog import (
@@ -47,7 +45,6 @@ from handoff_pickup.verdict.facts import (
 )
 from handoff_pickup.workspace.document import DocumentReader
 from handoff_pickup.workspace.finding import choose
-from handoff_pickup.workspace.parsed import Parser
 from handoff_pickup.workspace.record_file import RecordFile
 from handoff_pickup.workspace.resolve import Target
 from handoff_pickup.workspace.task_files import (
@@ -123,8 +120,9 @@ def came_with_a_copy(scan: Scan, moment: Moment) -> bool:
     It shows in tracked files whose mtimes are as new as the handoff's, and are not those in the index.
     """
     clean = (path for path in scan.listings[scan.top].paths if path not in scan.status.changes)
-    files = {path: signature(os.path.join(scan.top, path)) for path in islice(clean, _FILES_SAMPLED)}
-    mtimes = {path: file.mtime_ns for path, file in files.items() if isinstance(file, FileVersion)}
+    disk = scan.checkout.disk
+    files = {path: disk.version(os.path.join(scan.top, path)) for path in islice(clean, _FILES_SAMPLED)}
+    mtimes = {path: file.mtime_ns for path, file in files.items() if file}
     if not mtimes or abs(moment.written_ns - max(mtimes.values())) > _LONGEST_COPY_NS:
         return False
     return not untouched_among(scan.checkout, set(mtimes))
@@ -133,12 +131,11 @@ def came_with_a_copy(scan: Scan, moment: Moment) -> bool:
 @dataclass(frozen=True)
 class Subject:
     workspace: str
-    mount: Mount
     handoff: Handoff
     own_file: str | None
     written_ns: int | None  # by the file's own times. None for uploaded text.
     located: Located
-    watch: Watch
+    disk: Disk
 
     @property
     def recorded(self) -> RecordedGit:
@@ -148,14 +145,14 @@ class Subject:
         """Return the times since the handoff. Its own saving does not count as a change."""
         if written_ns is None:
             return None
-        times = EditTimes(self.workspace, written_ns)
-        file = self.own_file and signature(os.path.join(self.workspace, self.own_file))
-        if self.own_file and isinstance(file, FileVersion) and file.ctime_ns != file.mtime_ns:
+        times = EditTimes(self.workspace, self.disk, written_ns)
+        file = self.own_file and self.disk.version(os.path.join(self.workspace, self.own_file))
+        if self.own_file and file and file.ctime_ns != file.mtime_ns:
             times.renamed = (os.path.dirname(self.own_file), file.ctime_ns)
         return times
 
     def with_walked(self, files: TaskFiles) -> TaskFiles:
-        return with_walked_files(files, self.workspace, self.own_file, self.mount, self.watch)
+        return with_walked_files(files, self.workspace, self.own_file, self.disk)
 
     def facts_outside_git(self) -> Facts:
         files = self.with_walked(TaskFiles(self.located, self.located.task))
@@ -174,13 +171,13 @@ class Subject:
         return replace(self._about(files), uncommitted=comparison, troubles=tuple(troubles))
 
     def _about(self, files: TaskFiles) -> Facts:
-        times = EditTimes(self.workspace, since_ns=0)
+        times = EditTimes(self.workspace, self.disk, since_ns=0)
         changed = {path: times.changed_ns(path) for path in sorted(files.beyond_git)} | files.inner_heads_ns
         to_read_first = (mention for mention in self.handoff.body.mentions if mention.read_first)
         return Facts(
             task=files.paths,
             anchored=files.any_exists,
-            existing=files.meant_by(to_read_first, self.workspace),
+            existing=files.meant_by(to_read_first, self.workspace, self.disk),
             beyond_git=tuple(FileTime(path, time) for path, time in changed.items() if time),
         )
 
@@ -192,7 +189,7 @@ class Provenance:
         self._subject = subject
         self._scan = scan
         self._scan_of = scan_of
-        self._file = subject.own_file and real(os.path.join(subject.workspace, subject.own_file))
+        self._file = subject.own_file and subject.disk.real(os.path.join(subject.workspace, subject.own_file))
 
     @cached_property
     def origin(self) -> Origin | None:
@@ -217,8 +214,8 @@ class Provenance:
 
     @cached_property
     def saved_ns(self) -> int | None:
-        file = signature(self._file) if self._file else None
-        return file.ctime_ns if isinstance(file, FileVersion) and not self._origin_elsewhere else None
+        file = self._subject.disk.version(self._file) if self._file else None
+        return file.ctime_ns if file and not self._origin_elsewhere else None
 
     def baseline(self, git: GitState, record: Record | None) -> Baseline:
         """By the strongest source that there is."""
@@ -270,7 +267,7 @@ class Provenance:
 
     @cached_property
     def _reflog(self) -> list[Entry]:
-        return read_reflog(self._scan.checkout, "HEAD", self._subject.watch) if self._scan.status.head else []
+        return read_reflog(self._scan.checkout, "HEAD", self._subject.disk) if self._scan.status.head else []
 
     @cached_property
     def _origin_elsewhere(self) -> Origin | None:
@@ -278,7 +275,7 @@ class Provenance:
 
     def _origin_in_another_repository(self, file: str | None) -> Origin | None:
         """Such as a submodule, or a linked folder of shared notes."""
-        top = file and find_top(os.path.dirname(file), self._subject.watch)
+        top = file and find_top(os.path.dirname(file), self._subject.disk)
         scan = self._scan_of(top) if top and top != self._scan.top else None
         return self._origin_in(scan, file) if isinstance(scan, Scan) else None
 
@@ -287,7 +284,7 @@ class Provenance:
         if not (path and scan.status.head and is_committed(scan, path)):
             return None
         reflog = (
-            self._reflog if scan is self._scan else read_reflog(scan.checkout, "HEAD", self._subject.watch)
+            self._reflog if scan is self._scan else read_reflog(scan.checkout, "HEAD", self._subject.disk)
         )
         return read_origin(scan.checkout, scan.status.head, path, reflog)
 
@@ -344,7 +341,7 @@ class InGit:
                 path for path in committed if path != subject.own_file and not is_agent_path(path)
             ),
             times=times,
-            watch=subject.watch,
+            disk=subject.disk,
         )
         facts = subject.compared(files, work.compare(record), times)
         return replace(
@@ -368,11 +365,11 @@ class InGit:
             return None
         workspace, files = self._subject.workspace, self._task_files(git)
         seconds = self._scan.checkout.runner.timeout_seconds
-        states = read_file_states(workspace, git, files, seconds, self._subject.watch)
+        states = read_file_states(workspace, git, files, seconds, self._subject.disk)
         # The scan read the other files before their times were checked. These were read only now.
         read_late = [path for path, state in states.by_path.items() if state.is_ignored]
-        if states.unread or EditTimes(workspace, written_ns).edited(
-            files.named_directly(read_late, workspace)
+        if states.unread or EditTimes(workspace, self._subject.disk, written_ns).edited(
+            files.named_directly(read_late, workspace, self._subject.disk)
         ):
             return None
         inferred_commit = since.commit if facts.baseline.rests_on_the_commit else None
@@ -384,8 +381,8 @@ class InGit:
         A clone lacks the writer's ignored files, so against a record that Git brought they would seem lost.
         """
         subject = self._subject
-        file = RecordFile(subject.handoff, subject.workspace, self._scan.top, subject.mount)
-        path = file.find(subject.watch)
+        file = RecordFile(subject.handoff, subject.workspace, self._scan.top, subject.disk)
+        path = file.find()
         record = file.read(path) if path else None
         if not path or not record or self.provenance.has_arrived_by_git or self.provenance.git_brought(path):
             return None
@@ -429,7 +426,7 @@ class InGit:
         if not base or (git.head or "").startswith(base.lower()):
             return None
         return read_history(
-            self._scan.checkout, base.lower(), git.head, self._to_workspace, self._subject.watch
+            self._scan.checkout, base.lower(), git.head, self._to_workspace, self._subject.disk
         )
 
     def _branch_fate(self, baseline: Baseline, history: History | None, git: GitState) -> BranchFate:
@@ -442,7 +439,7 @@ class InGit:
         def is_work(path: str) -> bool:
             return not is_agent_path(path) and self._to_workspace(path) != own_file
 
-        fate = branch_fate(self._scan, was, history, is_work, self._subject.watch)
+        fate = branch_fate(self._scan, was, history, is_work, self._subject.disk)
         # The handoff's own commit is on the present branch wherever the handoff is, so that shows no merge.
         is_first_hand = baseline.since is not None and not baseline.rests_on_the_commit
         return fate if is_first_hand or baseline.branch else replace(fate, is_merged=False)
@@ -454,7 +451,7 @@ class InGit:
         branch = git.branch if recorded.branch is None else recorded.branch.removeprefix("refs/heads/")
         branch = None if means_detached(branch or "") else branch
         head = (recorded.head or "").lower()
-        return was_stashed_since(self._scan.checkout, branch, head, seconds, self._subject.watch)
+        return was_stashed_since(self._scan.checkout, branch, head, seconds, self._subject.disk)
 
 
 def _commit_of(baseline: Baseline) -> str | None:
@@ -473,7 +470,7 @@ def files_missing_if_foreign(
         return ()
     certain = [mention for mention in mentions if mention.certain]
     worked_on = [mention for mention in certain if mention.role in ("completed", "stop_point")]
-    missing = locate(worked_on, subject.workspace, subject.mount, subject.watch).missing
+    missing = locate(worked_on, subject.workspace, subject.disk).missing
     if not missing:
         return ()
     # Any project may have a `README.md` or a `src/`, so the other mentions count only with a folder.
@@ -487,7 +484,7 @@ def _git_may_agree(in_git: InGit | None, facts: Facts) -> bool:
 
 
 def _any_may_exist(mentions: list[Mention], subject: Subject, in_git: InGit | None, facts: Facts) -> bool:
-    located = locate(mentions, subject.workspace, subject.mount, subject.watch)
+    located = locate(mentions, subject.workspace, subject.disk)
     if located.files or located.folders:
         return True
     narrowed = replace(subject, located=located)
@@ -500,24 +497,25 @@ def _any_may_exist(mentions: list[Mention], subject: Subject, in_git: InGit | No
 class Look:
     """Reads the handoff and gets Git's scan. `observation` compares the two, with or without a record."""
 
-    def __init__(self, target: Target, mount: Mount, parse: Parser, scan_of: ScanOf, watch: Watch) -> None:
+    def __init__(self, target: Target, scan_of: ScanOf, disk: Disk) -> None:
+        disk.start_at(target.workspace)
         self._looked_at = time.time()
-        self._choice = choose(target, mount, scan_of, watch)
+        self._choice = choose(target, scan_of, disk)
         target, workspace = self._choice.target, target.workspace
-        reader = DocumentReader(workspace, mount, parse, scan_of, watch)
+        reader = DocumentReader(workspace, scan_of, disk)
         document = reader.read(target)
-        self.handoff = with_local_paths(document.handoff, workspace, mount)
+        self.handoff = with_local_paths(document.handoff, workspace, disk)
         self._around = replace(document.around, other_workspace=reader.other_workspace(self.handoff))
         self._inherited = document.series.inherited()
         self._path = target.path and os.path.relpath(target.path, workspace)
         named = document.own_path
-        own_file = named and _as_git_knows_it(named, workspace)
+        own_file = named and _as_git_knows_it(named, workspace, disk)
         self._mentions = [each for each in self.handoff.body.mentions if each.path not in (named, own_file)]
-        located = locate(self._mentions, workspace, mount, watch)
-        self._subject = Subject(workspace, mount, self.handoff, own_file, document.written_ns, located, watch)
-        self.workspace = mount.name(workspace)
-        top = find_top(workspace, watch)
-        self._tree = tree_name(workspace, top, mount)
+        located = locate(self._mentions, workspace, disk)
+        self._subject = Subject(workspace, self.handoff, own_file, document.written_ns, located, disk)
+        self.workspace = disk.mount.name(workspace)
+        top = find_top(workspace, disk)
+        self._tree = tree_name(workspace, top, disk)
         self._scan_of = scan_of
         self._scan = scan_of(top) if top else None
         self._in_git = InGit(self._subject, self._scan, scan_of) if isinstance(self._scan, Scan) else None
@@ -528,7 +526,7 @@ class Look:
         if not isinstance(scan, Scan):
             return None
         paths = files_to_recheck(subject.located, scan, subject.workspace)
-        subject.watch.recheck(paths)
+        subject.disk.recheck(paths)
         return scan if any(was_written_since(scan, path) for path in paths) else None
 
     @property
@@ -558,7 +556,7 @@ class Look:
         except GitFailure as failure:
             facts, written_ns = self._subject.facts_if_git_fails(failure.trouble), self._subject.written_ns
         beyond_git = (each.path for each in facts.beyond_git)
-        self._subject.watch.recheck(real_paths(beyond_git, self._subject.workspace))
+        self._subject.disk.recheck(real_paths(beyond_git, self._subject.workspace, self._subject.disk))
         return Observation(
             workspace=self.workspace,
             tree=self._tree,
@@ -597,12 +595,12 @@ class Look:
         return self._subject.facts_if_git_fails(self._scan)
 
 
-def tree_name(workspace: str, top: str | None, mount: Mount) -> str:
+def tree_name(workspace: str, top: str | None, disk: Disk) -> str:
     """The working tree that a claim on the workspace covers."""
-    return mount.name(top if top and mount.allows(top) else workspace)
+    return disk.mount.name(top if top and disk.mount.allows(top) else workspace)
 
 
-def _as_git_knows_it(path: str, workspace: str) -> str:
+def _as_git_knows_it(path: str, workspace: str, disk: Disk) -> str:
     """Git shows a file behind a linked folder under the name that the link leads to."""
     folder, name = os.path.split(os.path.join(workspace, path))
-    return os.path.relpath(os.path.join(real(folder) or folder, name), workspace)
+    return os.path.relpath(os.path.join(disk.real(folder) or folder, name), workspace)

@@ -1,24 +1,16 @@
-"""Parses handoffs a few at a time, and keeps them by their text, so that a scan costs no second parse."""
+"""Parse handoffs a few at a time, and remember the results, so that an edit elsewhere costs no parse."""
 
 import gc
 import sys
 import threading
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
-
-from cachetools import LRUCache, cached
 
 from handoff_pickup import limits
 from handoff_pickup.digests import digest_of
+from handoff_pickup.disk.memo import Memo
 from handoff_pickup.handoff.model import Handoff
 from handoff_pickup.handoff.parse import parse
 from handoff_pickup.pathnames import is_in_handoff_folder
-
-# Takes a text, and the path of its file unless it was uploaded.
-Parser = Callable[[str, str | None], Handoff]
-
-_MOST_FILES = 16_384
 
 # A parse can take 400 times the memory of its text, and Python runs one thread at a time anyway. So texts
 # take turns, each among those of up to the same length. The memory is the process's, and so are these.
@@ -27,6 +19,13 @@ _TURNS_BY_LENGTH = {
     limits.LARGE_BYTES: threading.Semaphore(1),
     sys.maxsize: threading.Semaphore(1),
 }
+
+
+def parse_once(text: str, path: str | None, memo: Memo) -> Handoff:
+    """Parse the text of a file, or uploaded text if there is no `path`."""
+    digest, in_handoff_folder = digest_of([text]), bool(path and is_in_handoff_folder(path))
+    subject = ("handoff", path or digest)
+    return memo.get(subject, digest, lambda: parse_in_turn(text, in_handoff_folder), size_of_handoff)
 
 
 def parse_in_turn(text: str, in_handoff_folder: bool) -> Handoff:
@@ -50,46 +49,3 @@ def _bytes_in_memory(value: object) -> int:
 
 def size_of_handoff(handoff: Handoff) -> int:
     return handoff.bytes_in_memory
-
-
-class _Key(NamedTuple):
-    digest: str  # of the text
-    in_handoff_folder: bool
-
-
-class KeptParses:
-    """Callers with the same text share one parse. Large handoffs cannot push the ordinary ones out."""
-
-    def __init__(self) -> None:
-        self._condition = threading.Condition()
-        self._ordinary = _cache_of(limits.PARSED_BYTES)
-        self._large = _cache_of(limits.PARSED_LARGE_BYTES)
-        self._parse_ordinary = self._parser_with(self._ordinary)
-        self._parse_large = self._parser_with(self._large)
-        self._last_key_of: LRUCache[str, _Key] = LRUCache(_MOST_FILES)
-
-    def parse(self, text: str, path: str | None) -> Handoff:
-        key = _Key(digest_of([text]), bool(path and is_in_handoff_folder(path)))
-        if path:
-            self._forget_earlier_text(path, key)
-        return (self._parse_large if len(text) > limits.LARGE_BYTES else self._parse_ordinary)(key, text)
-
-    def _forget_earlier_text(self, path: str, key: _Key) -> None:
-        """Otherwise memory would grow with each rewrite of a handoff, until the cache is full."""
-        with self._condition:
-            earlier, self._last_key_of[path] = self._last_key_of.get(path, key), key
-            if earlier != key:
-                self._ordinary.pop(earlier, None)
-                self._large.pop(earlier, None)
-
-    def _parser_with(self, kept: LRUCache[_Key, Handoff]) -> Callable[[_Key, str], Handoff]:
-        @cached(kept, key=lambda key, text: key, condition=self._condition)
-        def parse_once(key: _Key, text: str) -> Handoff:
-            return parse_in_turn(text, key.in_handoff_folder)
-
-        return parse_once
-
-
-def _cache_of(kept_bytes: int) -> LRUCache[_Key, Handoff]:
-    # The cache would refuse a handoff that is larger than itself, which is the costliest to parse again.
-    return LRUCache(kept_bytes, lambda each: min(size_of_handoff(each), kept_bytes))

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.pathnames import HANDOFF_FOLDER, ancestors, is_within
 
 # Globs relative to a workspace. `**` is any number of folders, and `<name>` is one of `_NAMES`.
@@ -168,32 +167,32 @@ class Found:
     is_whole: bool  # False if the search stopped at a limit
 
 
-def candidates(workspace: str, mount: Mount, watch: Watch) -> list[str]:
-    """Paths relative to the workspace. Every folder in which one could appear or change is watched."""
-    return [candidate.path for candidate in search(workspace, mount, watch).candidates]
+def candidates(workspace: str, disk: Disk) -> list[str]:
+    """List the handoffs of other tools, relative to the workspace."""
+    return [candidate.path for candidate in search(workspace, disk).candidates]
 
 
-def search(workspace: str, mount: Mount, watch: Watch) -> Found:
-    return _Search(workspace, mount, watch).run()
+def search(workspace: str, disk: Disk) -> Found:
+    return _Search(workspace, disk).run()
 
 
-def may_be_read(real_path: str, mount: Mount) -> bool:
+def may_be_read(real_path: str, disk: Disk) -> bool:
     """Markdown anywhere, JSON and YAML only in their places. So `handoff` cannot read a settings file."""
     if real_path.lower().endswith(".md"):
         return True
-    table = place_table(mount.handoff_globs)
+    table = place_table(disk.mount.handoff_globs)
     for workspace in ancestors(os.path.dirname(real_path)):
-        if not mount.allows(workspace):
+        if not disk.mount.allows(workspace):
             break
         if table.holds(os.path.relpath(real_path, workspace)):
             return True
-        if _is_working_tree(workspace):  # the name of a repository makes no place
+        if _is_working_tree(workspace, disk):  # the name of a repository makes no place
             break
     return False
 
 
-def _is_working_tree(folder: str) -> bool:
-    return os.path.lexists(os.path.join(folder, ".git"))
+def _is_working_tree(folder: str, disk: Disk) -> bool:
+    return disk.exists(os.path.join(folder, ".git"))
 
 
 class _Folder(NamedTuple):
@@ -203,15 +202,15 @@ class _Folder(NamedTuple):
 
 
 class _Search:
-    def __init__(self, workspace: str, mount: Mount, watch: Watch) -> None:
+    def __init__(self, workspace: str, disk: Disk) -> None:
         self._workspace = workspace
-        self._mount = mount
-        self._watch = watch
-        self._table = place_table(mount.handoff_globs)
+        self._disk = disk
+        self._table = place_table(disk.mount.handoff_globs)
         self._pending = deque([_Folder("", workspace, self._table.start)])
         self._by_real_path: dict[str, Candidate] = {}
 
     def run(self) -> Found:
+        self._disk.start_at(self._workspace)
         visited: set[tuple[str, Positions]] = set()  # links may form a loop
         while self._pending and len(visited) < MOST_FOLDERS and not self._is_full:
             folder = self._pending.popleft()
@@ -227,12 +226,10 @@ class _Search:
         return len(self._by_real_path) >= MOST_CANDIDATES
 
     def _read(self, folder: _Folder) -> None:
-        self._watch.names_in(folder.real_path)
         if self._is_another_workspace(folder):
             return
         try:
-            with os.scandir(folder.real_path) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
+            entries = sorted(self._disk.entries(folder.real_path), key=lambda entry: entry.name, reverse=True)
         except OSError:
             return
         for entry in entries:
@@ -246,7 +243,7 @@ class _Search:
         is_linked = folder.real_path != os.path.join(self._workspace, folder.path)
         if not folder.path or is_linked or folder.path == "thoughts":
             return False
-        return _is_working_tree(folder.real_path)
+        return _is_working_tree(folder.real_path, self._disk)
 
     def _note_folder(self, parent: _Folder, entry: os.DirEntry[str]) -> None:
         path = os.path.join(parent.path, entry.name)
@@ -254,16 +251,15 @@ class _Search:
         if not positions or path == HANDOFF_FOLDER:
             return
         real_path = self._real_path(entry)
-        if real_path and os.path.isdir(real_path):
+        if real_path and self._disk.is_folder(real_path):
             self._pending.append(_Folder(path, real_path, positions))
 
     def _note_file(self, folder: _Folder, entry: os.DirEntry[str]) -> None:
         place = self._table.place_of(folder.positions, entry.name)
         real_path = None if place is None else self._real_path(entry)
-        if place is None or not real_path or not os.path.isfile(real_path):
+        if place is None or not real_path or not self._disk.is_file(real_path):
             return
-        if may_be_read(real_path, self._mount):
-            self._watch.entry(folder.real_path, entry.name)
+        if may_be_read(real_path, self._disk):
             # Git knows a file of this workspace by its real path, and not by a link to it.
             is_inside = is_within(real_path, self._workspace)
             own_path = os.path.relpath(real_path, self._workspace)
@@ -272,10 +268,4 @@ class _Search:
 
     def _real_path(self, entry: os.DirEntry[str]) -> str | None:
         """None for a link that leads out of the root."""
-        if not entry.is_symlink():
-            return entry.path
-        self._watch.file(entry.path)  # a link further along may be pointed elsewhere
-        real_path = self._mount.find(entry.path)
-        if real_path:
-            self._watch.route(self._workspace, real_path)
-        return real_path
+        return self._disk.find(entry.path) if entry.is_symlink() else entry.path

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import open_regular
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.scan import fingerprint_of
 from handoff_pickup.handoff.model import Handoff
-from handoff_pickup.pathnames import HANDOFF_FOLDER, SNAPSHOT_NAME, Rebase, is_within
+from handoff_pickup.pathnames import HANDOFF_FOLDER, SNAPSHOT_NAME, Rebase, is_file_name, is_within
 from handoff_pickup.verdict.facts import Change, FileState, Record, key_of
 
 FORMAT = 1
@@ -48,24 +46,19 @@ class RecordFile:
     handoff: Handoff
     workspace: str
     top: str
-    mount: Mount
+    disk: Disk
 
-    def find(self, watch: Watch) -> str | None:
+    def find(self) -> str | None:
         """Its real path, which need not exist. None if the handoff names no snapshot."""
         snapshot = self.handoff.metadata.snapshot or ""
-        if not SNAPSHOT_NAME.fullmatch(snapshot) or "/" in snapshot or not _is_file_name(snapshot):
+        if not SNAPSHOT_NAME.fullmatch(snapshot) or "/" in snapshot or not is_file_name(snapshot):
             return None
-        name = record_name(snapshot)
-        watch.route(self.workspace, os.path.join(self.workspace, HANDOFF_FOLDER, name))
-        folder = self.mount.find(HANDOFF_FOLDER, self.workspace)
-        if folder is None:
-            return None
-        watch.route(self.workspace, os.path.join(folder, name))
-        return os.path.join(folder, name)
+        folder = self.disk.find(HANDOFF_FOLDER, self.workspace)
+        return folder and os.path.join(folder, record_name(snapshot))
 
     def read(self, path: str) -> Record | None:
         try:
-            with open_regular(path) as file:
+            with self.disk.open(path) as file:
                 return self.parse(file.read(limits.RECORD_FILE_BYTES + 1))
         except OSError:
             return None
@@ -103,10 +96,10 @@ class RecordFile:
 
     def _lies_in_the_tree(self, path: str) -> bool:
         """By its text. Whoever reads the file follows no link. In a monorepo, a path may start with `../`."""
-        if not _is_file_name(path) or os.path.isabs(path) or os.path.normpath(path) != path:
+        if not is_file_name(path) or os.path.isabs(path) or os.path.normpath(path) != path:
             return False
         full = os.path.normpath(os.path.join(self.workspace, path))
-        return is_within(full, self.top) and self.mount.allows(full)
+        return is_within(full, self.top) and self.disk.mount.allows(full)
 
 
 def _has_the_shape(values: object) -> bool:
@@ -139,11 +132,3 @@ def _is_file_state(state: object) -> bool:
 
 def _matches(pattern: str, value: object) -> bool:
     return isinstance(value, str) and re.fullmatch(pattern, value) is not None
-
-
-def _is_file_name(text: str) -> bool:
-    """False for text that the system would refuse as a path."""
-    try:
-        return b"\0" not in os.fsencode(text)
-    except UnicodeEncodeError:
-        return False

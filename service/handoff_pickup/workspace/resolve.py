@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from handoff_pickup.disk.files import is_closed_folder
-from handoff_pickup.disk.mount import Mount, unreadable
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.prompt import read_prompt
 from handoff_pickup.pathnames import (
@@ -52,95 +52,96 @@ def auto_of(workspace: str) -> Target:
     return Target(workspace, "found")
 
 
-def find_workspace(name: str | None, mount: Mount) -> str:
-    workspace = _folder_named(name, mount) if name else mount.root
-    if not os.path.isdir(workspace):
-        if any(map(is_closed_folder, ancestors(workspace))):
-            raise unreadable(mount.name(workspace))
+def find_workspace(name: str | None, disk: Disk) -> str:
+    workspace = _folder_named(name, disk) if name else disk.mount.root
+    if not disk.is_folder(workspace):
+        if any(map(disk.is_closed_folder, ancestors(workspace))):
+            raise unreadable(disk.mount.name(workspace))
         raise Problem("workspace_not_found", f"There is no folder `{(name or '.')[:300]}` under the root.")
     return workspace
 
 
-def _folder_named(name: str, mount: Mount) -> str:
+def _folder_named(name: str, disk: Disk) -> str:
     """A backslash separates folders, as on Windows, unless a folder really has one in its name."""
-    if "\\" in name and (as_spelt := mount.find(name)) and os.path.isdir(as_spelt):
+    if "\\" in name and (as_spelt := disk.find(name)) and disk.is_folder(as_spelt):
         return as_spelt
-    return mount.locate(name.replace("\\", "/"))
+    return disk.locate(name.replace("\\", "/"))
 
 
-def resolve(selection: Selection, mount: Mount) -> Target:
+def resolve(selection: Selection, disk: Disk) -> Target:
     if selection.prompt is not None:
-        return _from_prompt(selection.prompt, selection.workspace, mount)
+        return _from_prompt(selection.prompt, selection.workspace, disk)
     if selection.handoff == AUTO:
-        return auto_of(find_workspace(selection.workspace, mount))
+        return auto_of(find_workspace(selection.workspace, disk))
     if selection.handoff:
-        return _named_file(selection.handoff, selection.workspace, "explicit", mount)
-    workspace = find_workspace(selection.workspace, mount)
+        return _named_file(selection.handoff, selection.workspace, "explicit", disk)
+    workspace = find_workspace(selection.workspace, disk)
     if selection.content is not None:
         return Target(workspace, "content", content=selection.content)
     return latest_of(workspace)
 
 
-def _from_prompt(text: str, workspace: str | None, mount: Mount) -> Target:
+def _from_prompt(text: str, workspace: str | None, disk: Disk) -> Target:
     prompt = read_prompt(text)
     if not prompt.report:
-        return latest_of(find_workspace(workspace or prompt.workspace, mount))
+        return latest_of(find_workspace(workspace or prompt.workspace, disk))
     # An absolute path into `.agent` shows its workspace more surely than the prompt's own line does.
     names_its_workspace = is_absolute(prompt.report) and ".agent" in prompt.report
     if not workspace and not names_its_workspace:
         workspace = prompt.workspace
-    return _named_file(prompt.report, workspace, "prompt", mount)
+    return _named_file(prompt.report, workspace, "prompt", disk)
 
 
-def _named_file(given: str, workspace_name: str | None, source: Source, mount: Mount) -> Target:
-    base = find_workspace(workspace_name, mount)
-    report = _spelt_out(given.replace("\\", "/"), base)
-    _check_may_be_read(report, base, mount)
+def _named_file(given: str, workspace_name: str | None, source: Source, disk: Disk) -> Target:
+    base = find_workspace(workspace_name, disk)
+    report = _spelt_out(given.replace("\\", "/"), base, disk)
+    _check_may_be_read(report, base, disk)
     # Links in `.agent/handoff/<file>` stay unresolved: a linked `.agent` still belongs to this workspace.
     parent, name = os.path.split(report)
     in_handoff_folder = f"/{parent}".endswith(f"/{HANDOFF_FOLDER}")
-    owner = mount.locate(parent.removesuffix(HANDOFF_FOLDER) if in_handoff_folder else parent, base)
+    owner = disk.locate(parent.removesuffix(HANDOFF_FOLDER) if in_handoff_folder else parent, base)
     path = os.path.join(owner, HANDOFF_FOLDER if in_handoff_folder else "", name)
     if not workspace_name:
-        base = find_workspace(owner, mount) if in_handoff_folder else _nearest_workspace(owner, mount)
+        base = find_workspace(owner, disk) if in_handoff_folder else _nearest_workspace(owner, disk)
     elif not is_within(path, base):
-        path = _through_link(report, base, mount) or path
-        if mount.confined and not is_within(path, base):
+        path = _through_link(report, base, disk) or path
+        if disk.mount.confined and not is_within(path, base):
             raise Problem(
-                "invalid_request", f"`{report[:300]}` does not lie in the workspace `{mount.name(base)}`."
+                "invalid_request",
+                f"`{report[:300]}` does not lie in the workspace `{disk.mount.name(base)}`.",
             )
     return Target(base, source, path)
 
 
-def _through_link(report: str, workspace: str, mount: Mount) -> str | None:
+def _through_link(report: str, workspace: str, disk: Disk) -> str | None:
     """The path as the workspace knows it, for a place such as `thoughts/shared` that links elsewhere."""
-    on_host = below(report, mount.host_root) if mount.host_root and is_absolute(report) else None
-    path = os.path.join(workspace, report) if on_host is None else os.path.join(mount.root, on_host)
+    on_host = below(report, disk.mount.host_root) if disk.mount.host_root and is_absolute(report) else None
+    path = os.path.join(workspace, report) if on_host is None else os.path.join(disk.mount.root, on_host)
     inner = below(path, workspace)
-    if inner and place_table(mount.handoff_globs).holds(inner):
+    if inner and place_table(disk.mount.handoff_globs).holds(inner):
         return os.path.join(workspace, inner)
     return None
 
 
-def _spelt_out(report: str, base: str) -> str:
+def _spelt_out(report: str, base: str, disk: Disk) -> str:
     """A snapshot may be named without its folder and without `.md`."""
     if not report.endswith(".md") and SNAPSHOT_NAME.fullmatch(f"{report}.md"):
         report += ".md"
     if "/" in report or report == "..":
         return report
     in_folder = f"{HANDOFF_FOLDER}/{report}"
-    is_only_at_the_top = os.path.lexists(os.path.join(base, report)) and not os.path.lexists(
+    is_only_at_the_top = disk.exists(os.path.join(base, report)) and not disk.exists(
         os.path.join(base, in_folder)
     )
     return report if is_only_at_the_top else in_folder
 
 
-def _check_may_be_read(report: str, base: str, mount: Mount) -> None:
+def _check_may_be_read(report: str, base: str, disk: Disk) -> None:
     """Otherwise `handoff` would let a caller of the service read any file under the root."""
-    real_path = mount.locate(report, base)
+    real_path = disk.locate(report, base)
     is_markdown = report.lower().endswith(".md")  # where a link of that name leads is checked on reading
-    is_data = not real_path.lower().endswith(".md") and may_be_read(real_path, mount)
-    is_refused = mount.confined and os.path.lexists(real_path) and not (is_markdown or is_data)
+    is_data = not real_path.lower().endswith(".md") and may_be_read(real_path, disk)
+    is_refused = disk.mount.confined and disk.exists(real_path) and not (is_markdown or is_data)
     if report.endswith("/") or is_refused:
         raise Problem(
             "invalid_request",
@@ -149,10 +150,10 @@ def _check_may_be_read(report: str, base: str, mount: Mount) -> None:
         )
 
 
-def _nearest_workspace(folder: str, mount: Mount) -> str:
+def _nearest_workspace(folder: str, disk: Disk) -> str:
     for candidate in ancestors(folder):
-        if candidate == mount.root or not is_within(candidate, mount.root):
+        if candidate == disk.mount.root or not is_within(candidate, disk.mount.root):
             break
-        if any(os.path.lexists(os.path.join(candidate, marker)) for marker in (HANDOFF_FOLDER, ".git")):
+        if any(disk.exists(os.path.join(candidate, marker)) for marker in (HANDOFF_FOLDER, ".git")):
             return candidate
-    return mount.root
+    return disk.mount.root

@@ -10,9 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from handoff_pickup.disk.disk import NO_WATCH
-from handoff_pickup.disk.files import read_small
-from handoff_pickup.disk.mount import Mount
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.handoff.frontmatter import read_frontmatter
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME
 from handoff_pickup.workspace.record_file import record_name
@@ -20,11 +18,11 @@ from handoff_pickup.workspace.snapshots import (
     TEMPORARY_PREFIX,
     TEMPORARY_SUFFIX,
     Position,
-    Remembered,
     Timeline,
     created_as_written,
     describe,
     pending_name,
+    read_once,
     snapshot_files,
 )
 
@@ -32,8 +30,6 @@ _TICK = timedelta(milliseconds=1)
 _MINUTE = timedelta(minutes=1)
 _END_OF_NAMES = datetime(2099, 1, 1, tzinfo=UTC)  # a name has only two digits for the year
 _MOST_DATES_READ = 200
-
-_dates = Remembered(created_as_written)
 
 
 @dataclass(frozen=True)
@@ -43,42 +39,43 @@ class NextSnapshot:
     follows_future: str | None  # a snapshot that is dated in the future, which `created` had to pass
 
 
-def next_snapshot(task: str, now: datetime, workspace: str, mount: Mount) -> NextSnapshot:
+def next_snapshot(task: str, now: datetime, workspace: str, disk: Disk) -> NextSnapshot:
     """Some readers go by `created` and others by the name, which has only minutes. Both must be the last."""
-    files = snapshot_files(workspace, mount, NO_WATCH)
+    files = snapshot_files(workspace, disk)
     created, follows_future = now, None
-    if newest := _newest(files):
+    if newest := _newest(files, disk):
         newest_time = datetime.fromtimestamp(newest.seconds, UTC).astimezone()
         created = max(now, newest_time + _TICK)
         follows_future = newest.name if newest_time > now + _MINUTE else None
-    used = _names_in_use(workspace)
+    used = _names_in_use(workspace, disk)
     in_names = (datetime.fromisoformat(time) for name in used if (time := describe(name).local_time))
     taken = (time for time in in_names if time.year < _END_OF_NAMES.year)
     minute = max([created.replace(tzinfo=None), *(time + _MINUTE for time in taken)])
     return NextSnapshot(f"{minute:%y%m%d-%H%M}-{task}.md", created, follows_future)
 
 
-def _names_in_use(workspace: str) -> set[str]:
+def _names_in_use(workspace: str, disk: Disk) -> set[str]:
     """Lists the snapshots of which there is any trace.
 
     Git takes a committed snapshot away with its branch. Its record and `latest.md` stay, and still name it.
     """
     folder = os.path.join(workspace, HANDOFF_FOLDER)
-    if not os.path.isdir(folder):
+    if not disk.is_folder(folder):
         return set()
     names = {
-        name.removeprefix(TEMPORARY_PREFIX).removesuffix(TEMPORARY_SUFFIX) for name in os.listdir(folder)
+        each.name.removeprefix(TEMPORARY_PREFIX).removesuffix(TEMPORARY_SUFFIX)
+        for each in disk.entries(folder)
     }
-    if entry := read_frontmatter(read_small(os.path.join(folder, LATEST)) or "").entries.get("snapshot"):
+    if entry := read_frontmatter(disk.read_small(os.path.join(folder, LATEST)) or "").entries.get("snapshot"):
         names.add(str(entry.value))
     return {f"{os.path.splitext(name)[0]}.md" for name in names}
 
 
-def _newest(files: dict[str, str | None]) -> Position | None:
+def _newest(files: dict[str, str | None], disk: Disk) -> Position | None:
     """Readers distrust a `created` in the future, but only until that time comes. So it counts here."""
-    positions = Timeline(files).newest_first()
+    positions = Timeline(files, disk).newest_first()
     for position in positions[:_MOST_DATES_READ]:
-        created = _dates.of(files[position.name])
+        created = read_once(created_as_written, files[position.name], disk)
         if created and created.tzinfo:
             positions.append(Position(created.timestamp(), position.name))
     usable = (each for each in positions if 0 < each.seconds < _END_OF_NAMES.timestamp())

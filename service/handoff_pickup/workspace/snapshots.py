@@ -2,22 +2,17 @@
 
 import hashlib
 import math
-import os
 import re
-import threading
 import time
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from typing import Generic, NamedTuple, TypeVar
-
-from cachetools import LRUCache
+from typing import NamedTuple, TypeVar
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import NO_WATCH, Watch
-from handoff_pickup.disk.files import FileVersion, open_regular, signature
-from handoff_pickup.disk.mount import Mount, unreadable
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.decoding import decode
 from handoff_pickup.handoff.frontmatter import read_frontmatter
@@ -31,8 +26,6 @@ from handoff_pickup.workspace.places import may_be_read
 
 T = TypeVar("T")
 
-_KEPT_BYTES = 16 * 1024 * 1024
-_BYTES_PER_ENTRY = 768
 # The coarsest file system clock ticks every 2 s. Until then, a write may leave the signature as it was.
 _SETTLED_NS = 2 * 10**9
 
@@ -41,76 +34,37 @@ def text_digest(text: str) -> bytes:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
 
 
-@dataclass(frozen=True, slots=True)
-class _Reading(Generic[T]):
-    value: T
-    digest: bytes  # of the text
-    version: FileVersion | None  # None while it is too new to vouch for the text
-
-
-class Remembered(Generic[T]):
-    """The result of `read` for the last text of each file. A rewrite replaces it, and so costs no memory."""
-
-    def __init__(self, read: Callable[[str], T]) -> None:
-        self._read = read
-        self._lock = threading.Lock()
-        self._by_path: LRUCache[str, _Reading[T]] = LRUCache(
-            _KEPT_BYTES, getsizeof=lambda reading: _BYTES_PER_ENTRY + len(repr(reading.value))
-        )
-
-    def of(self, real_path: str | None) -> T | None:
-        """None for a file that cannot be read as text. The caller must be watching its folder."""
-        version = signature(real_path) if real_path else None
-        if not real_path or not isinstance(version, FileVersion):
-            return None
-        with self._lock:
-            last = self._by_path.get(real_path)
-        if last and last.version == version:
-            return last.value
-        is_settled = time.time_ns() - version.ctime_ns > _SETTLED_NS
-        text = _text_of(real_path)
-        if text is None:
-            return None
-        digest = text_digest(text)
-        value = last.value if last and last.digest == digest else self._read(text)
-        with self._lock:
-            self._by_path[real_path] = _Reading(value, digest, version if is_settled else None)
-        return value
-
-
-def _text_of(real_path: str) -> str | None:
+def read_once(read: Callable[[str], T], real_path: str | None, disk: Disk) -> T | None:
+    """Apply `read` to a file's text, once for each version. Return None if it cannot be read as text."""
+    version = disk.version(real_path) if real_path else None
+    if not real_path or not version:
+        return None
     try:
-        with open_regular(real_path) as file:
-            return normalized(decode(file.read(limits.HANDOFF_BYTES + 1)))
+        if time.time_ns() - version.ctime_ns > _SETTLED_NS:
+            return disk.memo.get((read, real_path), version, lambda: read(_text_of(real_path, disk)))
+        text = _text_of(real_path, disk)
+        return disk.memo.get((read, real_path), text_digest(text), lambda: read(text))
     except (OSError, Problem):
         return None
 
 
-def markdown_files(folder: str, workspace: str, mount: Mount, watch: Watch) -> dict[str, str | None]:
-    """The real path for each name in a real folder, all watched. None for a link that may not be followed."""
-    watch.route(workspace, folder)
-    watch.names_in(folder)
-    files: dict[str, str | None] = {}
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if not entry.name.endswith(".md"):
-                continue
-            watch.entry(folder, entry.name)
-            real_path = (
-                _behind_link(entry.path, workspace, mount, watch) if entry.is_symlink() else entry.path
-            )
-            if os.path.isfile(entry.path):
-                files[entry.name] = real_path
-    return files
+def _text_of(real_path: str, disk: Disk) -> str:
+    with disk.open(real_path) as file:
+        return normalized(decode(file.read(limits.HANDOFF_BYTES + 1)))
 
 
-def _behind_link(path: str, workspace: str, mount: Mount, watch: Watch) -> str | None:
-    watch.file(path)
-    real_path = mount.find(path)
-    if not real_path or not may_be_read(real_path, mount):
-        return None
-    watch.route(workspace, real_path)
-    return real_path
+def markdown_files(folder: str, disk: Disk) -> dict[str, str | None]:
+    """Map each name in a real folder to its real path, or to None for a link that may not be followed."""
+    return {
+        entry.name: _behind_link(entry.path, disk) if entry.is_symlink() else entry.path
+        for entry in disk.entries(folder)
+        if entry.name.endswith(".md") and disk.is_file(entry.path)
+    }
+
+
+def _behind_link(path: str, disk: Disk) -> str | None:
+    real_path = disk.find(path)
+    return real_path if real_path and may_be_read(real_path, disk) else None
 
 
 MOST_DATES_READ = 2000  # snapshots with earlier names go by the time in the name
@@ -148,11 +102,8 @@ def created_as_written(text: str) -> datetime | None:
     return read_time(str(entry.value)) if entry else None
 
 
-def _read_cover(text: str) -> SnapshotHeader:
+def _read_header(text: str) -> SnapshotHeader:
     return SnapshotHeader(created_as_written(text), text_digest(text))
-
-
-_covers = Remembered(_read_cover)
 
 
 def pending_name(snapshot: str) -> str:
@@ -160,12 +111,12 @@ def pending_name(snapshot: str) -> str:
     return f"{TEMPORARY_PREFIX}{snapshot}{TEMPORARY_SUFFIX}"
 
 
-def snapshot_files(workspace: str, mount: Mount, watch: Watch) -> dict[str, str | None]:
+def snapshot_files(workspace: str, disk: Disk) -> dict[str, str | None]:
     """Maps each name to its real path, or to None where the file may not be read."""
-    folder = mount.locate(HANDOFF_FOLDER, workspace)
+    folder = disk.locate(HANDOFF_FOLDER, workspace)
     try:
-        files = markdown_files(folder, workspace, mount, watch)
-        present = set(os.listdir(folder))
+        files = markdown_files(folder, disk)
+        present = {entry.name for entry in disk.entries(folder)}
     except PermissionError:
         raise unreadable(HANDOFF_FOLDER) from None
     except OSError:
@@ -177,12 +128,15 @@ def snapshot_files(workspace: str, mount: Mount, watch: Watch) -> dict[str, str 
 class Timeline:
     """A snapshot's time is its `created`, or else the time in its name, read in a neighbour's offset."""
 
-    def __init__(self, files: dict[str, str | None]) -> None:
+    def __init__(self, files: dict[str, str | None], disk: Disk) -> None:
+        self.disk = disk
         self.files = files
         dated = sorted(filter(SNAPSHOT_NAME.fullmatch, files))[-MOST_DATES_READ:]
-        self._covers = {name: cover for name in dated if (cover := _covers.of(files[name]))}
+        self._headers = {
+            name: header for name in dated if (header := read_once(_read_header, files[name], disk))
+        }
         self._created = {
-            name: cover.created for name, cover in self._covers.items() if _is_trusted(cover.created)
+            name: header.created for name, header in self._headers.items() if _is_trusted(header.created)
         }
 
     def newest_first(self) -> list[Position]:
@@ -206,7 +160,7 @@ class Timeline:
     def name_of_copy(self, text: str) -> str | None:
         """The last snapshot that holds this very text."""
         digest = text_digest(text)
-        return max((name for name, cover in self._covers.items() if cover.digest == digest), default=None)
+        return max((name for name, header in self._headers.items() if header.digest == digest), default=None)
 
     def _offset_near(self, name: str) -> tzinfo | None:
         """That of the snapshot before it by name, or else of the one after it."""
@@ -221,9 +175,9 @@ def _is_trusted(created: datetime | None) -> bool:
     return created.timestamp() <= time.time() + _CLOCK_SKEW_SECONDS
 
 
-def list_snapshots(workspace: str, mount: Mount, watch: Watch = NO_WATCH) -> list[Snapshot]:
+def list_snapshots(workspace: str, disk: Disk) -> list[Snapshot]:
     """Newest first. Files that are not named as snapshots come last."""
-    return [describe(each.name) for each in Timeline(snapshot_files(workspace, mount, watch)).newest_first()]
+    return [describe(each.name) for each in Timeline(snapshot_files(workspace, disk), disk).newest_first()]
 
 
 def describe(name: str) -> Snapshot:
@@ -274,15 +228,13 @@ def _read_gist(text: str) -> _Gist:
     return _Gist(is_handoff, _lessons(handoff))
 
 
-_gists = Remembered(_read_gist)
-
-
 class Series:
     """`file_name` is the handoff's, if it lies in the handoff folder."""
 
     def __init__(self, handoff: Handoff, file_name: str | None, timeline: Timeline) -> None:
         self._handoff = handoff
         self._files = timeline.files
+        self._disk = timeline.disk
         self._is_latest = file_name == LATEST
         names = (file_name, handoff.metadata.snapshot, timeline.name_of_copy(handoff.text))
         self.own_name = next((name for name in names if name and SNAPSHOT_NAME.fullmatch(name)), "")
@@ -308,7 +260,7 @@ class Series:
         stated = "\n".join(lesson.words for lesson in _lessons(self._handoff)) if earlier else ""
         last_stated: dict[str, Inherited] = {}
         for name in earlier[:MOST_SNAPSHOTS_INHERITED_FROM]:
-            gist = _gists.of(self._files[name])
+            gist = read_once(_read_gist, self._files[name], self._disk)
             for lesson in gist.lessons if gist else ():
                 last_stated.setdefault(lesson.words, Inherited(lesson.kind, lesson.text, name))
         lessons = [each for words, each in last_stated.items() if words.strip() and words not in stated]
@@ -326,7 +278,7 @@ class Series:
         return is_of_the_same_task(other.name, self._handoff, self.own_name)
 
     def _replaces_latest(self, other: Position) -> bool:
-        gist = _gists.of(self._files[other.name]) if self._is_latest else None
+        gist = read_once(_read_gist, self._files[other.name], self._disk) if self._is_latest else None
         return gist is not None and gist.is_handoff
 
 

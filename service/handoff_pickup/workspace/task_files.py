@@ -12,17 +12,8 @@ from functools import cache
 from itertools import chain, islice
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import (
-    CLOCK_TICK_NS,
-    content_digest,
-    has_one_name,
-    is_behind_link,
-    open_regular,
-    real,
-)
-from handoff_pickup.disk.mount import Mount
-from handoff_pickup.disk.watches import plan_rechecks
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.files import CLOCK_TICK_NS
 from handoff_pickup.git.checkout import find_folders
 from handoff_pickup.git.index import Flagged
 from handoff_pickup.git.refs import head_moved_ns
@@ -46,20 +37,19 @@ class Walk:
     is_whole: bool = True
 
 
-def walk_files(workspace: str, watch: Watch) -> Walk:
+def walk_files(workspace: str, disk: Disk) -> Walk:
     walk = Walk()
     pending, entries_seen = [""], 0
     while pending and entries_seen < _MOST_WALKED:
         folder = pending.pop()
-        watch.folder(os.path.join(workspace, folder))
         try:
-            with os.scandir(os.path.join(workspace, folder)) as entries:
-                is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+            entries = disk.entries(os.path.join(workspace, folder))
         except PermissionError:
             walk.unreadable_folders.append(folder or ".")
             continue
         except OSError:  # it was removed meanwhile
             continue
+        is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
         walk.folders.append(folder)
         entries_seen += len(is_folder)
         for name in sorted(is_folder.keys() - UNWALKED - {".DS_Store"}):
@@ -84,14 +74,14 @@ class Located:
     is_whole: bool  # False if the handoff names more than could be looked up
 
 
-def with_local_paths(handoff: Handoff, workspace: str, mount: Mount) -> Handoff:
+def with_local_paths(handoff: Handoff, workspace: str, disk: Disk) -> Handoff:
     """Early handoffs name files by their absolute path on the writer's machine."""
 
     def local(path: str) -> str:
         if not is_absolute(path):
             return path
         inner = below(path, handoff.metadata.workspace) if handoff.metadata.workspace else None
-        if inner is None and (found := mount.find(path)) and is_within(found, mount.root):
+        if inner is None and (found := disk.find(path)) and is_within(found, disk.mount.root):
             inner = os.path.relpath(found, workspace)
         if inner is None:
             return path
@@ -105,7 +95,7 @@ def with_local_paths(handoff: Handoff, workspace: str, mount: Mount) -> Handoff:
     return replace(handoff, body=body)
 
 
-def locate(mentions: Iterable[Mention], workspace: str, mount: Mount, watch: Watch) -> Located:
+def locate(mentions: Iterable[Mention], workspace: str, disk: Disk) -> Located:
     certainty: dict[str, bool] = {}
     in_passing: set[str] = set()
     characters_left = limits.NAMED_PATHS_CHARACTERS
@@ -119,7 +109,7 @@ def locate(mentions: Iterable[Mention], workspace: str, mount: Mount, watch: Wat
             in_passing.add(reading.path)
         else:
             certainty[reading.path] = reading.certain or certainty.get(reading.path, False)
-    locator = _Locator(workspace, mount, watch)
+    locator = _Locator(workspace, disk)
     for written, certain in certainty.items():
         locator.add(written, certain)
     for written in in_passing - certainty.keys():
@@ -146,10 +136,9 @@ def _readings(mention: Mention) -> Iterator[Mention]:
 
 
 class _Locator:
-    def __init__(self, workspace: str, mount: Mount, watch: Watch) -> None:
+    def __init__(self, workspace: str, disk: Disk) -> None:
         self._workspace = workspace
-        self._mount = mount
-        self._watch = watch
+        self._disk = disk
         # These four are the members of TaskPaths.
         self._fixed: set[str] = set()
         self._names: set[str] = set()
@@ -191,11 +180,10 @@ class _Locator:
         if is_bare_name:
             self._names.add(folded(path))
         full = os.path.normpath(os.path.join(self._workspace, path))
-        target = real(full)
-        if not target or not self._mount.allows(real(os.path.dirname(full)) or "/"):
+        target = self._disk.real(full)
+        if not target or not self._disk.mount.allows(self._disk.real(os.path.dirname(full)) or "/"):
             return
-        self._watch.route(self._workspace, full)
-        if os.path.lexists(full):
+        if self._disk.exists(full):
             self._add_existing(path, full, target)
             return
         if certain:
@@ -206,15 +194,14 @@ class _Locator:
 
     def _add_existing(self, path: str, full: str, target: str) -> None:
         if target == full:
-            (self._folders if os.path.isdir(full) else self._files).add(path)
+            (self._folders if self._disk.is_folder(full) else self._files).add(path)
             return
         # A link is on the way. Git shows an edit under the name that the link leads to.
         self._files.add(path)
-        if self._mount.allows(target):
-            self._watch.route(self._workspace, target)
+        if self._disk.mount.allows(target):
             true_name = os.path.relpath(target, self._workspace)
             self._fixed.add(folded(true_name))
-            (self._folders if os.path.isdir(target) else self._files).add(true_name)
+            (self._folders if self._disk.is_folder(target) else self._files).add(true_name)
 
     def _written_from_above(self, path: str) -> Iterator[str]:
         """What the path would be if it was written from a folder above, such as a monorepo's top."""
@@ -259,11 +246,13 @@ class TaskFiles:
         return troubles
 
     @staticmethod
-    def named_directly(paths: Iterable[str], workspace: str) -> list[str]:
+    def named_directly(paths: Iterable[str], workspace: str, disk: Disk) -> list[str]:
         """Leaves out a file behind a linked folder, which is covered under its other name."""
-        return [path for path in paths if not is_behind_link(os.path.normpath(os.path.join(workspace, path)))]
+        return [
+            path for path in paths if not disk.is_behind_link(os.path.normpath(os.path.join(workspace, path)))
+        ]
 
-    def meant_by(self, mentions: Iterable[Mention], workspace: str) -> tuple[str, ...]:
+    def meant_by(self, mentions: Iterable[Mention], workspace: str, disk: Disk) -> tuple[str, ...]:
         """The existing files that the mentions name, by their path or by their name alone."""
         by_name = defaultdict(list)
         for path in sorted(self.in_git | self.walked):
@@ -271,7 +260,7 @@ class TaskFiles:
         meant: list[str] = []
         for written in dict.fromkeys(os.path.normpath(mention.path) for mention in mentions):
             meant += [written] if written in self.located.files else by_name[written]
-        return tuple(path for path in dict.fromkeys(meant) if os.path.isfile(os.path.join(workspace, path)))
+        return tuple(path for path in dict.fromkeys(meant) if disk.is_file(os.path.join(workspace, path)))
 
 
 def task_files_in_git(
@@ -279,8 +268,8 @@ def task_files_in_git(
 ) -> TaskFiles:
     paths = located.task
     in_git = set(paths.select(change.path for change in git.changes))
-    for top, listing in scan.listings.items():
-        tracked = listing.of_task(located.task, top, workspace)
+    for top in scan.listings:
+        tracked = scan.tracked_of_task(located.task, top, workspace)
         in_git.update(tracked)
         # Fixing one of its files makes a submodule count as the task's when only its commit changes.
         if tracked and top != scan.top:
@@ -288,17 +277,15 @@ def task_files_in_git(
     return TaskFiles(located, paths, frozenset(in_git - {own_file}))
 
 
-def with_walked_files(
-    files: TaskFiles, workspace: str, own_file: str | None, mount: Mount, watch: Watch
-) -> TaskFiles:
+def with_walked_files(files: TaskFiles, workspace: str, own_file: str | None, disk: Disk) -> TaskFiles:
     task = files.located.task
     could_be_anywhere = task.names or task.floating or task.globs or files.located.folders
-    walk = walk_files(workspace, watch) if could_be_anywhere else Walk()
+    walk = walk_files(workspace, disk) if could_be_anywhere else Walk()
     files = replace(files, walk=walk, walked=frozenset(task.select(walk.files)) - {own_file})
-    return _with_inner_repositories(files, workspace, mount, watch)
+    return _with_inner_repositories(files, workspace, disk)
 
 
-def _with_inner_repositories(files: TaskFiles, workspace: str, mount: Mount, watch: Watch) -> TaskFiles:
+def _with_inner_repositories(files: TaskFiles, workspace: str, disk: Disk) -> TaskFiles:
     """A plain folder may hold repositories. A commit or a switch in one need not touch any task file."""
     named = files.walked | files.located.files | files.located.missing
     folders = files.located.folders | {os.path.dirname(path) for path in named}
@@ -306,9 +293,9 @@ def _with_inner_repositories(files: TaskFiles, workspace: str, mount: Mount, wat
     moved_ns, troubles = {}, []
     for folder in sorted(above):
         top = os.path.join(workspace, folder)
-        if os.path.lexists(os.path.join(top, ".git")):
+        if disk.exists(os.path.join(top, ".git")):
             try:
-                moved_ns[folder] = head_moved_ns(find_folders(top, mount, watch))
+                moved_ns[folder] = head_moved_ns(find_folders(top, disk))
             except GitFailure as failure:
                 troubles.append(replace(failure.trouble, paths=(folder,)))
     # Naming something in each makes it count as the task's, without making all its files the task's.
@@ -318,41 +305,43 @@ def _with_inner_repositories(files: TaskFiles, workspace: str, mount: Mount, wat
 
 def files_to_recheck(located: Located, scan: Scan, workspace: str) -> list[str]:
     """Lists the task's files and, where there are few to ask about, the others that have a hard link."""
+    disk = scan.checkout.disk
     changed = list(map(Rebase(scan.top, workspace), scan.status.changes))
     paths = {*located.files, *located.task.select(changed)}
-    for top, listing in scan.listings.items():
-        paths.update(listing.of_task(located.task, top, workspace))
+    for top in scan.listings:
+        paths.update(scan.tracked_of_task(located.task, top, workspace))
     for top, others in [(workspace, changed), *((top, each.paths) for top, each in scan.listings.items())]:
         if len(others) <= limits.FILES_ASKED_FOR_LINKS:
-            linked = (path for path in others if not has_one_name(f"{top}/{path}"))
+            linked = (path for path in others if not disk.has_one_name(f"{top}/{path}"))
             paths.update(map(Rebase(top, workspace), linked))
-    return real_paths(paths, workspace)
+    return real_paths(paths, workspace, disk)
 
 
 def with_unstamped_edits(scan: Scan, located: Located, workspace: str) -> Scan:
     """Add the edits to the task's newest files that moved no time, which Git cannot see."""
-    found = {}
+    disk, found = scan.checkout.disk, {}
     for top, listing in scan.listings.items():
-        files = real_paths(listing.of_task(located.task, top, workspace), workspace)
+        files = real_paths(scan.tracked_of_task(located.task, top, workspace), workspace, disk)
         clean = (file for file in files if file.removeprefix(f"{scan.top}/") not in scan.status.changes)
         flagged = {entry.path for entry in listing.flagged}
         suspects = []
-        for file in (each.path for each in plan_rechecks(clean) if each.checksum is not None):
+        for file in disk.worth_rereading(clean):
             path = file.removeprefix(f"{top}/")
-            if path not in flagged and not _has_the_bytes_of(file, blob := listing.blob_of(path)):
+            if path not in flagged and not _has_the_bytes_of(file, blob := listing.blob_of(path), disk):
                 suspects.append(Flagged(path, "100644", blob))
         checkout = scan.checkouts[top]
         edited = list(read_hidden(checkout, tuple(suspects)).changes)  # line endings may explain the others
         for path in set(edited) - filtered_among(checkout, edited):
             with suppress(OSError):  # it has changed again, which the next look will see
                 file, name = f"{top}/{path}", Rebase(top, scan.top)(path)
-                found[name] = Change(name, "modified", content_digest(file, os.lstat(file)))
+                if status := disk.status(file):
+                    found[name] = Change(name, "modified", disk.digest(file, status))
     work = {path: change for path, change in found.items() if not is_agent_path(path)}
     return replace(scan, status=replace(scan.status, changes=scan.status.changes | work)) if work else scan
 
 
-def _has_the_bytes_of(file: str, blob: str) -> bool:
-    with suppress(OSError), open_regular(file) as opened:
+def _has_the_bytes_of(file: str, blob: str, disk: Disk) -> bool:
+    with suppress(OSError), disk.open(file) as opened:
         header = b"blob %d\0" % os.fstat(opened.fileno()).st_size
         digest = hashlib.file_digest(
             opened, lambda: hashlib.new("sha1" if len(blob) == 40 else "sha256", header)
@@ -361,20 +350,23 @@ def _has_the_bytes_of(file: str, blob: str) -> bool:
     return True
 
 
-def real_paths(paths: Iterable[str], workspace: str) -> list[str]:
+def real_paths(paths: Iterable[str], workspace: str, disk: Disk) -> list[str]:
     """Makes the paths absolute. It leaves out those behind a linked folder, which may lead anywhere."""
-    is_real = cache(lambda folder: real(folder) == folder)
+    is_real = cache(lambda folder: disk.real(folder) == folder)
     absolute = (os.path.normpath(f"{workspace}/{path}") for path in paths)
     return [path for path in absolute if is_real(os.path.dirname(path))]
 
 
 def was_written_since(scan: Scan, path: str) -> bool:
     """Tells whether the file may no longer be as the scan found it. `path` is absolute."""
+    disk = scan.checkout.disk
     change = scan.status.changes.get(path.removeprefix(scan.top).lstrip("/"))
     with suppress(OSError):
-        status = os.lstat(path)
+        status = disk.status(path)
+        if status is None:
+            return False
         if change is None:
             return status.st_ctime_ns > scan.made_at * 1e9 - CLOCK_TICK_NS
         if change.content not in ("", "deleted") and not change.content.startswith("folder"):
-            return content_digest(path, status) != change.content
+            return disk.digest(path, status) != change.content
     return False

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from handoff_pickup import limits
-from handoff_pickup.disk.files import open_regular
-from handoff_pickup.disk.mount import Mount, unreadable
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
 from handoff_pickup.redaction import printable
 from handoff_pickup.redaction.escapes import json_spellings
@@ -46,13 +46,13 @@ class Excerpt:
         return self.stopped_by is not None
 
 
-def look_up(recorded: str | None, lookup: Lookup, mount: Mount | None) -> Excerpt:
-    if mount is None:
+def look_up(recorded: str | None, lookup: Lookup, disk: Disk | None) -> Excerpt:
+    if disk is None:
         raise Problem("outside_root", "No transcript is opened unless PICKUP_TRANSCRIPT_ROOT is set.")
     if not recorded:
         raise Problem("transcript_not_found", "The handoff names no transcript.")
     try:
-        with open_regular(mount.locate(recorded)) as file:
+        with disk.open(disk.locate(recorded)) as file:
             reader = _Reader(file.fileno())
             excerpt = _bounded(reader.search(lookup.query) if lookup.query else reader.between(lookup))
             return replace(excerpt, lines_total=_count_lines(file.read(_CHUNK_BYTES + 1)))

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Literal
 
 from handoff_pickup import limits
-from handoff_pickup.disk.disk import Watch
-from handoff_pickup.disk.files import content_digest, is_behind_link, is_unhashed, size_of_unhashed, status_of
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.files import is_unhashed, size_of_unhashed
 from handoff_pickup.git.reflog import added_since, commands_since
 from handoff_pickup.git.runner import none_if_git_fails
 from handoff_pickup.git.scan import Scan, unignored_folders
@@ -28,6 +28,7 @@ class EditTimes:
     """Paths are relative to the workspace. A folder in a result ends with a slash."""
 
     workspace: str
+    disk: Disk
     since_ns: int  # when the handoff was written
     renamed: tuple[str, int] | None = None  # its folder, and when it was moved there, as editors save a file
     unreadable: set[str] = field(default_factory=set)  # the paths whose time cannot be read
@@ -92,7 +93,7 @@ class EditTimes:
 
     def _status(self, path: str) -> os.stat_result | None:
         try:
-            return status_of(f"{self.workspace}/{path}")
+            return self.disk.status(f"{self.workspace}/{path}")
         except PermissionError:
             self.unreadable.add(path)
             return None
@@ -108,7 +109,7 @@ class FileStates:
 
 
 def read_file_states(
-    workspace: str, git: GitState, files: TaskFiles, seconds: float, watch: Watch, also: Iterable[str] = ()
+    workspace: str, git: GitState, files: TaskFiles, seconds: float, disk: Disk, also: Iterable[str] = ()
 ) -> FileStates:
     """Of every uncommitted path, every ignored task file, and the paths in `also`."""
     states = FileStates(unread=git.paths("doubtful"))
@@ -120,7 +121,7 @@ def read_file_states(
     ignored = files.ignored - files.walked  # a workspace that Git ignores whole goes by time
     deadline = time.monotonic() + seconds
     for path in {*staged, *ignored, *also} - states.by_path.keys() - states.unread:
-        content = _on_disk(workspace, path, path in ignored, watch) if time.monotonic() < deadline else None
+        content = _on_disk(workspace, path, path in ignored, disk) if time.monotonic() < deadline else None
         if content is None:
             states.unread.add(path)
         else:
@@ -128,15 +129,14 @@ def read_file_states(
     return states
 
 
-def _on_disk(workspace: str, path: str, is_known_inside: bool, watch: Watch) -> str | None:
+def _on_disk(workspace: str, path: str, is_known_inside: bool, disk: Disk) -> str | None:
     """A path is followed through a linked folder only if that is known to stay inside the root."""
     full = os.path.normpath(os.path.join(workspace, path))
-    if not is_known_inside and is_behind_link(full):
+    if not is_known_inside and disk.is_behind_link(full):
         return DELETED
-    watch.route(workspace, full)  # Git may ignore it by now, and then its scan does not cover it
     try:
-        status = status_of(full)
-        return content_digest(full, status) if status else DELETED
+        status = disk.status(full)
+        return disk.digest(full, status) if status else DELETED
     except OSError:
         return None
 
@@ -193,7 +193,7 @@ class UncommittedWork:
     has_arrived_by_git: bool  # the handoff came by a clone or a pull
     committed_since: frozenset[str]  # the work that later commits changed
     times: EditTimes | None  # None for uploaded text, which has no file time
-    watch: Watch
+    disk: Disk
 
     def compare(self, record: Record | None) -> Comparison:
         found = self._by_record(record) if record else self._without_a_record()
@@ -205,7 +205,7 @@ class UncommittedWork:
 
     def _by_record(self, record: Record) -> Comparison:
         seconds = self.scan.checkout.runner.timeout_seconds
-        now = read_file_states(self.workspace, self.git, self.files, seconds, self.watch, also=record.files)
+        now = read_file_states(self.workspace, self.git, self.files, seconds, self.disk, also=record.files)
         uncommitted = {change.path for change in self.git.changes}
         fates = {
             path: _fate(then, now.by_path[path], path in uncommitted, path in self.committed_since)
@@ -249,14 +249,14 @@ class UncommittedWork:
             }
             for path, then in work.items()
         }
-        held = held_by_a_stash(self.scan.checkout, set().union(*wanted.values()), self.watch)
+        held = held_by_a_stash(self.scan.checkout, set().union(*wanted.values()), self.disk)
         return frozenset(path for path, versions in wanted.items() if versions and versions <= held)
 
     def _new_paths(self, record: Record, now: dict[str, FileState]) -> frozenset[str]:
         new = now.keys() - record.files.keys()
         # A corrected handoff or a later Pickup may name more ignored files. An old one is no change.
         ignored = {path for path in new if now[path].is_ignored}
-        times = EditTimes(self.workspace, record.written_ns)
+        times = EditTimes(self.workspace, self.disk, record.written_ns)
         # A file keeps its times when it comes with a folder, so it is old only if its folders are unchanged.
         in_changed_folder = {
             path for path in ignored if times.changed_folders(filter(None, ancestors(os.path.dirname(path))))
@@ -290,7 +290,7 @@ class UncommittedWork:
     def _ignored_files(self) -> Comparison:
         """Compare the task's ignored files, which neither `dirty` nor a fingerprint covers."""
         files, times = self.files, self.times
-        present = frozenset(files.named_directly(files.ignored, self.workspace))
+        present = frozenset(files.named_directly(files.ignored, self.workspace, self.disk))
         if files.walk is not None or times is None:
             return Comparison(gaps=("upload",) if present and times is None else ())
         edited, doubts = times.edited(present), frozenset[str]()
@@ -332,14 +332,15 @@ class UncommittedWork:
         found = Comparison("timestamps", edited, maybe_removed=doubts, troubles=_past_the_limits(git))
         if known or doubts:
             return found
-        touched = times.touched(self._files()) or times.changed_folders(self._folders())
+        scanned = replace(times, disk=self.scan.checkout.disk)
+        touched = scanned.touched(self._files()) or scanned.changed_folders(self._folders())
         return replace(found, touched_elsewhere=touched or self._if_staged_since(times))
 
     def _if_staged_since(self, times: EditTimes, only: frozenset[str] | None = None) -> frozenset[str]:
         """Name the index if Git may have dropped a staged version of any file, or of `only` these."""
         for part in self.scan.outer.with_all_inner():
             checkout, to_workspace = part.checkout, Rebase(part.checkout.top, self.workspace)
-            commands = commands_since(checkout, times.since_ns, self.watch)
+            commands = commands_since(checkout, times.since_ns, self.disk)
             added = added_since(checkout, times.since_ns, part.status.changes)
             if only is None:
                 is_used = bool(commands - {"commit", "commit (initial)"}) or any(

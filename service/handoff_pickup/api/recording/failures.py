@@ -91,7 +91,7 @@ def _claim_has_ended(stage: Stage, operation: Operation) -> TestResponse:
 # The last two take a patch, as no file is unreadable to root, and a real overload is slow.
 # Every operation that lists them gets the answer of GET /v1/pickup.
 def _unreadable(stage: Stage, _operation: Operation) -> TestResponse:
-    with patch("handoff_pickup.workspace.document.open_regular", side_effect=PermissionError):
+    with patch("handoff_pickup.disk.files.open_regular", side_effect=PermissionError):
         return stage.send("getPickup")
 
 
