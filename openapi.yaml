@@ -3937,6 +3937,9 @@ components:
           description: '`handoff_not_found`: other tools'' files, if there is no snapshot.'
           items:
             type: string
+        no_handoff:
+          type: boolean
+          description: '`handoff_not_found`: true if the workspace and the folders above it have none at all.'
         reasons:
           type: array
           description: '`confirmation_required`: the verdict''s reasons.'

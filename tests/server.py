@@ -57,7 +57,7 @@ class _Fork(_FORKS.Process):
         arguments, env, output, log, new_limits = self._inputs
         os.setsid()
         os.environ.clear()
-        os.environ.update(env, _PICKUP_USERS_TUNABLES="")  # a fork cannot be started a second time
+        os.environ.update(env)
         tempfile.tempdir = None
         for number, path in ((1, output), (2, log)):
             with path.open("w") as file:

@@ -4,13 +4,12 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from click.testing import CliRunner
 
-from handoff_pickup.cli.check import check
-from handoff_pickup.cli.formats import render
+from handoff_pickup.cli.output import render
 from handoff_pickup.cli.report import check_report
 from handoff_pickup.verdict.decision import Gate
 from tests.builder import Workspace
+from tests.cli.running import run
 from tests.server import Server
 
 LATEST = ".agent/handoff/latest.md"
@@ -40,12 +39,12 @@ def server(tmp_path_factory):
         workspace = Workspace.make(root / name)
         workspace.hand_off()
         workspace.sh(script)
-    with Server(root=root) as running:
+    with Server(root=root, workers=1) as running:
         yield running
 
 
 def run_check(server, *arguments):
-    return CliRunner().invoke(check, arguments, env={"PICKUP_ROOT": server.settings["PICKUP_ROOT"]})
+    return run("check", *arguments, env={"PICKUP_ROOT": server.settings["PICKUP_ROOT"]})
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -55,16 +54,16 @@ def test_check_passes_just_when_the_service_would_proceed(server, name, fail_on,
     expected = 0 if verdict["decision"] == "proceed" else 1
     local = run_check(server, name, "--fail-on", fail_on)
     remote = run_check(server, name, "--fail-on", fail_on, "--url", server.url)
-    assert (local.exit_code, remote.exit_code) == (expected, expected)
-    assert local.output.startswith("FAIL" if expected else "PASS")
-    assert ("\n  error " in local.output) == bool(expected)
-    assert local.output.replace(f" {name}/.agent", " .agent", 1) == remote.output
+    assert (local.returncode, remote.returncode) == (expected, expected)
+    assert local.stdout.startswith("FAIL" if expected else "PASS")
+    assert ("\n  error " in local.stdout) == bool(expected)
+    assert local.stdout.replace(f" {name}/.agent", " .agent", 1) == remote.stdout
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_check_the_verdict_and_the_fleet_row_give_the_same_reasons(server, name):
     verdict = server.verdict(workspace=name)
-    printed = json.loads(run_check(server, name, "--format", "json").output)
+    printed = json.loads(run_check(server, name, "--format", "json").stdout)
     rows = {row["workspace"]: row for row in server.call("GET", "/v1/workspaces")[1]["items"]}
     assert printed["reasons"] == rows[name]["reasons"] == verdict["reasons"]
     assert (SCENARIOS[name][1] or "confirmation_required") in verdict["reasons"]
@@ -73,16 +72,16 @@ def test_check_the_verdict_and_the_fleet_row_give_the_same_reasons(server, name)
 @pytest.mark.parametrize("name", ["superseded", "stale", "copied", "foreign"])
 def test_no_flag_lets_a_wrong_handoff_pass(server, name):
     done = run_check(server, name, "--fail-on", "relevant", "--allow-unverified")
-    assert done.exit_code == 1
-    assert f"error {SCENARIOS[name][1]} (line " in done.output
+    assert done.returncode == 1
+    assert f"error {SCENARIOS[name][1]} (line " in done.stdout
 
 
 def test_a_handoff_in_a_sibling_worktree_is_held_back_by_both(shop, root, ask):
     shop.sh("git checkout -q --detach; git worktree add -q --detach ../other")
     Workspace(root / "other").hand_off(shop.text())
     assert ask(workspace="other")["reasons"] == ["other_workspace"]
-    done = CliRunner().invoke(check, [str(root / "other")])
-    assert (done.exit_code, "error other_workspace" in done.output) == (1, True)
+    done = run("check", root / "other")
+    assert (done.returncode, "error other_workspace" in done.stdout) == (1, True)
 
 
 def test_text_dated_ten_years_ahead_is_too_old(server):
@@ -110,5 +109,5 @@ def test_a_reason_that_only_a_newer_server_knows_is_named(server, format_name):
 def test_with_no_root_a_sibling_worktree_is_another_workspace_and_a_clone_is_not(shop, root, script, passes):
     shop.sh(f"git checkout -q --detach; {script}")
     Workspace(root / "other").hand_off(shop.text())
-    result = CliRunner().invoke(check, [str(root / "other")])
-    assert (result.exit_code, "other_workspace" in result.output) == ((0, False) if passes else (1, True))
+    result = run("check", root / "other")
+    assert (result.returncode, "other_workspace" in result.stdout) == ((0, False) if passes else (1, True))

@@ -1,4 +1,4 @@
-"""`pickup check`, `brief` and `validate`, as processes."""
+"""`pickup check`, `brief` and `validate`."""
 
 import json
 import re
@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from handoff_pickup.cli.options import ci_branch
+from handoff_pickup.cli.commands import ci_branch
 from tests.builder import SAMPLES, Workspace, everything_in
-from tests.server import Server, pickup
+from tests.cli.running import run, stopped_service
+from tests.server import pickup
 
 
 @pytest.mark.parametrize(
@@ -26,14 +27,14 @@ def test_exit_codes(shop, script, exits):
     shop.hand_off()
     shop.sh(script)
     flags = ([], ["--fail-on", "relevant"], ["--allow-unverified"])
-    assert [pickup("check", *each, cwd=shop.path).returncode for each in flags] == exits
+    assert [run("check", *each, cwd=shop.path).returncode for each in flags] == exits
 
 
 @pytest.mark.parametrize(
     "arguments", [["--fail-on", "some"], ["--expect-head", "main"], ["--url", "file:///x"], ["a", "b"]]
 )
 def test_wrong_usage_exits_with_2(arguments):
-    assert pickup("check", *arguments).returncode == 2
+    assert run("check", *arguments).returncode == 2
 
 
 def test_check_works_in_a_hook_with_no_home_and_writes_nothing(root, tmp_path):
@@ -56,7 +57,7 @@ def test_check_works_in_a_hook_with_no_home_and_writes_nothing(root, tmp_path):
 def test_json_is_the_body_of_the_pickup_route(shop, ask):
     shop.hand_off()
     shop.write("src/cart.py")
-    printed = json.loads(pickup("check", shop.path, "--format", "json").stdout)
+    printed = json.loads(run("check", shop.path, "--format", "json").stdout)
     assert printed == ask(immediate=False) | {"workspace": "."}
 
 
@@ -70,9 +71,9 @@ def test_the_locale_changes_nothing(shop):
 def test_junit(shop):
     shop.hand_off()
     shop.commit("<b>&\x1b", "src/cart.py")
-    suite = ElementTree.fromstring(pickup("check", shop.path, "--format", "junit").stdout).find("testsuite")
+    suite = ElementTree.fromstring(run("check", shop.path, "--format", "junit").stdout).find("testsuite")
     assert (suite.get("failures"), suite.find("testcase/failure").get("type")) == ("1", "head_ahead")
-    missing = ElementTree.fromstring(pickup("check", shop.path / "docs", "--format", "junit").stdout)
+    missing = ElementTree.fromstring(run("check", shop.path / "docs", "--format", "junit").stdout)
     assert missing.find("*/*/error").get("type") == "handoff_not_found"
 
 
@@ -90,38 +91,34 @@ def test_no_text_becomes_a_ci_command_or_a_terminal_escape(shop, command, versio
     attack = "\x1b[2J ##[error]planted\r::error::planted\n  ::stop-commands::planted"
     shop.hand_off(shop.text(stop=attack).replace("version: 1", f"version: {version}"))
     shop.commit(attack, attack)
-    printed = pickup(*command, cwd=shop.path).stdout
+    printed = run(*command, cwd=shop.path).stdout
     assert printed
     assert not re.search(r"\x1b|##\[", printed)
     assert all("title=Pickup " in line for line in printed.splitlines() if line.lstrip().startswith("::"))
 
 
-def test_check_against_a_service(shop, root, tmp_path):
-    (tmp_path / "report.md").write_text(shop.hand_off())
-    with Server(root=root, token="sesame") as server:
+def test_check_against_a_service(service, served, tmp_path):
+    def check(*arguments, url=service.url, **env):
+        return run("check", served.path.name, "--url", url, *arguments, env=env).returncode
 
-        def check(*arguments, token="sesame"):
-            return pickup(
-                "check", "shop", "--url", server.url, *arguments, env={"PICKUP_TOKEN": token}
-            ).returncode
-
-        assert (
-            check("--expect-head", shop.git("rev-parse", "HEAD"))
-            == check("--handoff", tmp_path / "report.md")
-            == 0
-        )
-        assert check("--expect-head", "0000000") == check(token="wrong") == 3
-        shop.write("src/cart.py")
-        assert check() == 1
-        server.kill()
-        assert check() == 3
+    (tmp_path / "report.md").write_text(served.hand_off())
+    assert check("--expect-head", served.git("rev-parse", "HEAD")) == 0
+    assert check("--handoff", tmp_path / "report.md") == 0
+    assert check("--expect-head", "0000000") == check(PICKUP_TOKEN="wrong") == 3
+    served.write("src/cart.py")
+    assert check() == 1
+    with stopped_service() as url:
+        assert check(url=url) == 3
 
 
 def test_brief(shop):
     shop.hand_off()
-    assert "Git 状态与交接时一致" in pickup("brief", shop.path, "--lang", "zh").stdout
-    assert pickup("brief", shop.path, "--context").stdout.startswith("# Taking over a task")
-    assert pickup("brief", shop.path / "docs").returncode == 3
+    assert "Git 状态与交接时一致" in run("brief", shop.path, "--lang", "zh").stdout
+    assert run("brief", shop.path, "--context").stdout.startswith("# Taking over a task")
+    assert run("brief", shop.path / "docs").returncode == 3
+    assert run("brief", shop.path, "--handoff", "-", input="Prose only.\n").stdout.endswith(
+        "\n\nProse only.\n"
+    )
 
 
 def test_validate(shop, tmp_path):
@@ -130,10 +127,9 @@ def test_validate(shop, tmp_path):
     bad = tmp_path / "bad.md"
     bad.write_text(shop.text(dirty="maybe"))
     runs = [[good, later], [later, "--strict"], [good, bad], [tmp_path / "none.md"]]
-    assert [pickup("validate", *arguments).returncode for arguments in runs] == [0, 1, 1, 3]
+    assert [run("validate", *arguments).returncode for arguments in runs] == [0, 1, 1, 3]
     assert (
-        "error git_malformed (line 8): `git.dirty` is neither true nor false."
-        in pickup("validate", bad).stdout
+        "error git_malformed (line 8): `git.dirty` is neither true nor false." in run("validate", bad).stdout
     )
 
 

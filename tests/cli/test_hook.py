@@ -1,18 +1,25 @@
-"""`pickup hook`, as a process, always with a scratch home folder."""
+"""`pickup hook`, always with a scratch home folder."""
 
 import json
+import os
 import re
+import signal
 import socket
 import subprocess
+import sys
+import tempfile
 import time
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 
+from handoff_pickup.cli.hook import answer
 from handoff_pickup.verdict.session_start import fit_context
 from tests.builder import Workspace, everything_in
+from tests.cli.running import run
 from tests.installed_git import path_with_git_after
-from tests.server import PROGRAM, Server, eventually, pickup
+from tests.server import PROGRAM, eventually, pickup
 
 DEAD_END = "rounding only the sum"
 
@@ -32,7 +39,15 @@ def event(folder, source="startup"):
     return json.dumps({"cwd": str(folder), "hook_event_name": "SessionStart", "source": source})
 
 
-def hook(folder, *arguments, source="startup", text=None, **env):
+def hook(folder, source="startup", text=None, **env):
+    with tempfile.TemporaryFile("w+") as stdin, mock.patch.dict(os.environ, env):
+        stdin.write(event(folder, source) if text is None else text)
+        stdin.seek(0)
+        output = answer(stdin.fileno())
+    return json.loads(output) if output else None
+
+
+def hook_process(folder, *arguments, source="startup", text=None, **env):
     done = pickup("hook", *arguments, input=event(folder, source) if text is None else text, env=env)
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout) if done.stdout else None
@@ -55,7 +70,7 @@ def test_it_briefs_from_a_subfolder_and_writes_nothing(shop, tmp_path):
     hand_off(shop)
     shop.write("src/cart.py")
     before = everything_in(tmp_path)
-    output = hook(shop.path / "src/rates", "--new=1", "-xh", "more", source="clear")
+    output = hook_process(shop.path / "src/rates", "--new=1", "-xh", "more", source="clear")
     assert "`src/cart.py`" in output["systemMessage"]
     for words in ("only if the user wants that task continued", "`../..`", "Drift: drifted", DEAD_END):
         assert words in context_of(output)
@@ -159,6 +174,10 @@ def test_bad_input_is_reported(text):
     assert "input" in failure_of(hook(None, text=text))
 
 
+def test_silence_is_no_output_at_all(shop):
+    assert hook_process(shop.path) is None
+
+
 @pytest.mark.parametrize("is_sent", [True, False])
 def test_standard_input_may_stay_open(shop, is_sent):
     hand_off(shop)
@@ -179,33 +198,71 @@ def test_what_cannot_be_checked_is_not_given(shop):
     assert "256" in failure_of(hook(shop.path))
 
 
-@pytest.mark.parametrize("still_answers", ["version", "nothing"])
-def test_a_hung_git_is_ended(shop, tmp_path, still_answers):
-    hand_off(shop)
+def hung_git(folder, still_answers="nothing"):
+    """Return a PATH whose Git hangs, and the file that lists its processes."""
     script = (
-        f'[ "$1" = {still_answers} ] && exec echo git version 2.45.0\n'
-        f"echo $$ >> {tmp_path}/pids\nexec sleep 60"
+        f'[ "$1" = {still_answers} ] && exec echo git version 2.45.0\necho $$ >> {folder}/pids\nexec sleep 60'
     )
-    assert "too long" in failure_of(hook(shop.path, PATH=path_with_git_after(script, tmp_path)))
+    return path_with_git_after(script, folder), folder / "pids"
 
+
+def assert_all_end(pids):
     def is_gone(pid):
         state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
         return state.strip()[:1] in ("", "Z")
 
-    eventually(lambda: all(map(is_gone, (tmp_path / "pids").read_text().split())), seconds=5)
+    eventually(lambda: all(map(is_gone, pids.read_text().split())), seconds=5)
 
 
-def test_a_service_shows_the_claim(shop, root):
+@pytest.mark.parametrize("still_answers", ["version", "nothing"])
+def test_a_hung_git_is_ended(shop, tmp_path, still_answers):
     hand_off(shop)
-    with Server(root=root, token="sesame", workers=1) as server:
-        headers = {"Authorization": "Bearer sesame"}
-        state_id = server.call("GET", "/v1/pickup", headers=headers, workspace="shop")[1]["state_id"]
-        claim = {"workspace": "shop", "holder": "agent-7", "state_id": state_id, "confirmed_by": "me"}
-        assert server.call("POST", "/v1/claims", claim, headers)[0] == 201
-        output = hook(shop.path / "src", PICKUP_URL=server.url, PICKUP_TOKEN="sesame")
-        refused = hook(shop.path, PICKUP_URL=server.url)
+    path, pids = hung_git(tmp_path, still_answers)
+    assert "too long" in failure_of(hook_process(shop.path, PATH=path))
+    assert_all_end(pids)
+
+
+def test_a_hook_that_the_agent_ends_takes_its_git_with_it(shop, tmp_path):
+    hand_off(shop)
+    path, pids = hung_git(tmp_path, "version")
+    with subprocess.Popen(
+        [PROGRAM, "hook"], stdin=subprocess.PIPE, env=os.environ | {"PATH": path}
+    ) as process:
+        process.stdin.write(event(shop.path).encode())
+        process.stdin.flush()
+        eventually(pids.exists)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(30) == 0
+    assert_all_end(pids)
+
+
+STUCK_AND_UNABLE_TO_FORK = """
+import os, threading
+from handoff_pickup.cli import hook, main
+del os.fork
+hook._CHECK_SECONDS = 0.2
+hook.nearest_workspace = lambda *_: threading.Event().wait()
+main.main()
+"""
+
+
+def test_it_keeps_its_deadline_without_a_fork_even_on_a_dead_disk(tmp_path):
+    command = [sys.executable, "-c", STUCK_AND_UNABLE_TO_FORK, "hook"]
+    done = subprocess.run(command, input=event(tmp_path), capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "too long" in failure_of(json.loads(done.stdout))
+
+
+def test_a_service_shows_the_claim(service, served):
+    hand_off(served)
+    headers, name = {"Authorization": "Bearer sesame"}, served.path.name
+    state_id = service.call("GET", "/v1/pickup", headers=headers, workspace=name)[1]["state_id"]
+    claim = {"workspace": name, "holder": "agent-7", "state_id": state_id, "confirmed_by": "me"}
+    assert service.call("POST", "/v1/claims", claim, headers)[0] == 201
+    output = hook(served.path / "src", PICKUP_URL=service.url)
     assert "agent-7" in output["systemMessage"]
     assert "workspace_claimed" in context_of(output)
+    refused = hook(served.path, PICKUP_URL=service.url, PICKUP_TOKEN="")
     assert "Claims were not seen" in refused["systemMessage"]
 
 
@@ -226,11 +283,11 @@ def test_setup_write_edit_and_the_next_agent_is_warned(shop, is_committed):
         done = subprocess.run(command, shell=True, input=event(shop.path), capture_output=True, text=True)
         return json.loads(done.stdout)
 
-    assert pickup("setup", "claude", "--project", cwd=shop.path).returncode == 0
+    assert run("setup", "claude", "--project", cwd=shop.path).returncode == 0
     if is_committed:
         shop.commit()
     body = shop.text().partition("\n---\n")[2]
-    written = pickup("write", "--task", "cart-totals", input=body, cwd=shop.path)
+    written = run("write", "--task", "cart-totals", input=body, cwd=shop.path)
     assert written.returncode == 0, written.stderr
     assert "Drift: consistent" in context_of(next_session())
     shop.write("src/cart.py")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from handoff_pickup.cli.formats import FORMATS
-from tests.server import Server, pickup
+from handoff_pickup.cli.output import FORMATS
+from tests.cli.running import run
 
 FINISHED = "## Next steps\n- [x] Round `src/cart.py`\n"
 BLOCKED = "## Blockers\n- Waiting for sign-off.\n\n## Next steps\n- [ ] Round `src/cart.py`\n"
@@ -13,13 +13,11 @@ BLOCKED = "## Blockers\n- Waiting for sign-off.\n\n## Next steps\n- [ ] Round `s
     ("text", "code", "remedy"),
     [(FINISHED, "task_finished", "archive it"), (BLOCKED, "task_blocked", "clear the blocker")],
 )
-def test_a_finished_or_blocked_task_is_a_notice_in_every_format(shop, root, text, code, remedy):
-    shop.write("HANDOFF.md", text)
-    shop.commit()
-    with Server(root=root) as server:
-        runs = [["--format", name] for name in FORMATS] + [["--url", server.url]]
-        for flags in runs:
-            done = pickup("check", "shop", "--handoff", "auto", *flags, cwd=root)
-            assert done.returncode == 0, done.stdout
-            assert all(words in done.stdout.lower() for words in (code, remedy, "baseline_inferred"))
+def test_a_finished_or_blocked_task_is_a_notice_in_every_format(service, served, text, code, remedy):
+    served.write("HANDOFF.md", text)
+    served.commit()
+    for flags in [["--format", name] for name in FORMATS] + [["--url", service.url]]:
+        done = run("check", served.path.name, "--handoff", "auto", *flags, cwd=service.root)
+        assert done.returncode == 0, done.stdout
+        assert all(words in done.stdout.lower() for words in (code, remedy, "baseline_inferred"))
     assert f"notice {code}: " in done.stdout

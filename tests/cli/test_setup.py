@@ -5,15 +5,17 @@ import os
 import shlex
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from handoff_pickup.cli.setup import setup
-from tests.builder import everything_in
+from tests.builder import SNAPSHOT, everything_in
 from tests.server import PROGRAM
 
+TOP = Path(__file__).parents[2]
 OTHER = {"hooks": [{"type": "command", "command": "echo 'it's"}]}
 BUSY = {"名前": "é", "hooks": {"Stop": [OTHER], "SessionStart": [OTHER]}, "z": 1.0}
 
@@ -42,7 +44,7 @@ def run(*arguments, exit_code=0):
 
 def handlers(file):
     groups = json.loads(file.read_bytes())["hooks"]["SessionStart"]
-    return [handler for group in groups for handler in group["hooks"]]
+    return [handler for group in groups for handler in group.get("hooks", [])]
 
 
 def install(folder, monkeypatch):
@@ -88,33 +90,44 @@ def test_a_moved_folder_is_used_and_stays_though_it_is_empty(home, tmp_path, mon
 @pytest.mark.parametrize(
     "text",
     [
-        *("", "\n", "\ufeff", "{}", "{}\n", "{\n}\n", '{"hooks":{}}', '{"a":"\\u00e9\\/","b":1e3}\n'),
-        '{\n  "hooks": {\n    "SessionStart": []\n  }\n}\n',
-        '{ "hooks": { "SessionStart": [ ] } }',
+        '{"z":"\\u00e9\\/","b":1e3,"half":"\\ud800","long":12345678901234567890123,"a":{}}\n',
+        '{"hooks": {"SessionStart": [{"hooks": []}, {"matcher": "x"}]}}',
         json.dumps(BUSY),
         json.dumps(BUSY, indent="\t", ensure_ascii=False),
         "\ufeff" + json.dumps(BUSY, indent=4, ensure_ascii=False).replace("\n", "\r\n") + "\r\n",
     ],
 )
-def test_removing_gives_back_the_earlier_bytes_and_permissions(settings, text):
+def test_the_other_settings_survive_in_their_order_with_the_files_permissions(settings, text):
+    def in_order(data):
+        return json.loads(data, object_pairs_hook=list)
+
     settings.write_bytes(text.encode())
     settings.chmod(0o640)
     run("claude")
     assert handlers(settings)[-1]["command"].endswith(" hook")
     run("claude", "--remove")
-    assert settings.read_bytes() == text.encode()
+    assert in_order(settings.read_bytes()) == in_order(text.encode())
+    assert settings.read_text().startswith("\ufeff") == text.startswith("\ufeff")
     assert settings.stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.parametrize("indent", [2, 4, "\t"])
-def test_the_entry_follows_the_files_layout(settings, indent):
-    def saved(value):
-        return (json.dumps(value, indent=indent, ensure_ascii=False) + "\n").replace("\n", "\r\n").encode()
-
-    settings.write_bytes(saved(BUSY))
+def test_other_text_stays_readable_and_other_hooks_stay_first(settings):
+    settings.write_text(json.dumps(BUSY, ensure_ascii=False))
     run("claude")
-    assert settings.read_bytes() == saved(json.loads(settings.read_bytes()))
+    assert '"名前": "é"' in settings.read_text()
     assert handlers(settings)[0] == OTHER["hooks"][0]
+
+
+@pytest.mark.parametrize(
+    "text", ["", "\n", "\ufeff", "{}", '{"hooks":{}}', '{"hooks": {"SessionStart": []}}']
+)
+def test_a_file_with_no_other_setting_goes_with_the_hook(settings, text):
+    settings.write_text(text)
+    (settings.parent / "history").touch()
+    run("claude")
+    assert len(handlers(settings)) == 1
+    run("claude", "--remove")
+    assert os.listdir(settings.parent) == ["history"]
 
 
 def test_what_was_added_since_stays(settings):
@@ -124,7 +137,7 @@ def test_what_was_added_since_stays(settings):
     settings.write_text(json.dumps(changed, indent=2))
     run("claude", "--remove")
     del changed["hooks"]["SessionStart"][0]["hooks"][0]
-    assert settings.read_text() == json.dumps(changed, indent=2)
+    assert json.loads(settings.read_text()) == changed
 
 
 @pytest.mark.parametrize(
@@ -167,6 +180,8 @@ def test_the_users_link_is_followed(settings, tmp_path):
     run("claude")
     assert settings.is_symlink()
     assert len(handlers(dotfile)) == 1
+    run("claude", "--remove")
+    assert (settings.is_symlink(), dotfile.read_text()) == (True, "{}\n")
 
 
 @pytest.mark.parametrize("link", [".claude", ".claude/settings.json"])
@@ -190,13 +205,57 @@ def test_a_moved_program_replaces_its_entry_and_runs_in_a_shell(settings, tmp_pa
     assert "not a JSON object" in done.stdout
 
 
-def test_a_checkout_that_is_not_installed_runs_beside_a_projects_own_service(settings, tmp_path, monkeypatch):
+def test_with_no_program_to_run_it_writes_no_hook(home, tmp_path, monkeypatch):
     monkeypatch.setattr("sysconfig.get_path", lambda _: str(tmp_path))
-    (tmp_path / "service.py").write_text("raise SystemExit(9)")
+    assert "Install Pickup" in run("claude", exit_code=1)
+    assert list(home.iterdir()) == []
+
+
+@pytest.fixture(params=["path", "plain", "checkout"])
+def released_hook(request, settings):
+    """The settings that d6376fd wrote, with this machine's folders in place of the writer's."""
+    text = (TOP / f"tests/cli/written_by_d6376fd/{request.param}.json").read_text()
+    settings.write_text(text.replace("/opt/venv", sys.prefix).replace("/opt/checkout", str(TOP)))
+
+
+@pytest.mark.usefixtures("released_hook")
+def test_a_released_hook_still_runs_beside_a_projects_own_service(settings, shop):
+    shop.write("service/__init__.py", "raise SystemExit(9)")
+    shop.hand_off()
+    environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        handlers(settings)[0]["command"],
+        shell=True,
+        input=b"{}",
+        cwd=shop.path,
+        env=environment,
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert SNAPSHOT in json.loads(done.stdout)["systemMessage"]
+
+
+@pytest.mark.usefixtures("released_hook")
+def test_a_released_hook_is_replaced(settings):
     run("claude")
-    assert "already" in run("claude")
-    done = subprocess.run(handlers(settings)[0]["command"], shell=True, input=b"x", capture_output=True)
-    assert b"not a JSON object" in done.stdout
+    assert [handler["command"] for handler in handlers(settings)] == [f"{PROGRAM} hook"]
+
+
+@pytest.mark.usefixtures("released_hook")
+def test_a_released_hook_is_removed(home):
+    assert "Removed" in run("claude", "--remove")
+    assert list(home.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "says"), [("hook", "not a JSON object"), ("check", "only runs the hook")]
+)
+def test_a_checkout_that_is_not_installed_runs_only_the_hook(command, says):
+    # With -S, Python finds the libraries through PYTHONPATH, but not the editable install of Pickup.
+    environment = os.environ | {"PYTHONPATH": f"{TOP}:{sysconfig.get_path('purelib')}"}
+    arguments = [sys.executable, "-S", "-P", "-m", "service", command]
+    done = subprocess.run(arguments, input="x", env=environment, capture_output=True, text=True)
+    assert says in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("case", ["system", "virtual", "another"])

@@ -6,14 +6,14 @@ import pytest
 
 from tests.builder import SNAPSHOT, Workspace, everything_in
 from tests.cli.branches import LATER_SNAPSHOT, commit_handoff, merge_a_later_handoff_into_main, start_branch
-from tests.server import pickup
+from tests.cli.running import run
 
 OWN = f".agent/handoff/{SNAPSHOT}"
 
 
 def check(workspace, *arguments, since="main"):
     """The exit code, and the handoff that was checked or else the code that says why none was."""
-    done = pickup("check", f"--since={since}", "--format=json", *arguments, cwd=workspace.path)
+    done = run("check", f"--since={since}", "--format=json", *arguments, cwd=workspace.path)
     body = json.loads(done.stdout)
     return done.returncode, body.get("code") or body["handoff"]["path"]
 
@@ -27,7 +27,7 @@ def test_a_handoff_from_the_base_neither_counts_nor_supersedes(shop):
     before = everything_in(shop.path)
     assert check(shop) == (0, OWN)
     assert everything_in(shop.path) == before
-    assert "superseded" in pickup("check", "--handoff", SNAPSHOT, cwd=shop.path).stdout
+    assert "superseded" in run("check", "--handoff", SNAPSHOT, cwd=shop.path).stdout
 
 
 def test_the_branch_can_retire_its_own_handoff(shop):
@@ -35,11 +35,11 @@ def test_the_branch_can_retire_its_own_handoff(shop):
     shop.write("handoffs/a.md", "Supersedes: b.md\n\n## Next steps\n- Round.\n")
     shop.write("handoffs/b.md", shop.text())
     shop.commit()
-    assert "error superseded" in pickup("check", "--since", "main", cwd=shop.path).stdout
+    assert "error superseded" in run("check", "--since", "main", cwd=shop.path).stdout
     shop.git("rm", "-q", "handoffs/a.md")
     shop.write("handoffs/b.md", "# Handoff\n\n> **SUPERSEDED** by c.md\n\n## Next steps\n- Round.\n")
     shop.commit()
-    assert "error superseded" in pickup("check", "--since", "main", cwd=shop.path).stdout
+    assert "error superseded" in run("check", "--since", "main", cwd=shop.path).stdout
 
 
 @pytest.mark.parametrize("script", [f"git rm -q {OWN}", f"git mv {OWN} HANDOFF.md", f"chmod +x {OWN}"])
@@ -79,7 +79,7 @@ def test_a_missing_merge_base_is_not_a_pass(shop, tmp_path):
     start_branch(shop, "fix")
     shop.git("clone", "-q", "--depth=1", "--no-single-branch", f"file://{shop.path}", tmp_path / "clone")
     clone = Workspace(tmp_path / "clone")
-    done = pickup("check", "--since", "origin/main", cwd=clone.path)
+    done = run("check", "--since", "origin/main", cwd=clone.path)
     assert (done.returncode, "git fetch --unshallow" in done.stdout) == (3, True)
     clone.git("fetch", "-q", "--unshallow")
     assert check(clone, since="origin/main") == (0, OWN)
@@ -92,4 +92,4 @@ def test_a_missing_merge_base_is_not_a_pass(shop, tmp_path):
     [["--own-branch"], ["--since=main", "--handoff=x.md"], ["--since=main", "--url=http://"]],
 )
 def test_wrong_usage(shop, arguments):
-    assert pickup("check", *arguments, cwd=shop.path).returncode == 2
+    assert run("check", *arguments, cwd=shop.path).returncode == 2

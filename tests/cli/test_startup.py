@@ -1,120 +1,125 @@
-"""What makes the commands start quickly. `bench/commands.py` times them."""
+"""How the process starts: what it imports, from where, and on which systems."""
 
-import copy
-import re
+import json
+import signal
 import subprocess
 import sys
-from abc import ABC
 
 import pytest
-from click.testing import CliRunner
 
-from handoff_pickup.cli.commands import commands
-from handoff_pickup.cli.startup import DeferredPattern
-from tests.server import Server
+from handoff_pickup import __version__
+from tests.builder import SNAPSHOT
+from tests.server import pickup
 
 OF_THE_SERVERS = {"flask", "werkzeug", "gunicorn", "sqlalchemy", "alembic", "structlog", "asyncio"}
-OF_THE_SERVERS |= {"git", "inotify_simple", "prometheus_client", "mcp", "handoff_pickup.app.pickup"}
+OF_THE_SERVERS |= {"inotify_simple", "prometheus_client", "mcp"}
 SELDOM_NEEDED = {"importlib.metadata", "xml"}
 HTTP_CLIENT = {"http.client", "urllib.request", "ssl", "email"}
 PARSER = {"yaml", "markdown_it"}
 
-# `-X importtime` would miss the hook's child process, whose standard error leads nowhere.
-LOGGING_IMPORTS = """
-import sys
-log = open(sys.argv.pop(1), "a", buffering=1)
-sys.addaudithook(lambda event, details: event == "import" and print(details[0], file=log))
-from handoff_pickup.cli.main import main
-main()
-"""
+
+def imports_of(workspace, *arguments, stdin="{}"):
+    """Return a command's output, and the modules that it has imported."""
+    done = pickup(*arguments, cwd=workspace.path, input=stdin, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    names = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
+    assert "handoff_pickup.cli.main" in names
+    return done.stdout, {*names, *(name.partition(".")[0] for name in names)}
 
 
-@pytest.fixture
-def run(shop, tmp_path):
-    """Gives a command's output, and the modules that it has imported."""
-
-    def run(*arguments, stdin="{}"):
-        log = tmp_path / "imports.txt"
-        command = [sys.executable, "-c", LOGGING_IMPORTS, log, *arguments]
-        done = subprocess.run(command, cwd=shop.path, input=stdin, capture_output=True, text=True)
-        names = log.read_text().split()
-        return done.stdout, {*names, *(name.partition(".")[0] for name in names)}
-
-    return run
-
-
-def test_version_imports_no_library_and_says_what_click_would(run):
-    output, imported = run("--version")
-    assert output == CliRunner().invoke(commands, ["--version"]).output
-    assert "handoff_pickup.cli.main" in imported
-    assert not imported & {"click", "dataclasses", *OF_THE_SERVERS, *SELDOM_NEEDED, *PARSER}
+def test_version_imports_nothing_heavy(shop):
+    output, imported = imports_of(shop, "--version")
+    assert output == f"pickup, version {__version__}\n"
+    assert not imported & {"git", "marshmallow", *OF_THE_SERVERS, *SELDOM_NEEDED, *PARSER}
 
 
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
         (["check"], "PASS"),
-        (["hook"], "261224-1730-cart-totals.md"),
+        (["hook"], SNAPSHOT),
         (["brief"], "Git is as"),
         (["validate", ".agent/handoff/latest.md"], "PASS"),
         (["write", "--task", "cart-totals"], "cart-totals.md"),
     ],
 )
-def test_a_short_command_imports_nothing_heavy_but_the_parser(shop, run, arguments, expected):
-    shop.hand_off()
-    body = shop.text().partition("\n---\n")[2]
-    output, imported = run(*arguments, stdin=body if arguments[0] == "write" else "{}")
+def test_a_short_command_imports_nothing_of_the_servers(shop, arguments, expected):
+    body = shop.hand_off().partition("\n---\n")[2]
+    output, imported = imports_of(shop, *arguments, stdin=body if arguments[0] == "write" else "{}")
     assert expected in output
     assert imported >= PARSER
     assert not imported & (OF_THE_SERVERS | SELDOM_NEEDED | HTTP_CLIENT)
 
 
-def test_a_check_by_a_service_imports_no_parser(shop, root, run):
-    shop.hand_off()
-    with Server(root=root, workers=1) as server:
-        output, imported = run("check", "shop", "--url", server.url)
+def test_a_check_by_a_service_imports_neither_git_nor_the_parser(service, served):
+    served.hand_off()
+    output, imported = imports_of(served, "check", served.path.name, "--url", service.url)
     assert output.startswith("PASS")
-    assert not imported & (OF_THE_SERVERS | SELDOM_NEEDED | PARSER | {"handoff_pickup.git.runner"})
+    assert not imported & {"git", *OF_THE_SERVERS, *SELDOM_NEEDED, *PARSER}
 
 
-def test_the_hook_imports_no_check_where_there_is_no_handoff(run):
-    output, imported = run("hook")
+def test_the_hook_imports_no_check_where_there_is_no_handoff(shop):
+    output, imported = imports_of(shop, "hook")
     assert output == ""
-    assert "handoff_pickup.cli.hook_check" in imported
-    assert not imported & (OF_THE_SERVERS | SELDOM_NEEDED | HTTP_CLIENT | {"handoff_pickup.app.pickup"})
+    assert "handoff_pickup.backend.nearest" in imported
+    assert not imported & {
+        "marshmallow",
+        "handoff_pickup.app.pickup",
+        *OF_THE_SERVERS,
+        *SELDOM_NEEDED,
+        *HTTP_CLIENT,
+    }
 
 
-def test_a_deferred_pattern_works_as_a_compiled_one():
-    pattern = DeferredPattern("(?P<letter>a)b", re.IGNORECASE)
-    assert pattern.search("xAB")["letter"] == "A"
-    assert re.sub(pattern, "-", "xABx") == "x-x"
-    assert DeferredPattern(pattern).flags == copy.deepcopy(pattern).flags == re.IGNORECASE | re.UNICODE
+@pytest.mark.parametrize("pythonpath", [".", "/nowhere:"])
+def test_a_projects_own_modules_on_pythonpath_are_not_imported(shop, pythonpath):
+    for name in ("service/__init__.py", "git/__init__.py", "click.py", "yaml.py", "secrets.py"):
+        shop.write(name, "raise SystemExit(9)")
+    shop.hand_off()
+    done = pickup("hook", cwd=shop.path, input="{}", env={"PYTHONPATH": pythonpath})
+    assert (done.returncode, done.stderr) == (0, "")
+    assert SNAPSHOT in json.loads(done.stdout)["systemMessage"]
 
 
-def test_a_deferred_pattern_is_not_compiled_until_it_is_used():
-    class Holder(ABC):  # noqa: B024
-        unbalanced = DeferredPattern("(")
-
-    assert Holder.unbalanced.pattern == "("
-    with pytest.raises(re.error):
-        Holder.unbalanced.match("")
+def test_a_failure_of_git_is_seen_though_the_parent_ignores_its_children(shop):
+    shop.hand_off()
+    shop.write(".git/index", "junk")
+    done = pickup("check", cwd=shop.path, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert "git_unreadable" in done.stdout
 
 
-def test_a_dataclass_keeps_its_rules_in_a_short_run():
-    script = """
-import dataclasses
-from handoff_pickup.cli.startup import tune_for_a_short_run
-tune_for_a_short_run()
-
-@dataclasses.dataclass(frozen=True)
-class Point:
-    name: int
-    tags: tuple = dataclasses.field(default_factory=tuple)
-
-point = dataclasses.replace(Point(name=1), name=2)
-print(point, point == Point(2), point == Point(1), len({point, Point(2)}))
-point.name = 3
+# The libraries are imported first, since on the real thing they would take their own ways for Windows.
+AS_ON_WINDOWS = """
+import os, signal, sys
+import click, marshmallow, urllib.request
+sys.platform = "win32"
+sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios"]))
+del os.fork, os.killpg, os.getuid, os.O_NOFOLLOW, os.O_NONBLOCK, os.O_DIRECTORY
+del signal.SIGCHLD, signal.SIGKILL
+from handoff_pickup.cli.main import main
+main()
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "Point(name=2, tags=()) True False 1\n"
-    assert "FrozenInstanceError" in done.stderr
+
+
+def on_windows(*arguments):
+    command = [sys.executable, "-c", AS_ON_WINDOWS, *arguments]
+    return subprocess.run(command, input="{}", capture_output=True, text=True, timeout=100)
+
+
+@pytest.mark.parametrize("arguments", [["check"], ["mcp", "--url", "x"], ["--help"], []], ids=str)
+def test_on_windows_one_line_says_what_is_not_supported(arguments):
+    done = on_windows(*arguments)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "does not run on Windows" in line) == (2, True)
+
+
+def test_on_windows_the_hook_says_so_and_lets_the_session_start():
+    done = on_windows("hook")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "does not run on Windows" in json.loads(done.stdout)["systemMessage"]
+
+
+def test_on_windows_a_service_can_be_asked(service, served):
+    served.hand_off()
+    done = on_windows("check", served.path.name, f"--url={service.url}")
+    assert (done.returncode, done.stdout[:4], done.stderr) == (0, "PASS", "")
+    assert on_windows("--version").stdout.startswith("pickup, version")

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import multiprocessing
 import os
 import pty
 import re
@@ -26,6 +27,7 @@ from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.model import Options
 from handoff_pickup.workspace.resolve import Selection
 from tests.builder import Workspace, codes, everything_in, tick
+from tests.cli.running import run
 from tests.server import PROGRAM, pickup
 
 BODY = """\
@@ -260,11 +262,11 @@ def test_it_follows_a_snapshot_that_is_hours_ahead(shop, ask, in_name, in_create
 
 
 def test_writers_at_once_all_survive(shop, ask):
-    def run(number):
+    def write_as(number):
         return pickup("write", "--task", "cart-totals", cwd=shop.path, input=f"{BODY}\nWriter {number}\n")
 
     with ThreadPoolExecutor() as pool:
-        assert [done.returncode for done in pool.map(run, range(4))] == [0] * 4
+        assert [done.returncode for done in pool.map(write_as, range(4))] == [0] * 4
     texts = [file.read_text() for file in sorted(folder(shop).glob("*-cart-totals.md"))]
     assert sorted(text[-2] for text in texts) == list("0123")
     assert latest(shop) == texts[-1]
@@ -312,25 +314,23 @@ def test_a_failure_midway_leaves_all_as_it_was(shop, monkeypatch, is_first, call
     assert contents(shop.path) == before
 
 
-KILLED_WRITER = """
-import os, signal, sys
-from handoff_pickup.cli.write import write
+def write_until_killed(workspace, steps_left):
+    """Kill this process just before one of the system calls that saving makes."""
 
-steps_left = int(sys.argv.pop(1))
+    def count(frame, event, function):
+        nonlocal steps_left
+        calls = ("mkdir", "open", "write", "flush", "fsync", "replace", "unlink", "close")
+        if (
+            event == "c_call"
+            and function.__name__ in calls
+            and frame.f_code.co_filename.endswith("saving.py")
+        ):
+            steps_left -= 1
+            if steps_left < 0:
+                os.kill(os.getpid(), signal.SIGKILL)
 
-def count(frame, event, function):
-    '''Kills this process just before one of the system calls that saving makes.'''
-    global steps_left
-    calls = ("mkdir", "open", "write", "flush", "fsync", "replace", "unlink", "close")
-    is_saving = frame.f_code.co_filename.endswith("saving.py")
-    if is_saving and event == "c_call" and function.__name__ in calls:
-        steps_left -= 1
-        if steps_left < 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-sys.setprofile(count)
-write()
-"""
+    sys.setprofile(count)
+    sys.exit(write(workspace, BODY.replace("Spread the discount", "Go on")).exit_code)
 
 
 @pytest.mark.parametrize("is_first", [True, False])
@@ -349,12 +349,12 @@ def test_a_writer_that_is_killed_leaves_the_old_state_or_the_new(root, shop, cli
         copy = Workspace(shutil.copytree(shop.path, root / str(steps)))
         if not is_first:
             write(copy)
-        command = [sys.executable, "-c", KILLED_WRITER, str(steps), copy.path, "--task", "cart-totals"]
-        body = BODY.replace("Spread the discount", "Go on")
-        done = subprocess.run(command, input=body, text=True, capture_output=True)
-        if done.returncode == 0:
+        writer = multiprocessing.get_context("fork").Process(target=write_until_killed, args=(copy, steps))
+        writer.start()
+        writer.join()
+        if writer.exitcode == 0:
             break
-        assert done.returncode == -signal.SIGKILL, done.stderr
+        assert writer.exitcode == -signal.SIGKILL
         seen.add(state(steps))
         assert seen <= {old, new}
         assert write(copy, BODY.replace("Spread the discount", "Finish")).exit_code == 0
@@ -403,13 +403,13 @@ def test_the_commands_of_the_paragraph_for_agents(shop, tmp_path, ask):
     paragraph = page.split("```markdown\n")[1].split("```")[0]
     print_template, hand_off = re.findall(r"`(pickup [^`]+)`", paragraph)
 
-    def run(command):
+    def shell(command):
         command = command.replace("pickup", PROGRAM, 1).replace("/tmp/body.md", str(body))
         return subprocess.run(command, shell=True, cwd=shop.path, capture_output=True, text=True, check=True)
 
     body = tmp_path / "body.md"
-    body.write_text(re.sub("<[^>]+>", "src/cart.py", run(print_template).stdout))
-    done = run(hand_off)
+    body.write_text(re.sub("<[^>]+>", "src/cart.py", shell(print_template).stdout))
+    done = shell(hand_off)
     assert done.stderr == ""
     assert_all_clear(ask(workspace=None, prompt=done.stdout))
 
@@ -425,9 +425,9 @@ def source_without_a_store(workspace, **settings):
 def test_check_names_the_changed_files_in_a_copy(root, busy):
     write(busy)
     busy.sh("cp -r . ../copy")
-    assert pickup("check", cwd=root / "copy").returncode == 0
+    assert run("check", cwd=root / "copy").returncode == 0
     Workspace(root / "copy").sh("git checkout -q src/cart.py; echo b > local.cfg")
-    drift = json.loads(pickup("check", "--format", "json", cwd=root / "copy").stdout)["drift"]
+    drift = json.loads(run("check", "--format", "json", cwd=root / "copy").stdout)["drift"]
     paths = {finding["code"]: finding["paths"] for finding in drift["findings"]}
     assert drift["since"]["source"] == "record"
     assert (paths["work_lost"], paths["edited_after_handoff"]) == (["src/cart.py"], ["local.cfg"])

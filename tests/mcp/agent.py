@@ -2,7 +2,6 @@
 
 import os
 from contextlib import contextmanager
-from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
@@ -42,12 +41,7 @@ class Agent:
 @contextmanager
 def agent_in(folder, *arguments, mode="auto", **settings):
     environment = os.environ | {f"PICKUP_{name.upper()}": str(value) for name, value in settings.items()}
-    command = StdioServerParameters(
-        command=PROGRAM,
-        args=["mcp", *arguments],
-        cwd=folder,
-        env=environment | {"PYTHONPATH": str(Path(__file__).parents[2])},
-    )
+    command = StdioServerParameters(command=PROGRAM, args=["mcp", *arguments], cwd=folder, env=environment)
     faults = []
 
     async def note_fault(message):

@@ -1,6 +1,7 @@
 """Two servers run for most of this file, in a subfolder of a linked worktree: one alone, one with `--url`."""
 
 import json
+import os
 import socket
 import sys
 from types import SimpleNamespace
@@ -9,7 +10,11 @@ import pytest
 from click.testing import CliRunner
 from mcp import MCPError
 
-from handoff_pickup.cli.mcp import mcp
+from handoff_pickup.cli.hook import answer
+from handoff_pickup.cli.servers import mcp
+from handoff_pickup.mcp.scope import Scope
+from handoff_pickup.mcp.tools import call_tool
+from handoff_pickup.settings import Settings
 from tests.builder import SNAPSHOT, Workspace, everything_in
 from tests.mcp.agent import agent_in
 from tests.server import Server
@@ -86,6 +91,27 @@ def test_the_nearest_handoff_is_found_whichever_tool_wrote_it(agent, shop):
     assert (verdict["workspace"], verdict["handoff"]["path"]) == ("src", "HANDOFF.md")
     assert verdict["drift"]["current"]["branch"] == "cart"
     assert agent.quoted("pickup", workspace=".")["handoff"]["snapshot"] == SNAPSHOT
+
+
+@pytest.mark.parametrize(
+    ("handoffs", "start", "workspace"),
+    [
+        (["docs/HANDOFF.md"], "docs", "."),
+        (["HANDOFF.md", "docs/HANDOFF.md"], "docs", "."),
+        (["HANDOFF.md", "src/HANDOFF.md"], "src/rates", "src"),
+        (["src/docs/HANDOFF.md"], "src/docs", "src"),
+    ],
+)
+def test_the_hook_chooses_the_same_workspace(shop, tmp_path, handoffs, start, workspace):
+    shop.sh("rm -r .agent")
+    for name in handoffs:
+        shop.write(name, "# Cart\n\n## Next steps\n- Round the total\n")
+    folder = str(shop.path / start)
+    scope = Scope.around(folder, Settings(folder), None, root_is_set=False)
+    assert call_tool(scope, "pickup", {}).data["quoted"]["workspace"] == workspace
+    (tmp_path / "event").write_text(json.dumps({"cwd": folder}))
+    with open(tmp_path / "event") as event:
+        assert f"relative to `{os.path.relpath(workspace, start)}`" in answer(event.fileno())
 
 
 def test_a_diff_is_quoted_and_cannot_close_its_block(agent, shop):

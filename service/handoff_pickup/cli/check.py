@@ -1,28 +1,48 @@
-"""`pickup check`: a verdict as an exit code, for CI and hooks."""
+"""Define the commands that read a handoff: `pickup check`, `pickup brief` and `pickup validate`."""
+
+import os
+import sys
+from dataclasses import replace
 
 import click
+from marshmallow import ValidationError
 
-from handoff_pickup.cli.checker import Checker
-from handoff_pickup.cli.options import (
+from handoff_pickup.backend.backend import Backend, Inputs
+from handoff_pickup.cli.commands import (
+    STANDARD_INPUT,
     branch_option,
+    ci_branch,
     format_option,
     handoff_option,
+    is_root_set,
     lang_option,
     read_settings,
-    verdict_options,
+    read_text,
     workspace_argument,
 )
-from handoff_pickup.cli.output import finish
+from handoff_pickup.cli.output import finish, render, safe_text
 from handoff_pickup.cli.report import (
+    FAILED,
     NOT_CHECKED,
     USAGE,
+    Report,
+    check_report,
+    no_handoff_report,
     problem_report,
+    validation_report,
+    with_passed_over,
 )
 from handoff_pickup.errors import Problem
+from handoff_pickup.pathnames import HANDOFF_FOLDER, is_within
+from handoff_pickup.redaction import printable
 from handoff_pickup.schemas.bodies import problem_body
+from handoff_pickup.schemas.inputs import VerdictQuery
+from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.decision import Gate
-from handoff_pickup.verdict.model import Language
+from handoff_pickup.verdict.model import Language, Options
 from handoff_pickup.workspace.resolve import AUTO
+
+_FAULTS_OF_THE_FILE = ("not_utf8", "too_large")
 
 
 @click.command()
@@ -72,24 +92,23 @@ def check(
     another workspace's; 2 on wrong usage; 3 if it could not be checked.
     """
     settings = read_settings()
-    options = verdict_options(branch, expect_head=expect_head, lang=lang)
+    options = _verdict_options(branch, expect_head=expect_head, lang=lang)
     _refuse_wrong_usage(url, handoff, since, own_branch)
     gate = Gate("unrelated" if fail_on == "relevant" else "none", allow_unverified)
-    # Each way imports only what it needs: the HTTP client, or Git and the parser.
-    checker: Checker
-    if url:
-        from handoff_pickup.cli.remote import RemoteChecker
-
-        checker = RemoteChecker(settings, workspace, handoff, options, gate, url)
-    else:
-        from handoff_pickup.cli.local_checker import LocalChecker
-
-        checker = LocalChecker(settings, workspace, handoff, options, gate, since, own_branch)
+    name = printable(workspace or ".")
     try:
-        report = checker.allowing_missing() if allow_missing and since is None else checker.report()
+        if url:
+            backend, selection = Backend(settings, url), _select_for_a_service(workspace, handoff)
+        else:
+            backend, selection = _select_here(settings, workspace, handoff)
+        if since is None:
+            may_be_missing = allow_missing and handoff in (None, AUTO)
+            report = _check(backend, selection | options, gate, name, may_be_missing=may_be_missing)
+        else:
+            report = _check_since(backend, selection | options, gate, name, since, own_branch=own_branch)
     except Problem as problem:
         exit_code = USAGE if problem.code == "invalid_request" else NOT_CHECKED
-        report = problem_report(checker.name, problem_body(problem), exit_code)
+        report = problem_report(name, problem_body(problem), exit_code)
     finish(format_name, [report])
 
 
@@ -102,3 +121,134 @@ def _refuse_wrong_usage(url: str | None, handoff: str | None, since: str | None,
         raise click.UsageError("--since reads this clone's commits, so it cannot be given with --url.")
     if since is not None and handoff not in (None, AUTO):
         raise click.UsageError("--since chooses the handoff, so --handoff cannot name one.")
+
+
+def _check(backend: Backend, inputs: Inputs, gate: Gate, name: str, *, may_be_missing: bool) -> Report:
+    try:
+        body = backend.verdict(inputs)
+    except Problem as problem:
+        if may_be_missing and problem.code == "handoff_not_found" and problem.extra.get("no_handoff"):
+            return _pass_without_handoff(backend, inputs, name, "The workspace has no handoff.")
+        raise
+    return check_report(body, gate.judge_body(body), folder="." if backend.url else name)
+
+
+def _check_since(
+    backend: Backend, inputs: Inputs, gate: Gate, name: str, ref: str, *, own_branch: bool
+) -> Report:
+    body, passed_over = backend.verdict_since(inputs, ref, own_branch=own_branch)
+    if body:
+        report = check_report(body, gate.judge_body(body), folder=name)
+    else:
+        whose = " of this branch" if passed_over else ""
+        cause = f"The commits since `{ref}` add or change no handoff{whose} in this folder."
+        report = _pass_without_handoff(backend, inputs, name, printable(cause))
+    return with_passed_over(report, list(map(printable, passed_over)))
+
+
+def _pass_without_handoff(backend: Backend, inputs: Inputs, name: str, cause: str) -> Report:
+    # A copy that is on another commit may only be behind, so its lack of a handoff proves nothing.
+    if expected := inputs.get("expect_head"):
+        head = backend.state(inputs["workspace"])["head"]
+        if not str(head or "").startswith(expected.lower()):
+            detail = f"The workspace was expected on {expected}, but it is on {head or 'no commit'}."
+            raise Problem("state_changed", detail)
+    return no_handoff_report(name, cause)
+
+
+@click.command()
+@workspace_argument
+@handoff_option
+@branch_option
+@lang_option
+@click.option("--context", is_flag=True, help="Print the next agent's Markdown context instead.")
+@click.option("--max-tokens", type=int, help=f"The context's budget. [default: {Options.max_tokens}]")
+def brief(
+    workspace: str | None,
+    handoff: str | None,
+    branch: str | None,
+    lang: Language,
+    context: bool,
+    max_tokens: int | None,
+) -> None:
+    """Print the few sentences to read before saying yes."""
+    options = _verdict_options(branch, lang=lang, max_tokens=max_tokens)
+    try:
+        backend, selection = _select_here(read_settings(), workspace, handoff)
+        body = backend.verdict_with_context(selection | options)
+    except Problem as problem:
+        report = problem_report(printable(workspace or "."), problem_body(problem), NOT_CHECKED)
+        click.echo(render("text", [report]), err=True)
+        sys.exit(NOT_CHECKED)
+    # Only a handoff without sections has a `text`, which then follows the brief.
+    summary = body["summary"]
+    text = body["context"] if context else f"{summary['brief']}\n\n{summary['text'] or ''}"
+    click.echo(safe_text(text).rstrip())
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@format_option
+def validate(files: tuple[str, ...], strict: bool, format_name: str) -> None:
+    """Check that handoff files are well formed. Git is not looked at.
+
+    Exits with 0 if all are valid; 1 if one is not; 3 if one could not be read.
+    """
+    finish(format_name, [_validate(file, strict=strict) for file in files], as_list=True)
+
+
+def _validate(file: str, *, strict: bool) -> Report:
+    name, workspace = printable(file), _workspace_holding(file)
+    root = os.path.realpath(workspace or os.path.dirname(os.path.abspath(file)))
+    try:
+        if workspace and os.path.isfile(file):  # read in place, to be compared with the files beside it
+            selection = {"handoff": f"{HANDOFF_FOLDER}/{os.path.basename(file)}"}
+        else:
+            selection = {"content": read_text(file)}
+        validation = Backend(Settings(root)).validation({"workspace": "."} | selection)
+    except Problem as problem:
+        exit_code = FAILED if problem.code in _FAULTS_OF_THE_FILE else NOT_CHECKED
+        return problem_report(name, {"file": name} | problem_body(problem), exit_code)
+    return validation_report(name, validation, strict=strict)
+
+
+def _verdict_options(branch: str | None, **values: object) -> Inputs:
+    """Check the values with the API's own schema, so that both refuse the same things."""
+    values["branch"] = branch or ci_branch(os.environ)
+    given = {name: value for name, value in values.items() if value is not None}
+    try:
+        options: Inputs = VerdictQuery(only=tuple(values)).load(given)
+    except ValidationError as error:
+        name, messages = next(iter(error.messages_dict.items()))
+        raise click.BadParameter(messages[-1], param_hint=f"--{name.replace('_', '-')}") from None
+    return options
+
+
+def _select_for_a_service(workspace: str | None, handoff: str | None) -> Inputs:
+    """Upload a handoff that is a local file. Leave any other name for the service to find."""
+    if handoff and handoff != AUTO and (handoff == STANDARD_INPUT or os.path.isfile(handoff)):
+        return {"workspace": workspace, "content": read_text(handoff)}
+    return {"workspace": workspace, "handoff": handoff}
+
+
+def _select_here(settings: Settings, workspace: str | None, handoff: str | None) -> tuple[Backend, Inputs]:
+    """Read `WORKSPACE` and `--handoff` as local paths. Without PICKUP_ROOT, the workspace is its own root."""
+    selection: Inputs = {"handoff": handoff}
+    if handoff == STANDARD_INPUT:
+        selection = {"content": read_text(handoff)}
+    elif handoff and handoff != AUTO and os.path.exists(handoff):
+        workspace = workspace or _workspace_holding(handoff)
+        selection = {"handoff": os.path.abspath(handoff)}
+    folder = workspace or (os.getcwd() if is_within(os.getcwd(), settings.root) else settings.root)
+    if os.path.isdir(folder):
+        folder = os.path.realpath(folder)
+        if not is_root_set():
+            settings = replace(settings, root=folder, host_root=None)
+    return Backend(settings), selection | {"workspace": folder}
+
+
+def _workspace_holding(file: str) -> str | None:
+    """Return `/code/shop/` for `/code/shop/.agent/handoff/latest.md`, and None for a file elsewhere."""
+    folder = os.path.dirname(os.path.abspath(file))
+    return folder.removesuffix(HANDOFF_FOLDER) if folder.endswith(f"/{HANDOFF_FOLDER}") else None

@@ -1,26 +1,47 @@
-"""Where the `pickup` command starts. What it imports depends on the first argument, so it imports late."""
+"""Prepare the process for the `pickup` command, and then run it."""
 
+import os
+import signal
 import sys
 
-from handoff_pickup import __version__
-
-# The commands that a person, an agent or a CI job waits for.
-_SHORT_COMMANDS = ("brief", "check", "hook", "validate", "write")
+_NOT_ON_WINDOWS = "Pickup does not run on Windows, except for `pickup check --url`. Use WSL or Docker."
 
 
-def main(prog_name: str | None = None) -> None:
-    arguments = sys.argv[1:]
-    if arguments == ["--version"]:  # importing click would take longer than all the rest
-        print(f"pickup, version {__version__}")
+def main() -> None:
+    _search_pythonpath_last()
+    if sys.platform == "win32":
+        _exit_unless_portable(sys.argv[1:])
+    else:
+        _prepare_posix()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    from handoff_pickup.cli.commands import commands  # only now, when no project can stand in for a library
+
+    commands(prog_name="pickup")
+
+
+def _search_pythonpath_last() -> None:
+    """Keep a project's own `git/`, `mcp/` or `yaml.py` from being imported in place of Pickup's libraries.
+
+    An agent passes the user's PYTHONPATH on to its hook. A folder that holds Pickup keeps its place.
+    """
+    folders = {os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    sys.path.sort(key=lambda each: each in folders and not os.path.isdir(f"{each}/handoff_pickup"))
+
+
+def _exit_unless_portable(arguments: list[str]) -> None:
+    """Say in one line that Windows is not supported, unless the command needs neither Git nor file locks."""
+    asks_a_service = arguments[:1] == ["check"] and any(each.split("=")[0] == "--url" for each in arguments)
+    if asks_a_service or arguments == ["--version"]:
         return
-    if arguments and arguments[0] in _SHORT_COMMANDS:
-        from handoff_pickup.cli.startup import tune_for_a_short_run
+    if arguments[:1] == ["hook"]:  # an agent takes the exit code 2 as an order to stop
+        print(f'{{"systemMessage": "{_NOT_ON_WINDOWS}"}}')
+        sys.exit(0)
+    print(_NOT_ON_WINDOWS, file=sys.stderr)
+    sys.exit(2)
 
-        tune_for_a_short_run()
-    if arguments and arguments[0] == "serve":
-        from handoff_pickup.cli.heap import restart_with_heap_settings
 
-        restart_with_heap_settings()
-    from handoff_pickup.cli.commands import commands
-
-    commands(prog_name=prog_name)
+def _prepare_posix() -> None:
+    # In any other encoding, a handoff's paths would not match the files' names. So start again in UTF-8.
+    if sys.getfilesystemencoding() != "utf-8":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is inherited as ignored, Git's exit codes are lost

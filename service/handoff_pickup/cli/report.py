@@ -1,4 +1,4 @@
-"""What a command found, ready to print. Built from the API's bodies, local or remote."""
+"""Turn the API's bodies into reports: a headline, a list of entries and an exit code."""
 
 import posixpath
 from dataclasses import dataclass, field, replace
@@ -63,7 +63,7 @@ _NOTICES = (
 
 @dataclass(frozen=True)
 class Report:
-    """One that does not pass has at least one entry of the level `error`."""
+    """The result for one handoff. If it does not pass, at least one entry has the level `error`."""
 
     name: str
     headline: str
@@ -73,7 +73,7 @@ class Report:
 
 
 def check_report(body: Body, result: GateResult, folder: str) -> Report:
-    """`folder` is the workspace as the user named it, which makes file names that a CI service can link."""
+    """Report a verdict. Files are named from `folder`, the workspace, so that a CI service can link them."""
     handoff_file = _in_folder(folder, body["handoff"]["path"])
     entries = _choice_entries(body, handoff_file)
     for finding, level in zip(body["drift"]["findings"], result.drift_levels, strict=True):
@@ -101,7 +101,7 @@ def validation_report(file: str, validation: Body, *, strict: bool) -> Report:
 
 
 def problem_report(name: str, problem: Body, exit_code: int) -> Report:
-    """Lists the handoffs that could be asked for instead, if the problem names any."""
+    """Report a problem, with any handoffs that could be asked for instead."""
     choices = [snapshot["name"] for snapshot in problem.get("snapshots", [])]
     choices += problem.get("other_handoffs", [])
     entry = Entry("error", problem["code"], problem["detail"], details=choices[:_NAMES_LISTED])
@@ -109,14 +109,14 @@ def problem_report(name: str, problem: Body, exit_code: int) -> Report:
 
 
 def no_handoff_report(name: str, cause: str) -> Report:
-    """It passes, and says that nothing was compared."""
+    """Report a pass, and say that nothing was compared."""
     entry = Entry("notice", "no_handoff", f"{cause} Nothing was checked.")
     body = {"workspace": name, "handoff": None, "code": entry.code, "detail": entry.message}
     return Report(name, "no handoff", [entry], body, PASSED)
 
 
 def with_passed_over(report: Report, paths: list[str]) -> Report:
-    """Adds the handoffs that `--own-branch` left unchecked."""
+    """Add the handoffs that `--own-branch` left unchecked."""
     if not paths:
         return report
     message = "Handoffs that were written on another branch were not checked."
@@ -133,7 +133,7 @@ def _has_error(entries: list[Entry]) -> bool:
 
 
 def _choice_entries(body: Body, file: str | None) -> list[Entry]:
-    """Says what `--handoff auto` passed over. An older server sends no alternatives."""
+    """Say what `--handoff auto` passed over. An older server sends no alternatives."""
     others = body["handoff"].get("alternatives", [])
     details = others[:_NAMES_LISTED]
     if len(others) > _NAMES_LISTED:
@@ -161,7 +161,7 @@ def _validation_entry(finding: Body, level: Level, file: str | None) -> Entry:
 
 
 def _reasons_without_an_entry(result: GateResult, entries: list[Entry]) -> list[str]:
-    """The failing reasons that no finding explains, such as one that only a newer server knows."""
+    """List the failing reasons that no finding explains, such as one that only a newer server knows."""
     explained = {entry.code for entry in entries}
     if _has_error(entries):
         explained.update(_REASONS_IN_THE_HEADLINE)
@@ -169,7 +169,7 @@ def _reasons_without_an_entry(result: GateResult, entries: list[Entry]) -> list[
 
 
 def _headline(body: Body, result: GateResult) -> str:
-    """For example `drifted, impact relevant; superseded`."""
+    """Sum up the verdict, as in `drifted, impact relevant; superseded`."""
     drift = body["drift"]
     parts = [f"drifted, impact {drift['impact']}" if drift["status"] == "drifted" else drift["status"]]
     if not body["validation"]["valid"]:

@@ -1,4 +1,4 @@
-"""`pickup write`: the agent writes the body, and Pickup adds the facts."""
+"""Define `pickup write`, for which the agent writes the body and Pickup adds the facts."""
 
 import os
 import sys
@@ -6,10 +6,9 @@ import sys
 import click
 
 from handoff_pickup.app.writing import WriteRequest, write_handoff
-from handoff_pickup.cli.options import read_settings, workspace_argument
+from handoff_pickup.cli.commands import STANDARD_INPUT, read_settings, read_text, workspace_argument
 from handoff_pickup.cli.output import fail, safe_text
 from handoff_pickup.cli.report import FAILED
-from handoff_pickup.cli.text_input import STANDARD_INPUT, read_text
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.draft import TEMPLATE, NotWritten, task_name
 

@@ -1,36 +1,34 @@
-"""Which folders the tools may read, and which workspace they mean when a call names none."""
+"""Decide which folders the tools may read, and which workspace a call means when it names none."""
 
-import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
-from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.backend.nearest import nearest_workspace, top_of
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import find_folders, find_top
 from handoff_pickup.git.runner import GitFailure
-from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, ancestors, is_within
+from handoff_pickup.pathnames import is_within
 from handoff_pickup.settings import Settings
 from handoff_pickup.workspace.discovery import linked_worktrees
-from handoff_pickup.workspace.places import candidates
 from handoff_pickup.workspace.resolve import find_workspace
-from handoff_pickup.workspace.snapshots import snapshot_files
 
 
 @dataclass(frozen=True)
 class Scope:
+    """The folders that the tools may read, and the service to ask about them, if any."""
+
     settings: Settings
     started_in: str
+    url: str | None
 
     @classmethod
-    def around(cls, folder: str, settings: Settings, *, root_is_set: bool) -> "Scope":
-        """Without PICKUP_ROOT, the root is the top of the working tree, or outside Git the folder itself."""
+    def around(cls, folder: str, settings: Settings, url: str | None, *, root_is_set: bool) -> "Scope":
+        """Without PICKUP_ROOT, take as the root the top of the working tree, or outside Git the folder."""
         if not root_is_set:
-            settings = replace(settings, root=find_top(folder, Disk(Mount("/"))) or folder, host_root=None)
+            settings = replace(settings, root=top_of(folder), host_root=None)
         started_in = folder if is_within(folder, settings.root) else settings.root
-        return cls(replace(settings, state_dir=None, watch=False), started_in)
+        return cls(settings, started_in, url)
 
     @property
     def mount(self) -> Mount:
@@ -41,28 +39,19 @@ class Scope:
         return Disk(self.mount)
 
     def workspace(self, name: str | None) -> str:
-        """The real path. A name that leads outside the root is an error."""
-        workspace = find_workspace(name, self.disk) if name else self._nearest_workspace()
+        """Return the real path. Refuse a name that leads outside the root."""
+        workspace = find_workspace(name, self.disk) if name else self._default_workspace()
         if not self._may_follow_git(workspace):
             detail = f"The `.git` of `{self.mount.name(workspace)}` leads to a repository outside the root."
             raise Problem("outside_root", detail)
         return workspace
 
-    @contextmanager
-    def use_cases(self) -> Iterator[Pickup]:
-        """New for each call, so that nothing is kept from the last one. Handoffs are read only in the root.
-
-        Git's own folders may lie outside it, as those of a linked worktree do.
-        """
-        with closing(Pickup(self.settings, git_may_leave_root=True)) as pickup:
-            yield pickup
-
     def holds_whole_tree(self, workspace: str) -> bool:
-        """False if PICKUP_ROOT is only a part of the workspace's working tree."""
-        return self.mount.allows(find_top(workspace, self.disk) or workspace)
+        """Tell whether the root holds all of the workspace's working tree."""
+        return self.mount.allows(top_of(workspace))
 
     def _may_follow_git(self, workspace: str) -> bool:
-        """Git may leave the root only from the tree that the user started in, or from a real linked worktree.
+        """Let Git leave the root only from the tree that the user started in, or from a real linked worktree.
 
         Any other `.git` file could have been written to show the content of a repository outside the root.
         """
@@ -77,7 +66,7 @@ class Scope:
         return True
 
     def _is_linked_worktree(self, top: str) -> bool:
-        """True if `top` points to a repository outside the root, which lists it as a worktree."""
+        """Tell whether `top` points to a repository outside the root, which lists it as a worktree."""
         try:
             folders = find_folders(top, Disk(Mount("/")))
         except GitFailure:
@@ -86,19 +75,9 @@ class Scope:
             return False
         return top in linked_worktrees(folders.common_dir, self.disk)
 
-    def _nearest_workspace(self) -> str:
-        """The first folder with a handoff, from the start upwards. Else the top of the working tree."""
-        top = find_top(self.started_in, self.disk) or self.started_in
-        folders = [
-            folder
-            for folder in ancestors(self.started_in)
-            if is_within(folder, top) and self.mount.allows(folder)
-        ]
-        return next(filter(self._has_handoff, folders), folders[-1])
-
-    def _has_handoff(self, folder: str) -> bool:
-        return bool(
-            os.path.lexists(os.path.join(folder, HANDOFF_FOLDER, LATEST))
-            or snapshot_files(folder, self.disk)
-            or candidates(folder, self.disk)
-        )
+    def _default_workspace(self) -> str:
+        """Choose as the hook does, within the root. With no handoff on the way, take the top."""
+        top = top_of(self.started_in)
+        if not self.mount.allows(top):
+            top = self.settings.root
+        return nearest_workspace(self.started_in, top, self.settings.handoff_globs) or top

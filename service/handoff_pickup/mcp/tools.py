@@ -1,26 +1,32 @@
-"""The five tools.
+"""Define the five tools.
 
 None takes `immediate` or `tolerate`. Those carry the user's consent to start, which a model cannot give.
 """
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 
 import structlog
+from marshmallow import ValidationError
 
-from handoff_pickup.client import Body
+from handoff_pickup.backend.backend import Backend, Body, Inputs
 from handoff_pickup.errors import Problem
-from handoff_pickup.mcp.answers import Answer, error_answer, quoted_answer, verdict_answer
-from handoff_pickup.mcp.arguments import load
-from handoff_pickup.mcp.local import Local
-from handoff_pickup.mcp.pages import page_of_changes, part_of_transcript
-from handoff_pickup.mcp.remote import Remote
+from handoff_pickup.mcp.answers import (
+    Answer,
+    error_answer,
+    page_of_changes,
+    part_of_transcript,
+    quoted_answer,
+    verdict_answer,
+)
+from handoff_pickup.mcp.scope import Scope
 from handoff_pickup.redaction import printable
 from handoff_pickup.schemas import inputs
 from handoff_pickup.workspace.resolve import AUTO, NO_HANDOFF
 
-Backend = Local | Remote
-
+_ERRORS_LISTED = 20
+_NAME_CHARACTERS_SHOWN = 200
 _NO_PERMISSION = "This is no permission to start. Call `pickup` for the handoff, and follow its rules."
 
 
@@ -28,23 +34,25 @@ _NO_PERMISSION = "This is no permission to start. Call `pickup` for the handoff,
 class Tool:
     description: str
     schema: inputs.Input
-    run: Callable[[Backend, Body], Answer]
+    run: Callable[[Scope, Backend, Inputs], Answer]
 
 
 class _PagedVerdictQuery(inputs.VerdictQuery, inputs.PagedWorkspaceQuery):
     pass
 
 
-def call_tool(backend: Backend, name: str, arguments: Body) -> Answer:
-    """It blocks while Git or the service works. Every failure becomes an answer."""
+def call_tool(scope: Scope, name: str, arguments: Body) -> Answer:
+    """Run a tool, and turn every failure into an answer. This blocks while Git or the service works."""
     try:
         tool = TOOLS[name]
-        values = load(tool.schema, arguments)
+        values = _load(tool.schema, arguments)
         if "workspace" in tool.schema.fields:
-            values["workspace"] = backend.scope.workspace(values.get("workspace"))
+            values["workspace"] = scope.workspace(values.get("workspace"))
         if "handoff" in tool.schema.fields:
             values.setdefault("handoff", AUTO)
-        return tool.run(backend, values)
+        # A new backend for each call, so that nothing is kept from the last one.
+        with closing(Backend(scope.settings, scope.url, confined=True)) as backend:
+            return tool.run(scope, backend, values)
     except Problem as problem:
         return error_answer(problem)
     except Exception as error:
@@ -53,12 +61,22 @@ def call_tool(backend: Backend, name: str, arguments: Body) -> Answer:
         return error_answer(Problem("internal_error", detail))
 
 
-def _pickup(backend: Backend, values: Body) -> Answer:
-    return verdict_answer(backend.verdict_with_context(values) | _workspace_member(backend, values))
+def _load(schema: inputs.Input, arguments: Body) -> Inputs:
+    try:
+        values: Inputs = schema.load(arguments)
+    except ValidationError as error:
+        faults = sorted(error.messages_dict.items())[:_ERRORS_LISTED]
+        detail = " ".join(f"`{name[:_NAME_CHARACTERS_SHOWN]}`: {' '.join(texts)}" for name, texts in faults)
+        raise Problem("invalid_request", detail) from None
+    return values
 
 
-def _changes(backend: Backend, values: Body) -> Answer:
-    if not backend.scope.holds_whole_tree(values["workspace"]):
+def _pickup(scope: Scope, backend: Backend, values: Inputs) -> Answer:
+    return verdict_answer(backend.verdict_with_context(values) | _workspace_member(scope, values))
+
+
+def _changes(scope: Scope, backend: Backend, values: Inputs) -> Answer:
+    if not scope.holds_whole_tree(values["workspace"]):
         detail = "A diff covers the whole working tree, and PICKUP_ROOT is only a part of this one."
         raise Problem("outside_root", detail)
     if values["handoff"] == NO_HANDOFF:
@@ -66,7 +84,7 @@ def _changes(backend: Backend, values: Body) -> Answer:
             "invalid_request", "`handoff`: This tool needs a handoff. Without one, run `git status`."
         )
     cursor = values.pop("cursor", None)
-    body = page_of_changes(backend.changes(values) | _workspace_member(backend, values), cursor)
+    body = page_of_changes(backend.changes(values) | _workspace_member(scope, values), cursor)
     rules = [
         _drift_rule(body),
         "Tell the finished work from the half-done work, whose `role` is `stop_point`. "
@@ -82,16 +100,16 @@ def _changes(backend: Backend, values: Body) -> Answer:
     return quoted_answer(rules, body)
 
 
-def _handoffs(backend: Backend, values: Body) -> Answer:
+def _handoffs(scope: Scope, backend: Backend, values: Inputs) -> Answer:
     rules = [
         "These are only names, and none was checked against Git. "
         "To read one, pass its name to `pickup` as `handoff`. Let the user choose among them.",
         "Other tools' handoff files are not listed. `pickup` finds those itself.",
     ]
-    return quoted_answer(rules, backend.handoffs(values) | _workspace_member(backend, values))
+    return quoted_answer(rules, backend.handoffs(values) | _workspace_member(scope, values))
 
 
-def _workspaces(backend: Backend, values: Body) -> Answer:
+def _workspaces(scope: Scope, backend: Backend, values: Inputs) -> Answer:
     rules = [
         "Each `status` is the workspace's drift since its handoff. `unverified` does not mean unchanged.",
         _NO_PERMISSION,
@@ -99,9 +117,9 @@ def _workspaces(backend: Backend, values: Body) -> Answer:
     return quoted_answer(rules, backend.workspaces(values))
 
 
-def _transcript(backend: Backend, values: Body) -> Answer:
+def _transcript(scope: Scope, backend: Backend, values: Inputs) -> Answer:
     structlog.get_logger().info("transcript", reason=values["reason"], authorized=values["authorized"])
-    body = part_of_transcript(backend.transcript(values) | _workspace_member(backend, values))
+    body = part_of_transcript(backend.transcript(values) | _workspace_member(scope, values))
     rules = [
         _drift_rule(body),
         "Never read the transcript whole, or piece by piece. Ask the user before each further look-up.",
@@ -110,9 +128,9 @@ def _transcript(backend: Backend, values: Body) -> Answer:
     return quoted_answer(rules, body)
 
 
-def _workspace_member(backend: Backend, values: Body) -> Body:
-    """Named from this server's root, since a service names it from its own."""
-    return {"workspace": printable(backend.scope.mount.name(values["workspace"]))}
+def _workspace_member(scope: Scope, values: Inputs) -> Body:
+    """Name the workspace from this server's root, since a service names it from its own."""
+    return {"workspace": printable(scope.mount.name(values["workspace"]))}
 
 
 def _drift_rule(body: Body) -> str:

@@ -393,6 +393,10 @@ class Problem(Schema):
     other_handoffs = _texts(
         "`handoff_not_found`: other tools' files, if there is no snapshot.", required=False
     )
+    no_handoff = _flag(
+        "`handoff_not_found`: true if the workspace and the folders above it have none at all.",
+        required=False,
+    )
     reasons = _texts("`confirmation_required`: the verdict's reasons.", required=False)
     holder = _text("`workspace_claimed`: who holds it.", required=False)
     fence = _number("`workspace_claimed`: that claim's fence.", required=False)

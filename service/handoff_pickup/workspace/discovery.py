@@ -106,11 +106,16 @@ _WORKTREES_SEARCHED = 50
 _WORKTREES_NAMED = 3
 
 
-def hint_at_nearby_handoffs(workspace: str, disk: Disk) -> str | None:
+def hint_at_a_handoff_above(workspace: str, disk: Disk) -> str | None:
+    """Write a sentence for the 404. It names only folders inside the root."""
+    if above := next(_holders(_folders_above(workspace, find_top(workspace, disk)), disk), None):
+        return f"A folder above it has a handoff: {above}. Use that folder as the workspace."
+    return None
+
+
+def hint_at_other_worktrees(workspace: str, disk: Disk) -> str | None:
     """Write a sentence for the 404. It names only folders inside the root."""
     top = find_top(workspace, disk)
-    if above := next(_holders(_folders_above(workspace, top), disk), None):
-        return f"A folder above it has a handoff: {above}. Use that folder as the workspace."
     worktrees = islice(_other_worktrees(top, disk), _WORKTREES_SEARCHED) if top else iter(())
     if siblings := list(islice(_holders(worktrees, disk), _WORKTREES_NAMED)):
         return f"Another worktree of this repository has a handoff: {', '.join(siblings)}."

@@ -24,7 +24,7 @@ from handoff_pickup.pathnames import (
     is_in_handoff_folder,
     is_within,
 )
-from handoff_pickup.workspace.discovery import hint_at_nearby_handoffs
+from handoff_pickup.workspace.discovery import hint_at_a_handoff_above, hint_at_other_worktrees
 from handoff_pickup.workspace.finding import Successors
 from handoff_pickup.workspace.parsed import parse_once
 from handoff_pickup.workspace.places import candidates, may_be_read
@@ -144,12 +144,12 @@ class DocumentReader:
     def _not_found(self, path: str, error: OSError) -> Problem:
         snapshots = list_snapshots(self.workspace, self.disk)
         others = [] if snapshots else candidates(self.workspace, self.disk)
-        cause = (
-            "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be used ({error.strerror})"
-        )
+        is_absent = isinstance(error, FileNotFoundError)
+        cause = "does not exist" if is_absent else f"cannot be used ({error.strerror})"
         on_the_way = (each for each in ancestors(path) if is_within(each, self.workspace))
         if any(self.disk.is_link(each) and not self.disk.signature(each) for each in on_the_way):
-            cause = "cannot be used (a link on the way leads nowhere)"
+            is_absent, cause = False, "cannot be used (a link on the way leads nowhere)"
+        extra = {}
         if snapshots:
             advice = "Choose one of the snapshots and pass its name as `handoff`."
         elif others:
@@ -158,7 +158,11 @@ class DocumentReader:
                 "With `handoff=auto` (`--handoff auto`), Pickup takes the newest."
             )
         else:
-            hint = hint_at_nearby_handoffs(self.workspace, self.disk.unwatched)  # an error is not kept
+            disk = self.disk.unwatched  # an error is not kept
+            above = hint_at_a_handoff_above(self.workspace, disk)
+            if is_absent and not above:
+                extra["no_handoff"] = True
+            hint = above or hint_at_other_worktrees(self.workspace, disk)
             advice = " ".join(filter(None, ["This workspace has no snapshots.", hint]))
         return Problem(
             "handoff_not_found",
@@ -166,4 +170,5 @@ class DocumentReader:
             snapshots=[vars(snapshot) for snapshot in snapshots[: limits.LISTED_PATHS]],
             snapshots_total=len(snapshots),
             other_handoffs=others[: limits.LISTED_PATHS],
+            **extra,
         )

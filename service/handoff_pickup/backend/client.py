@@ -1,4 +1,4 @@
-"""Asks a running service over HTTP. The command line and the MCP server share this."""
+"""Ask a running service over HTTP, and raise the problems that it answers with."""
 
 import http.client
 import json
@@ -14,21 +14,12 @@ from handoff_pickup.redaction import printable, printable_tree
 Body = dict[str, Any]
 Inputs = Mapping[str, object]  # those that are None are left out
 
-# What every version of Pickup answers with. A later one may add more.
-_VERDICT_MEMBERS = (
-    "workspace",
-    "handoff",
-    "validation",
-    "drift",
-    "summary",
-    "decision",
-    "reasons",
-    "state_id",
-)
+# A problem's other members depend on its code.
+_COMMON_MEMBERS = ("type", "title", "status", "code", "detail", "request_id")
 
 
 class Unreachable(Problem):
-    """No route answers with this code, so it is not in the table of problems."""
+    """A service that gave no usable answer. No route has this code, so it is not in `PROBLEMS`."""
 
     def __init__(self, url: str, cause: object) -> None:
         super().__init__("not_ready", f"No verdict from {url}: {cause}.")
@@ -44,30 +35,22 @@ class _Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Client:
-    """A problem that the service answers with is raised here."""
-
     url: str
-    token: str | None = None
-    timeout_seconds: float = 120
+    token: str | None
+    timeout_seconds: float
 
-    def verdict(self, inputs: Inputs) -> Body:
-        body = self.json("POST", "/v1/pickup", inputs, members=_VERDICT_MEMBERS)
-        if not isinstance(body["reasons"], list):
-            raise self._not_pickups(200)
-        return body
-
-    def context(self, inputs: Inputs) -> str:
-        answer = self._ask("POST", "/v1/summary", inputs, accept="text/markdown")
+    def markdown(self, path: str, inputs: Inputs) -> str:
+        answer = self._ask("POST", path, inputs, accept="text/markdown")
         if answer.media_type != "text/markdown":
-            raise self._not_pickups(answer.status)
+            raise self.not_pickups(answer.status)
         return printable(answer.data.decode("utf-8", "replace"))
 
     def json(self, method: str, path: str, inputs: Inputs, members: Iterable[str]) -> Body:
-        """`members` tell Pickup's answer from that of something else, such as a proxy's login page."""
+        """Refuse an answer that lacks one of `members`, such as a proxy's login page."""
         answer = self._ask(method, path, inputs, accept="application/json")
         body = _json_object(answer.data)
         if not all(name in body for name in members):
-            raise self._not_pickups(answer.status)
+            raise self.not_pickups(answer.status)
         return body
 
     def _ask(self, method: str, path: str, inputs: Inputs, accept: str) -> _Answer:
@@ -83,9 +66,9 @@ class Client:
             return answer
         problem = _json_object(answer.data)
         if str(problem.get("code")) in PROBLEMS and "detail" in problem:
-            choices = {key: problem[key] for key in ("snapshots", "other_handoffs") if key in problem}
-            raise Problem(problem["code"], problem["detail"], **choices)
-        raise self._not_pickups(answer.status)
+            extra = {name: value for name, value in problem.items() if name not in _COMMON_MEMBERS}
+            raise Problem(problem["code"], problem["detail"], **extra)
+        raise self.not_pickups(answer.status)
 
     def _request(self, method: str, path: str, inputs: Inputs) -> urllib.request.Request:
         address = self.url.rstrip("/") + path
@@ -100,12 +83,12 @@ class Client:
             request.add_header("Authorization", f"Bearer {self.token}")
         return request
 
-    def _not_pickups(self, status: int) -> Unreachable:
+    def not_pickups(self, status: int) -> Unreachable:
         return Unreachable(self.url, f"the answer (HTTP {status}) is not Pickup's")
 
 
 def _send(request: urllib.request.Request, timeout_seconds: float) -> _Answer:
-    """Uses no proxy and follows no redirect, so that the token and the handoff go only to the given host."""
+    """Use no proxy and follow no redirect, so that the token and the handoff go only to the given host."""
     opener = urllib.request.OpenerDirector()
     for handler in (urllib.request.HTTPHandler, urllib.request.HTTPSHandler, urllib.request.UnknownHandler):
         opener.add_handler(handler())

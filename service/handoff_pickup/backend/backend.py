@@ -1,0 +1,205 @@
+"""Answer each use case with the HTTP API's body, from this process or from a running service."""
+
+import posixpath
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from handoff_pickup.app.paging import LARGEST_PAGE_SIZE, PageRequest, first_page
+from handoff_pickup.errors import Problem
+from handoff_pickup.schemas import outputs
+from handoff_pickup.schemas.bodies import changes_body, dump, state_body, verdict_body
+from handoff_pickup.schemas.inputs import build
+from handoff_pickup.settings import Settings
+from handoff_pickup.verdict.context import write_context
+from handoff_pickup.verdict.decision import Gate
+from handoff_pickup.verdict.model import Options, Verdict
+from handoff_pickup.workspace.resolve import AUTO, Selection
+
+if TYPE_CHECKING:
+    from handoff_pickup.app.pickup import Pickup
+    from handoff_pickup.backend.client import Client
+
+Inputs = dict[str, Any]  # a route's parameters, already validated
+Body = dict[str, Any]
+
+# Every version of Pickup answers with these. A later one may add more.
+_VERDICT_MEMBERS = (
+    "workspace",
+    "handoff",
+    "validation",
+    "drift",
+    "summary",
+    "decision",
+    "reasons",
+    "state_id",
+)
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """A verdict, with what the hook needs beside its body."""
+
+    verdict: Body
+    created: datetime | None  # as the handoff states it
+    context: Callable[[int], str]  # for a budget in tokens
+
+
+@dataclass
+class Backend:
+    """One method for each use case. It asks the service at `url`, or without one does the work here.
+
+    Each method raises a Problem if it has no answer. Work that is done here writes nothing and sees no
+    claims. A `confined` backend reads handoffs only within the root of `settings`, however wide the
+    service's root is.
+    """
+
+    settings: Settings
+    url: str | None = None
+    confined: bool = False
+    timeout_seconds: float = 120  # for each read from the service
+
+    def verdict(self, inputs: Inputs) -> Body:
+        if not self.url:
+            return verdict_body(outputs.Verdict, self._judge(inputs))
+        body = self._ask("POST", "/v1/pickup", inputs, *_VERDICT_MEMBERS)
+        if not isinstance(body["reasons"], list):
+            raise self._client.not_pickups(200)
+        return body
+
+    def verdict_with_context(self, inputs: Inputs) -> Body:
+        """Add the next agent's Markdown to the verdict, as `context`."""
+        if not self.url:
+            verdict = self._judge(inputs)
+            return verdict_body(outputs.Verdict, verdict) | {"context": write_context(verdict)}
+        body = self.verdict(inputs)
+        for _ in range(_ATTEMPTS):
+            context = self._client.markdown("/v1/summary", inputs)
+            before, body = body, self.verdict(inputs)  # shows that the context describes the same state
+            if all(before[name] == body[name] for name in ("state_id", "reasons")):
+                return body | {"context": context}
+        raise Problem("state_changed", "The workspace kept changing while it was checked. Ask again.")
+
+    def briefing(self, inputs: Inputs) -> Briefing:
+        if not self.url:
+            verdict = self._judge(inputs)
+            return Briefing(
+                verdict_body(outputs.Verdict, verdict),
+                verdict.observation.handoff.metadata.created,
+                lambda budget: write_context(
+                    replace(verdict, options=replace(verdict.options, max_tokens=budget))
+                ),
+            )
+        body = self.verdict(inputs)
+        created = self._ask("POST", "/v1/resolve", inputs, "metadata")["metadata"]["created"]
+        return Briefing(
+            body,
+            datetime.fromisoformat(created) if created else None,
+            lambda budget: self._client.markdown("/v1/summary", inputs | {"max_tokens": budget}),
+        )
+
+    def verdict_since(self, inputs: Inputs, ref: str, *, own_branch: bool) -> tuple[Body | None, list[str]]:
+        """Judge the newest handoff that the commits since `ref` bring, if any. This always runs here.
+
+        Also return the handoffs of other branches, which `own_branch` passes over.
+        """
+        from handoff_pickup.app.since import Since, check_since
+
+        since, options = Since(ref, own_branch), build(Options, inputs)
+        found = check_since(self._pickup, inputs["workspace"], since, options, Gate())
+        body = verdict_body(outputs.Verdict, found.check.verdict) if found.check else None
+        return body, found.of_other_branches
+
+    def validation(self, inputs: Inputs) -> Body:
+        """Tell whether the handoff is well formed. This always runs here."""
+        return dump(outputs.Validation, self._pickup.validate(build(Selection, inputs)))
+
+    def state(self, workspace: str | None) -> Body:
+        if not self.url:
+            return state_body(self._pickup.state(workspace))
+        return self._ask("GET", "/v1/state", {"workspace": workspace}, "workspace", "head")
+
+    def changes(self, inputs: Inputs) -> Body:
+        if not self.url:
+            return changes_body(self._pickup.changes(build(Selection, inputs), build(Options, inputs)))
+        return self._ask("GET", "/v1/changes", inputs, "drift", "files", "diff")
+
+    def handoffs(self, inputs: Inputs) -> Body:
+        if not self.url:
+            page = self._pickup.snapshots(inputs["workspace"], build(PageRequest, inputs))
+            return dump(outputs.SnapshotPage, page)
+        return self._ask("GET", "/v1/handoffs", inputs, "items", "next_cursor")
+
+    def workspaces(self, inputs: Inputs) -> Body:
+        """List the workspaces within the root of `settings`, and name them from there."""
+        request, status = build(PageRequest, inputs), inputs.get("status")
+        if not self.url:
+            from handoff_pickup.app.fleet import FleetQuestion
+
+            page = self._pickup.fleet.page(request, FleetQuestion(auto=True, status=status))
+            return dump(outputs.WorkspacePage, page)
+        after, rows = request.after, sorted(self._service_rows_in_root(), key=_name)
+        remaining = [
+            row for row in rows if status in (None, row["status"]) and (after is None or _name(row) > after)
+        ]
+        return vars(first_page(remaining, request.limit, _name, total=len(rows)))
+
+    def transcript(self, inputs: Inputs) -> Body:
+        """Look up lines of the previous agent's transcript, and add the drift check."""
+        selection = build(Selection, inputs)
+        if not self.url:
+            from handoff_pickup.workspace.transcripts import Lookup
+
+            lines = self._pickup.transcript(selection, build(Lookup, inputs), authorized=inputs["authorized"])
+            return verdict_body(outputs.Compared, self._judge(inputs)) | dump(outputs.Excerpt, lines)
+        excerpt = self._ask("POST", "/v1/transcript", inputs, "lines", "truncated")
+        return self._ask("POST", "/v1/drift", vars(selection), "validation", "drift") | excerpt
+
+    def close(self) -> None:
+        """End any Git that is still running. Another thread may call this."""
+        if "_pickup" in vars(self):
+            self._pickup.stop_git()
+            self._pickup.close()
+
+    @cached_property
+    def _pickup(self) -> "Pickup":
+        from handoff_pickup.app.pickup import Pickup  # slow to import, and not needed to ask a service
+
+        settings = replace(self.settings, state_dir=None, watch=False)
+        # Git's own folders may lie outside the root, as those of a linked worktree do.
+        return Pickup(settings, confined=self.confined, git_may_leave_root=True)
+
+    @cached_property
+    def _client(self) -> "Client":
+        from handoff_pickup.backend.client import Client  # slow to import, and not needed to work here
+
+        assert self.url
+        return Client(self.url, self.settings.token, self.timeout_seconds)
+
+    def _judge(self, inputs: Inputs) -> Verdict:
+        return self._pickup.verdict(build(Selection, inputs), build(Options, inputs))
+
+    def _ask(self, method: str, path: str, inputs: Inputs, *members: str) -> Body:
+        if self.confined and "handoff" in inputs:
+            self.validation(inputs)  # fails if the handoff's path, or a link, leads outside the root
+        return self._client.json(method, path, inputs, members)
+
+    def _service_rows_in_root(self) -> Iterator[Body]:
+        root = self.state(self.settings.root)["workspace"]
+        query: Inputs = {"handoff": AUTO, "limit": LARGEST_PAGE_SIZE}
+        while True:
+            page = self._client.json("GET", "/v1/workspaces", query, ("items", "next_cursor"))
+            for row in page["items"]:
+                name = posixpath.relpath(f"/{_name(row)}", f"/{root}")
+                if name.split("/")[0] != "..":
+                    yield row | {"workspace": name}
+            if not page["next_cursor"]:
+                return
+            query["cursor"] = page["next_cursor"]
+
+
+def _name(row: Body) -> str:
+    return str(row["workspace"])

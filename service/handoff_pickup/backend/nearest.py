@@ -1,0 +1,33 @@
+"""Choose the workspace for an agent that was started in some folder, alike for the hook and for MCP."""
+
+import os
+
+from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.mount import Mount
+from handoff_pickup.git.checkout import find_top
+from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, ancestors, is_within
+from handoff_pickup.workspace.places import candidates
+from handoff_pickup.workspace.snapshots import snapshot_files
+
+
+def top_of(folder: str) -> str:
+    """Return the top of the folder's working tree, or outside Git the folder itself."""
+    return find_top(folder, Disk(Mount("/"))) or folder
+
+
+def nearest_workspace(start: str, top: str, handoff_globs: tuple[str, ...]) -> str | None:
+    """Find the first folder with a handoff, from `start` up to `top`."""
+    disk = Disk(Mount(top, confined=False, handoff_globs=handoff_globs))
+    nearest: str | None = None
+    its_handoffs: set[str] = set()
+    for folder in (each for each in ancestors(start) if is_within(each, top)):
+        handoffs = {os.path.join(folder, path) for path in candidates(folder, disk)}
+        # A folder further up wins only if it finds the same files, as it does `docs/HANDOFF.md`.
+        if not its_handoffs <= handoffs:
+            continue
+        has_latest = disk.exists(os.path.join(folder, HANDOFF_FOLDER, LATEST))
+        if has_latest or snapshot_files(folder, disk):
+            return folder
+        if handoffs:
+            nearest, its_handoffs = folder, handoffs
+    return nearest
