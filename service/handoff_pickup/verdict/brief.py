@@ -13,55 +13,62 @@ from handoff_pickup.verdict.facts import Observation
 from handoff_pickup.verdict.model import CurrentGit, Drift, DriftFinding, Verdict
 from handoff_pickup.verdict.phrases import PHRASES, Words, code
 
-_FINDINGS_NAMED = 4
-_PATHS_IN_A_CLAUSE = 3
-_LONGEST_PATH_LIST = 70
-_FILE_NAME = re.compile(r"\S{1,120}")
+_WIDTH = 100  # of a quotation, in columns. A Chinese character takes two.
+_ASIDE_WIDTH = 70
+_LONGEST_NAME = 160  # a path or a command is shown whole or not at all
 
 
 def write_brief(verdict: Verdict) -> str:
-    say, seen = Words(verdict.options.lang), verdict.observation
-    sentences = [_state(verdict, say)]
-    if seen.handoff.later_version:
-        sentences.insert(0, say("later_version", version=seen.handoff.metadata.handoff_version))
+    say, observation = Words(verdict.options.lang), verdict.observation
+    sentences = [_state_sentence(verdict, say)]
+    if observation.handoff.later_version:
+        sentences.insert(0, say("later_version", version=observation.handoff.metadata.handoff_version))
     else:
-        sentences += seen.derive(("brief", say.language), lambda: task_sentences(seen, say))
-    sentences.append(_decision(verdict, say))
+        sentences += observation.derive(("brief", say.language), lambda: _task_sentences(observation, say))
+    sentences.append(_decision_sentence(verdict, say))
     if say.language == "zh":  # no space stands between Chinese words
         return "".join(map(say.sentence, sentences)).replace(" " + say("upload"), say("upload"))
     return " ".join(map(say.sentence, sentences))
 
 
-def _state(verdict: Verdict, say: Words) -> str:
-    drift, seen = verdict.drift, verdict.observation
-    handoff = _handoff_name(seen, say)
+# The first sentence: how the workspace compares with the handoff.
+
+_FINDINGS_NAMED = 4
+_LONGEST_PATH_LIST = 70
+_FILE_NAME = re.compile(r"\S{1,120}")
+
+
+def _state_sentence(verdict: Verdict, say: Words) -> str:
+    drift, observation = verdict.drift, verdict.observation
+    handoff = _handoff_name(observation, say)
     source = drift.since.source if drift.since else None
     inferred = say(f"inferred.{source}") if source in ("commit", "reflog") else ""
     if drift.status == "consistent" and drift.current:
-        state = _git_state(drift.current, seen, say)
+        state = _git_state(drift.current, observation, say)
         return say("consistent", handoff=handoff, inferred=inferred, state=state)
-    if drift.status == "not_applicable" and not seen.facts.anchored:
+    if drift.status == "not_applicable" and not observation.facts.anchored:
         return say("not_applicable.unanchored", handoff=handoff)
     differences = _differences(drift, say)
     last_claim = verdict.dispatch_state.last_claim
     if drift.status == "drifted" and last_claim:
         ending = say(f"ended.{last_claim.outcome or last_claim.status}")
-        differences += say("semicolon") + say("probably_by", holder=code(last_claim.holder), ending=ending)
+        suspect = say("probably_by", holder=code(last_claim.holder), ending=ending)
+        differences = say.clauses([differences, suspect])
     return say(drift.status, handoff=handoff, inferred=inferred, how=differences)
 
 
-def _handoff_name(seen: Observation, say: Words) -> str:
-    snapshot = seen.handoff.metadata.snapshot
-    name = snapshot if snapshot and _FILE_NAME.fullmatch(snapshot) else seen.path
+def _handoff_name(observation: Observation, say: Words) -> str:
+    snapshot = observation.handoff.metadata.snapshot
+    name = snapshot if snapshot and _FILE_NAME.fullmatch(snapshot) else observation.path
     return code(name) if name else say("upload")
 
 
-def _git_state(git: CurrentGit, seen: Observation, say: Words) -> str:
+def _git_state(git: CurrentGit, observation: Observation, say: Words) -> str:
     branch = code(git.branch) if git.branch else say("detached")
     place = say("state" if git.head else "state.unborn", branch=branch, head=code((git.head or "")[:7]))
     if not git.dirty:
         return place if git.dirty is None else place + say("uncommitted.none")
-    changes = seen.facts.git.changes if seen.facts.git else ()
+    changes = observation.facts.git.changes if observation.facts.git else ()
     count = sum(change.kind != "doubtful" for change in changes)
     return place + say("uncommitted.one" if count == 1 else "uncommitted.many", count=count)
 
@@ -70,57 +77,19 @@ def _differences(drift: Drift, say: Words) -> str:
     clauses = [_clause(finding, say) for finding in drift.findings if finding.impact != "none"]
     if len(clauses) > _FINDINGS_NAMED:
         clauses[_FINDINGS_NAMED:] = [say("more_findings", count=len(clauses) - _FINDINGS_NAMED)]
-    return say("semicolon").join(clauses)
+    return say.clauses(clauses)
 
 
 def _clause(finding: DriftFinding, say: Words) -> str:
-    """Where the paths are long, only the first is named. The finding itself lists them all."""
-    paths = [code(path) for path in finding.paths[:_PATHS_IN_A_CLAUSE]]
-    listed = say.series(paths, finding.paths_total)
+    """Name only the first path if the list is long. The finding itself holds them all."""
+    listed = say.paths(finding.paths, finding.paths_total)
     if len(listed) <= _LONGEST_PATH_LIST:
         return finding.clause
-    return finding.clause.replace(listed, say.series(paths[:1], finding.paths_total))
+    return finding.clause.replace(listed, say.paths(finding.paths[:1], finding.paths_total))
 
 
-def _decision(verdict: Verdict, say: Words) -> str:
-    """A cause that has a remedy gives it. The others end in the plain request to confirm."""
-    if verdict.approved_reasons and verdict.dispatch_state.approved_by:
-        return say("approved", person=code(verdict.dispatch_state.approved_by))
-    codes = _causes(verdict)
-    blocking = [_cause(name, verdict, say) for name in codes if name in BLOCKING]
-    plain = [say(f"cause.{name}") for name in codes if name not in BLOCKING and f"cause.{name}" in PHRASES]
-    remedies = [say(f"held.{name}") for name in codes if f"held.{name}" in PHRASES]
-    if blocking:
-        clauses = [say("blocked", causes=say("and").join(blocking)), *plain, *remedies]
-    elif plain and not remedies:
-        clauses = [say("confirm.because", causes=say("and").join(plain))]
-    else:
-        clauses = [*plain, *remedies] or [say(verdict.decision)]
-    return say("semicolon").join(clauses)
+# The middle sentences: the task.
 
-
-def _causes(verdict: Verdict) -> list[str]:
-    """The reasons, without those that another one explains."""
-    causes: list[str] = list(verdict.reasons)
-    explained = set()
-    if verdict.observation.validation.has("conflict_markers"):
-        causes.insert(0, "conflict_markers")
-    if "conflict_markers" in causes or "handoff_empty" in causes:
-        explained.add("handoff_invalid")
-    if len(causes) > 1:  # the first sentence has said that the state is inferred
-        explained.add("baseline_inferred")
-    return [cause for cause in causes if cause not in explained]
-
-
-def _cause(name: str, verdict: Verdict, say: Words) -> str:
-    claim = verdict.dispatch_state.claimed_by
-    details = (
-        {"holder": code(claim.holder), "until": f"{claim.expires_at:%Y-%m-%d %H:%M} UTC"} if claim else {}
-    )
-    return say(f"cause.{name}", **details)
-
-
-_ASIDE_WIDTH = 70
 # A file's name in a code span, at the start of a stop point. Example: "`src/cart.py:88`, at the discount".
 _PLACE = re.compile(r"`[^`\s]{1,100}\.[A-Za-z]\w*(?:[:#][^`\s]{1,40})?`")
 # The words of a title that say nothing about the task, as in "Session Handoff, 2026-04-30".
@@ -130,42 +99,39 @@ _STOCK_WORDS = re.compile(
 )
 
 
-def task_sentences(seen: Observation, say: Words) -> list[str]:
-    """One or two sentences. Only a handoff that gives nothing to quote is said to lack something."""
-    handoff = seen.handoff
-    if handoff.mode == "plain_text":
-        is_empty = seen.validation.has("body_empty")
-        sentences = [say("empty" if is_empty else "plain_text"), _joined(_warnings(seen, say), say)]
+def _task_sentences(observation: Observation, say: Words) -> list[str]:
+    """Write one or two sentences. Only a handoff that gives nothing to quote is said to lack something."""
+    warnings = _warnings(observation, say)
+    if observation.handoff.mode == "plain_text":
+        is_empty = observation.validation.has("body_empty")
+        sentences = [say("empty" if is_empty else "plain_text"), say.clauses(warnings)]
     else:
-        sentences = [_goal_sentence(handoff, say), _joined(_warnings(seen, say) + _way_on(seen, say), say)]
+        goal = _goal_sentence(observation.handoff, say)
+        sentences = [goal, say.clauses(warnings + _what_comes_next(observation, say))]
     return [sentence for sentence in sentences if sentence] or [say("nothing_to_quote")]
-
-
-def _joined(clauses: Sequence[str | None], say: Words) -> str:
-    return say("semicolon").join(filter(None, clauses))
 
 
 def _goal_sentence(handoff: Handoff, say: Words) -> str:
     goal = _goal(handoff, say)
-    standing = _joined([_progress(handoff, say), _stop_point(handoff.body, say)], say)
-    return goal + say("aside", text=standing) if goal and standing else goal or standing
+    status = say.clauses([_progress(handoff, say), _stop_point(handoff.body, say)])
+    return goal + say.aside(status) if goal else status
 
 
 def _goal(handoff: Handoff, say: Words) -> str | None:
     metadata = handoff.metadata
     if excerpt(goal := opening(handoff.body.goal or "")):
-        return say("goal", goal=quoted(goal))
+        return say("goal", goal=_quoted(goal))
     if metadata.spec:
         return say("goal.spec", spec=_name(metadata.spec))
     if metadata.task:
-        return say("goal.task", task=quoted(metadata.task))
+        return say("goal.task", task=_quoted(metadata.task))
     if handoff.title and _STOCK_WORDS.sub("", handoff.title):
-        return say("goal.title", title=quoted(handoff.title))
+        return say("goal.title", title=_quoted(handoff.title))
     return None
 
 
 def _name(text: str) -> str:
-    return quoted(text) if " " in text or len(text) > LONGEST_NAME else code(text)
+    return _quoted(text) if " " in text or len(text) > _LONGEST_NAME else code(text)
 
 
 def _progress(handoff: Handoff, say: Words) -> str | None:
@@ -181,20 +147,20 @@ def _progress(handoff: Handoff, say: Words) -> str | None:
 
 
 def _stop_point(body: Body, say: Words) -> str | None:
-    """A stop point may be the first line of a status section, so only a place is called "stopped at"."""
+    """Say "stopped at" only of a place, since a stop point may be the first line of a status section."""
     text = body.stop_point or ""
     if place := _PLACE.match(text):
         return say("stop.place", place=place[0])
-    return say("stop.status", status=quoted(text, _ASIDE_WIDTH)) if excerpt(text) else None
+    return say("stop.status", status=_quoted(text, _ASIDE_WIDTH)) if excerpt(text) else None
 
 
-def _warnings(seen: Observation, say: Words) -> list[str | None]:
-    """The first open blocker and the first constraint, which a person must read before the step."""
-    blockers = seen.handoff.task_state.open_blockers
-    constraints = [text for text in seen.handoff.body.constraints if text not in blockers]
+def _warnings(observation: Observation, say: Words) -> list[str | None]:
+    """Quote the first open blocker and the first constraint, which a person must read before the step."""
+    blockers = observation.handoff.task_state.open_blockers
+    constraints = [text for text in observation.handoff.body.constraints if text not in blockers]
     return [
         _first_of("blocker", blockers, say),
-        _first_of("constraint", constraints, say) or _inherited(seen, "constraint", say),
+        _first_of("constraint", constraints, say) or _inherited(observation, "constraint", say),
     ]
 
 
@@ -202,27 +168,27 @@ def _first_of(key: str, entries: Sequence[str], say: Words) -> str | None:
     if not entries:
         return None
     count = say("first_of", total=len(entries)) if len(entries) > 1 else ""
-    return say(key, text=quoted(entries[0]), count=count)
+    return say(key, text=_quoted(entries[0]), count=count)
 
 
-def _inherited(seen: Observation, kind: InheritedKind, say: Words) -> str | None:
-    texts = [entry.text for entry in seen.inherited if entry.kind == kind]
-    return say(f"earlier.{kind}", text=quoted(texts[0])) if texts else None
+def _inherited(observation: Observation, kind: InheritedKind, say: Words) -> str | None:
+    texts = [entry.text for entry in observation.inherited if entry.kind == kind]
+    return say(f"earlier.{kind}", text=_quoted(texts[0])) if texts else None
 
 
-def _way_on(seen: Observation, say: Words) -> list[str | None]:
-    handoff = seen.handoff
+def _what_comes_next(observation: Observation, say: Words) -> list[str | None]:
+    handoff = observation.handoff
     if handoff.task_state.is_finished:
         return []
-    steps, test = handoff.body.open_steps, _test(handoff.body, say)
-    step = say("step", step=quoted(steps[0])) if steps else None
-    action = say("step_and_test", step=step, test=test) if step and test else step or test
-    return [action, _dead_end(handoff, say) or _inherited(seen, "dead_end", say)]
+    steps, check = handoff.body.open_steps, _check(handoff.body, say)
+    step = say("step", step=_quoted(steps[0])) if steps else None
+    action = say("step_and_test", step=step, test=check) if step and check else step or check
+    return [action, _dead_end(handoff, say) or _inherited(observation, "dead_end", say)]
 
 
-def _test(body: Body, say: Words) -> str | None:
+def _check(body: Body, say: Words) -> str | None:
     check = find_check(body.verification)
-    if not check or len(check.command) > LONGEST_NAME:
+    if not check or len(check.command) > _LONGEST_NAME:
         return None
     folder = say("test.folder", folder=code(check.folder)) if check.folder else ""
     return say("test" if check.runs_tests else "test.check", command=code(check.command), folder=folder)
@@ -233,11 +199,51 @@ def _dead_end(handoff: Handoff, say: Words) -> str | None:
         return None
     first = handoff.body.dead_ends[0]
     key = "ruled_out" if is_ruled_out(first, handoff.text) else "remark"
-    return say(key, text=quoted(first))
+    return say(key, text=_quoted(first))
 
 
-WIDTH = 100  # in columns, of which a Chinese character takes two
-LONGEST_NAME = 160  # a path or a command is shown whole or not at all
+# The last sentence: the decision.
+
+
+def _decision_sentence(verdict: Verdict, say: Words) -> str:
+    """Give each cause, with its remedy. Causes that have none end in the plain request to confirm."""
+    if verdict.approved_reasons and verdict.dispatch_state.approved_by:
+        return say("approved", person=code(verdict.dispatch_state.approved_by))
+    causes = _causes(verdict)
+    blocking = [_blocking_cause(name, verdict, say) for name in causes if name in BLOCKING]
+    plain = [say(f"cause.{name}") for name in causes if name not in BLOCKING and f"cause.{name}" in PHRASES]
+    remedies = [say(f"held.{name}") for name in causes if f"held.{name}" in PHRASES]
+    if blocking:
+        clauses = [say("blocked", causes=say("and").join(blocking)), *plain, *remedies]
+    elif plain and not remedies:
+        clauses = [say("confirm.because", causes=say("and").join(plain))]
+    else:
+        clauses = [*plain, *remedies] or [say(verdict.decision)]
+    return say.clauses(clauses)
+
+
+def _causes(verdict: Verdict) -> list[str]:
+    """List the reasons, without those that another one explains."""
+    causes: list[str] = list(verdict.reasons)
+    explained = set()
+    if verdict.observation.validation.has("conflict_markers"):
+        causes.insert(0, "conflict_markers")
+    if "conflict_markers" in causes or "handoff_empty" in causes:
+        explained.add("handoff_invalid")
+    if len(causes) > 1:  # the first sentence has said that the state is inferred
+        explained.add("baseline_inferred")
+    return [cause for cause in causes if cause not in explained]
+
+
+def _blocking_cause(name: str, verdict: Verdict, say: Words) -> str:
+    claim = verdict.dispatch_state.claimed_by
+    if claim is None:
+        return say(f"cause.{name}")
+    return say(f"cause.{name}", holder=code(claim.holder), until=f"{claim.expires_at:%Y-%m-%d %H:%M} UTC")
+
+
+# How the handoff's own text is quoted.
+
 _CHARACTERS_READ = 1500
 
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
@@ -272,15 +278,15 @@ _LEAD_IN = re.compile(r".*[:：]|[\w ]{1,20}")  # "Two things:", or "Why"
 _TRAILING_MARKS = " .。;；,，、:：(（—–-"
 
 
-def quoted(text: str, width: int = WIDTH) -> str:
-    """The first sentence, in quotation marks that it cannot close, so that it never reads as Pickup's."""
+def _quoted(text: str, width: int = _WIDTH) -> str:
+    """Put the excerpt in quotation marks that it cannot close, so that it never reads as Pickup's."""
     return f"“{excerpt(text, width) or '…'}”"
 
 
-def excerpt(text: str, width: int = WIDTH) -> str:
-    """The first sentence without its markup, cut at a word. Code spans stay, and stay whole."""
+def excerpt(text: str, width: int = _WIDTH) -> str:
+    """Return the first sentence without its markup, cut at a word. Code spans stay whole."""
     line = " ".join(printable(text[:_CHARACTERS_READ]).replace(_SPAN, "").split())
-    line = _outside_code(_STRUCK, "", _outside_code(_LINK, r"\1", line))
+    line = _replace_outside_code(_STRUCK, "", _replace_outside_code(_LINK, r"\1", line))
     spans = (_as_span(match[2]) for match in _CODE_SPAN.finditer(line))
     prose = _SENTENCE_END.split(_without_markup(_CODE_SPAN.sub(_SPAN, line)), maxsplit=1)[0]
     words = [re.sub(_SPAN, lambda _: next(spans), word) for word in _WORD.findall(prose)]
@@ -289,14 +295,14 @@ def excerpt(text: str, width: int = WIDTH) -> str:
 
 
 def opening(section: str) -> str:
-    """A section's first line. One that only leads in, as a subheading does, brings the next one along."""
+    """Return a section's first line, with the second if the first only leads in, as a subheading does."""
     lines = [line for line in section[:_CHARACTERS_READ].split("\n") if line.strip()]
     if len(lines) > 1 and _LEAD_IN.fullmatch(lines[0]):
         return f"{lines[0].rstrip(':：')}: {_LEADING_MARKS.sub('', lines[1])}"
     return lines[0] if lines else ""
 
 
-def _outside_code(pattern: re.Pattern[str], replacement: str, line: str) -> str:
+def _replace_outside_code(pattern: re.Pattern[str], replacement: str, line: str) -> str:
     def replaced(match: re.Match[str]) -> str:
         is_in_code = line.count("`", 0, match.start()) % 2
         return match[0] if is_in_code else match.expand(replacement)
@@ -314,7 +320,7 @@ def _without_markup(prose: str) -> str:
 
 
 def _shortened(words: list[str], width: int) -> list[str]:
-    """A sentence that nearly fits stays whole. A longer one ends with a clause, if one ends near the cut."""
+    """Cut a sentence unless it nearly fits. Prefer the end of a clause near the cut."""
     if len(_words_that_fit(words, width + width // 4)) == len(words):
         return words
     kept = _words_that_fit(words, width)
@@ -325,11 +331,11 @@ def _shortened(words: list[str], width: int) -> list[str]:
 
 
 def _words_that_fit(words: list[str], width: int) -> list[str]:
-    """A long path near the start may overrun the width, since "Read…" would say nothing."""
+    """Cut at the width. A long path near the start may overrun it, since "Read…" would say nothing."""
     used = 0
     for count, word in enumerate(words):
         length = sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in word)
-        may_overrun = used < width // 3 and len(word) <= LONGEST_NAME
+        may_overrun = used < width // 3 and len(word) <= _LONGEST_NAME
         if used + length > width and not may_overrun:
             return words[:count]
         used += length

@@ -23,47 +23,44 @@ from handoff_pickup.verdict.model import (
 BLOCKING: tuple[Reason, ...] = ("handoff_empty", "workspace_claimed")
 
 
-def judge(seen: Observation, options: Options, standing: DispatchState) -> Verdict:
+def judge(observation: Observation, options: Options, dispatch_state: DispatchState) -> Verdict:
+    """Find the drift, list every reason to hold an agent back, and decide."""
     # The key must hold every option that `judge_drift` reads.
-    drift = seen.derive(("drift", options.branch, options.lang), lambda: judge_drift(seen, options))
-    reasons = _reasons(seen, drift, options, standing)
+    key = ("drift", options.branch, options.lang)
+    drift = observation.derive(key, lambda: judge_drift(observation, options))
+    reasons = _reasons(observation, drift, options, dispatch_state)
     decision = _decision(reasons)
-    if decision == "confirm" and standing.approved_by:
-        return Verdict(seen, options, standing, drift, "proceed", (), approved_reasons=reasons)
-    return Verdict(seen, options, standing, drift, decision, reasons)
-
-
-def is_tolerated(impact: str, tolerate: Tolerance) -> bool:
-    """Only drift that is known to miss the task can be tolerated. The impact `unknown` may hit it."""
-    return tolerate == "unrelated" and impact == "unrelated"
+    if decision == "confirm" and dispatch_state.approved_by:
+        return Verdict(observation, options, dispatch_state, drift, "proceed", (), approved_reasons=reasons)
+    return Verdict(observation, options, dispatch_state, drift, decision, reasons)
 
 
 def _reasons(
-    seen: Observation, drift: Drift, options: Options, standing: DispatchState
+    observation: Observation, drift: Drift, options: Options, dispatch_state: DispatchState
 ) -> tuple[Reason, ...]:
-    validation, handoff = seen.validation, seen.handoff
+    validation, handoff = observation.validation, observation.handoff
     is_empty = validation.has("body_empty")
     causes: dict[Reason, bool] = {
         "confirmation_required": not options.immediate,
-        "workspace_drifted": drift.status == "drifted" and not is_tolerated(drift.impact, options.tolerate),
+        "workspace_drifted": drift.status == "drifted" and not _is_tolerated(drift.impact, options.tolerate),
         "drift_unverified": any(finding.is_unverified for finding in drift.findings),
-        "baseline_inferred": seen.facts.baseline.rests_on_the_commit,
+        "baseline_inferred": observation.facts.baseline.rests_on_the_commit,
         "handoff_invalid": not validation.valid,
         "handoff_empty": is_empty,
         "handoff_incomplete": validation.has("handoff_incomplete"),
         "handoff_unstructured": handoff.mode == "plain_text" and not handoff.later_version and not is_empty,
-        "handoff_guessed": seen.is_guess,
+        "handoff_guessed": observation.is_guess,
         "version_unsupported": handoff.later_version,
         "superseded": validation.has("superseded"),
         "task_finished": handoff.task_state.is_finished,
         "task_blocked": bool(handoff.task_state.open_blockers),
-        "attempt_done": standing.attempt_reason == "attempt_done",
-        "attempt_failed": standing.attempt_reason == "attempt_failed",
-        "attempt_unknown": standing.attempt_reason == "attempt_unknown",
-        "too_old": standing.too_old,
+        "attempt_done": dispatch_state.attempt_reason == "attempt_done",
+        "attempt_failed": dispatch_state.attempt_reason == "attempt_failed",
+        "attempt_unknown": dispatch_state.attempt_reason == "attempt_unknown",
+        "too_old": dispatch_state.too_old,
         "other_workspace": validation.has("other_workspace"),
-        "workspace_claimed": standing.claimed_by is not None,
-        "claims_unavailable": standing.claims_unavailable,
+        "workspace_claimed": dispatch_state.claimed_by is not None,
+        "claims_unavailable": dispatch_state.claims_unavailable,
     }
     return tuple(reason for reason, applies in causes.items() if applies)
 
@@ -74,25 +71,32 @@ def _decision(reasons: tuple[Reason, ...]) -> Decision:
     return "confirm" if reasons else "proceed"
 
 
-def too_old_at(seen: Observation, max_age: int | None) -> float:
-    """When a handoff's file becomes too old, in seconds since 1970."""
-    if max_age is None or seen.written_ns is None:
+def _is_tolerated(impact: str, tolerate: Tolerance) -> bool:
+    """Tolerate only drift that is known to miss the task. The impact `unknown` may hit it."""
+    return tolerate == "unrelated" and impact == "unrelated"
+
+
+def too_old_at(observation: Observation, max_age: int | None) -> float:
+    """Return when a handoff's file becomes too old, in seconds since 1970."""
+    if max_age is None or observation.written_ns is None:
         return math.inf
-    return seen.written_ns / 1e9 + max_age
+    return observation.written_ns / 1e9 + max_age
 
 
-def is_too_old(seen: Observation, max_age: int | None, now: float) -> bool:
-    """Goes by the file's time, or for uploaded text by `created`.
+def is_too_old(observation: Observation, max_age: int | None, now: float) -> bool:
+    """Judge by the file's time, or for uploaded text by `created`.
 
     An age that cannot be told is too old: there is no date, or it lies that far in the future.
     """
     if max_age is None:
         return False
-    if seen.written_ns is not None:
-        return now > too_old_at(seen, max_age)
-    created = seen.handoff.metadata.created
+    if observation.written_ns is not None:
+        return now > too_old_at(observation, max_age)
+    created = observation.handoff.metadata.created
     return created is None or abs(now - created.timestamp()) > max_age
 
+
+# The gate: which of the reasons fail `pickup check`.
 
 Level = Literal["error", "warning", "notice"]  # an error is a finding that fails the check
 
@@ -134,12 +138,12 @@ RULES: dict[str, Rule] = {
 
 
 def concerns_in(body: Mapping[str, Any]) -> tuple[str, ...]:
-    """`Verdict.concerns`, for the JSON that `/v1/pickup` answers with. An older server lifts no reason."""
+    """Read `Verdict.concerns` from the JSON of `/v1/pickup`. An older server lifts no reason."""
     return (*body["reasons"], *body.get("approved_reasons", ()))
 
 
 @dataclass(frozen=True)
-class _Drift:
+class _Finding:
     """What the gate needs of a drift finding. Both are plain text, since a newer server may know more."""
 
     code: str
@@ -147,7 +151,7 @@ class _Drift:
 
     @property
     def reason(self) -> str | None:
-        """The reason that this finding gives rise to."""
+        """Name the reason that this finding gives rise to."""
         if self.code in UNVERIFIED_CODES:
             return "drift_unverified"
         return None if self.impact == "none" else "workspace_drifted"
@@ -163,29 +167,31 @@ class GateResult:
         return not self.failing_reasons
 
     def validation_level(self, code: str, severity: str) -> Level:
-        """A warning such as `superseded` becomes an error when the reason of the same name fails."""
+        """Raise a warning such as `superseded` to an error when the reason of the same name fails."""
         return "error" if severity == "error" or code in self.failing_reasons else "warning"
 
 
 @dataclass(frozen=True)
 class Gate:
+    """What a check lets pass."""
+
     tolerate: Tolerance = "none"
     allow_unverified: bool = False
 
     def judge_verdict(self, verdict: Verdict) -> GateResult:
-        findings = [_Drift(finding.code, finding.impact) for finding in verdict.drift.findings]
+        findings = [_Finding(finding.code, finding.impact) for finding in verdict.drift.findings]
         return self._judge(verdict.concerns, findings)  # an approval does not make a check pass
 
     def judge_body(self, body: Mapping[str, Any]) -> GateResult:
-        """The same, for the JSON that `/v1/pickup` answers with."""
-        findings = [_Drift(finding["code"], finding["impact"]) for finding in body["drift"]["findings"]]
+        """Judge the JSON that `/v1/pickup` answers with."""
+        findings = [_Finding(finding["code"], finding["impact"]) for finding in body["drift"]["findings"]]
         return self._judge(concerns_in(body), findings)
 
-    def _judge(self, reasons: Sequence[str], findings: list[_Drift]) -> GateResult:
+    def _judge(self, reasons: Sequence[str], findings: list[_Finding]) -> GateResult:
         failing = tuple(reason for reason in reasons if self._fails(reason, findings))
         return GateResult(failing, tuple(self._level(finding, failing) for finding in findings))
 
-    def _fails(self, reason: str, findings: list[_Drift]) -> bool:
+    def _fails(self, reason: str, findings: list[_Finding]) -> bool:
         rule = RULES.get(reason, Rule.FAILS)
         if rule is Rule.FAILS_UNLESS_TOLERATED:
             return not self._tolerates_all([finding for finding in findings if finding.reason == reason])
@@ -193,15 +199,15 @@ class Gate:
             return not self.allow_unverified
         return rule is Rule.FAILS
 
-    def _tolerates_all(self, differences: list[_Drift]) -> bool:
-        """Goes by each difference. The drift's own impact is `unknown` as soon as anything is unverified."""
+    def _tolerates_all(self, differences: list[_Finding]) -> bool:
+        """Judge each difference, since the drift's own impact is `unknown` once anything is unverified."""
         if not differences:
             return False  # drift was reported, and nothing shows that it is harmless
-        return all(is_tolerated(finding.impact, self.tolerate) for finding in differences)
+        return all(_is_tolerated(finding.impact, self.tolerate) for finding in differences)
 
-    def _level(self, finding: _Drift, failing: tuple[str, ...]) -> Level:
+    def _level(self, finding: _Finding, failing: tuple[str, ...]) -> Level:
         if finding.reason is None:
             return "notice"
-        if finding.reason == "workspace_drifted" and is_tolerated(finding.impact, self.tolerate):
+        if finding.reason == "workspace_drifted" and _is_tolerated(finding.impact, self.tolerate):
             return "warning"
         return "error" if finding.reason in failing else "warning"

@@ -11,13 +11,6 @@ from handoff_pickup.digests import digest_of
 from handoff_pickup.handoff.model import Handoff, Inherited, Validation
 from handoff_pickup.verdict.task_paths import TaskPaths
 
-ChangeStatus = Literal["modified", "added", "deleted", "renamed", "untracked", "conflicted"]
-ChangeKind = Literal[
-    "seen",  # `git status` shows it
-    "hidden",  # `git status` overlooks it, or an index flag tells it to
-    "doubtful",  # it could not be compared, and may in fact be unchanged
-]
-Relation = Literal["ahead", "behind", "diverged", "unknown"]
 Cause = Literal[
     "no_repository",
     "outside_root",
@@ -43,8 +36,18 @@ class CheckFailure:
 
     @property
     def is_transient(self) -> bool:
-        """True if it can end with no change to any file, as a slow disk or a lack of memory does."""
+        """Tell whether it can end with no change to any file, as a slow disk or a lack of memory does."""
         return self.cause in ("timeout", "broken", "git_too_old")
+
+
+# The present state of the checkout.
+
+ChangeStatus = Literal["modified", "added", "deleted", "renamed", "untracked", "conflicted"]
+ChangeKind = Literal[
+    "seen",  # `git status` shows it
+    "hidden",  # `git status` overlooks it, or an index flag tells it to
+    "doubtful",  # it could not be compared, and may in fact be unchanged
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,7 @@ class Change:
 
     @property
     def digest(self) -> str:
-        """Recorded fingerprints are made of these, so the spelling must never change."""
+        """Sum up the content. Stored fingerprints are made of these, so the spelling must never change."""
         return f"{self.staged}+{self.content}" if self.staged else self.content
 
 
@@ -75,14 +78,17 @@ class GitState:
     other_fingerprint: str | None = None  # another spelling of the same state, which handoffs may hold
 
     def differs_from(self, fingerprint: str | None) -> bool:
-        """False too if either fingerprint is missing."""
-        return bool(fingerprint and self.fingerprint) and fingerprint not in (
-            self.fingerprint,
-            self.other_fingerprint,
-        )
+        """Tell whether the fingerprint is of another state. Return False if either one is missing."""
+        own = (self.fingerprint, self.other_fingerprint)
+        return bool(fingerprint and self.fingerprint) and fingerprint not in own
 
     def paths(self, kind: ChangeKind) -> set[str]:
         return {change.path for change in self.changes if change.kind == kind}
+
+
+# How that state compares with the one at the handoff.
+
+Relation = Literal["ahead", "behind", "diverged", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,8 @@ Doubt = Literal["short_reflog", "unlogged_move", "copied", "history_cut", "old_d
 
 @dataclass(frozen=True)
 class Since:
+    """The commit and the time that the workspace is compared with, and how they are known."""
+
     source: SinceSource
     commit: str | None  # None before the first commit
     at: datetime | None
@@ -127,6 +135,8 @@ class Since:
 
 @dataclass(frozen=True)
 class Baseline:
+    """What is known of the checkout at the time of the handoff."""
+
     since: Since | None = None
     branch: str | None = None  # by the record or the reflog. Empty if detached, and None if not known.
     doubts: tuple[Doubt, ...] = ()
@@ -153,6 +163,8 @@ INDEX = ".git/index"  # stands among the doubts for the versions that were only 
 
 @dataclass(frozen=True)
 class Comparison:
+    """How the uncommitted work differs from what the handoff left."""
+
     basis: Basis = "fields"
     edited: frozenset[str] = frozenset()
     lost: frozenset[str] = frozenset()  # uncommitted work that is gone
@@ -177,7 +189,9 @@ class Comparison:
         )
 
 
-FORMAT = 1
+# What Pickup stores of the state at the handoff.
+
+_RECORD_FORMAT = 1
 
 
 class FileState(NamedTuple):
@@ -188,6 +202,8 @@ class FileState(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
+    """The state of a workspace when its handoff was written."""
+
     branch: str | None  # None when detached
     head: str | None  # None before the first commit
     files: dict[str, FileState]  # each uncommitted path and ignored task file, relative to the workspace
@@ -197,25 +213,29 @@ class Record:
     inferred_commit: str | None = None
 
     def to_json(self) -> str:
-        """ASCII, so that a file name that is not UTF-8 fits in any database."""
-        return json.dumps({"format": FORMAT, **vars(self)}, separators=(",", ":"))
+        """Write ASCII only, so that a file name that is not UTF-8 fits in any database."""
+        return json.dumps({"format": _RECORD_FORMAT, **vars(self)}, separators=(",", ":"))
 
     @classmethod
     def from_json(cls, text: str) -> "Record":
         values = json.loads(text)
-        if values.pop("format") != FORMAT:
+        if values.pop("format") != _RECORD_FORMAT:
             raise ValueError("the record has a format that this version does not know")
         values["files"] = {path: FileState(*state) for path, state in values["files"].items()}
         return cls(**values)
 
 
 class HandoffKeys(NamedTuple):
+    """What the store finds a record by."""
+
     workspace: str
     handoff: str  # the key of its text
-    identity: str
+    identity: str  # stays the same when the text is only corrected
 
 
 class Remembered(NamedTuple):
+    """What the store holds about a handoff that Pickup has seen before."""
+
     written_ns: int
     record: Record | None  # None if the workspace had changed already, or is outside Git
 
@@ -225,7 +245,9 @@ def key_of(handoff_text: str) -> str:
     return digest_of([handoff_text])
 
 
-T = TypeVar("T")
+# One whole observation.
+
+_T = TypeVar("_T")
 _MOST_DERIVED = 12
 
 Source = Literal["latest", "explicit", "prompt", "content", "found"]
@@ -238,7 +260,10 @@ class FileTime(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
-    """Paths are relative to the workspace, and start with `../` elsewhere in its repository."""
+    """What the disk and Git showed.
+
+    Paths are relative to the workspace, and start with `../` elsewhere in its repository.
+    """
 
     task: TaskPaths
     anchored: bool = False  # some task path is real, so that other paths can be called unrelated
@@ -258,6 +283,8 @@ class Facts:
 
 @dataclass(frozen=True, eq=False)
 class Observation:
+    """A handoff and the facts of its workspace, as they were read at one time."""
+
     workspace: str
     tree: str  # the working tree that a claim covers
     path: str | None  # None for uploaded text
@@ -276,17 +303,17 @@ class Observation:
 
     @cached_property
     def handoff_key(self) -> str:
-        """Tells this handoff from any other, whichever file or upload it was read from."""
+        """Identify the handoff, whichever file or upload it was read from."""
         return digest_of([self.workspace, self.handoff.text])
 
     @property
     def handoff_file(self) -> str:
-        """Stays the same when the file's text changes. Uploaded text has only its key."""
+        """Identify the handoff's file, whatever its text becomes. Uploaded text has only its key."""
         return self.path or self.handoff_key
 
     @cached_property
     def state_id(self) -> str:
-        """Holds nothing that depends on the options or on where the workspace is mounted."""
+        """Digest the state, without anything that depends on the options or on where it is mounted."""
         facts, git, history = self.facts, self.facts.git, self.facts.history
         changes = git.changes if git else ()
         return digest_of(
@@ -299,7 +326,7 @@ class Observation:
                 tuple(map(tuple, facts.beyond_git)),
                 tuple(sorted(facts.uncommitted.edited)),
                 tuple(sorted(facts.uncommitted.maybe_removed)),
-                [(trouble.cause, trouble.paths) for trouble in facts.troubles],
+                [(failure.cause, failure.paths) for failure in facts.troubles],
                 (facts.in_git, facts.anchored, facts.stashed),
                 *sorted(facts.uncommitted.lost | facts.uncommitted.stashed),
                 *sorted(facts.uncommitted.touched_elsewhere),
@@ -308,9 +335,9 @@ class Observation:
             ]
         )[:32]
 
-    def derive(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remembers a result that depends only on this look and on `key`, for as long as the look is kept."""
-        value: T | None = self._derived.get(key)
+    def derive(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """Compute a result once. It must depend only on this observation and on `key`."""
+        value: _T | None = self._derived.get(key)
         if value is None:
             if len(self._derived) >= _MOST_DERIVED:
                 self._derived.clear()

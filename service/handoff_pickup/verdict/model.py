@@ -1,4 +1,4 @@
-"""The options of a request, and the verdict that it gets."""
+"""Define the options of a request, and the verdict that it gets."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -105,7 +105,7 @@ class DispatchState:
 
 
 def state_id_after(attempts: str | None, workspace_state_id: str) -> str:
-    """Give the `state_id` that callers quote. It covers the attempts that have ended, and the workspace."""
+    """Return the `state_id` that callers quote. It covers the attempts that have ended, and the workspace."""
     return digest_of([workspace_state_id, attempts])[:32] if attempts else workspace_state_id
 
 
@@ -165,5 +165,5 @@ class Verdict:
 
     @property
     def concerns(self) -> tuple[Reason, ...]:
-        """What a check or the next agent must heed, whether or not a person has said yes."""
+        """List what a check or the next agent must heed, whether or not a person has said yes."""
         return self.reasons or self.approved_reasons

@@ -1,9 +1,11 @@
 """Hold every sentence of the findings, the brief and the context, in English and in Chinese."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from handoff_pickup.verdict.model import Language
+
+# The findings.
 
 _CLAUSES = {
     "branch_changed": ("the branch was {was} and is now {now}", "分支由 {was} 变为 {now}"),
@@ -277,8 +279,7 @@ _REMEDIES = {
     ),
 }
 
-DRIFT_PHRASES = _CLAUSES | {f"remedy.{key}": text for key, text in _REMEDIES.items()}
-
+# The brief.
 
 _STATE = {
     "upload": ("the uploaded handoff", "上传的交接报告"),
@@ -431,10 +432,9 @@ _DECISION = {
     ),
 }
 
-BRIEF_PHRASES = _STATE | _TASK | _DECISION
+# The context.
 
-
-CONTEXT_PHRASES = {
+_CONTEXT = {
     "title": ("# Taking over a task", "# 接手任务"),
     "status": (
         "Drift: {status}. Decision: {decision}{reasons}.",
@@ -542,6 +542,8 @@ CONTEXT_PHRASES = {
 }
 
 
+# What all three share.
+
 _COMMON = {
     "commits.one": ("1 commit", "1 个提交"),
     "commits.many": ("{count} commits", "{count} 个提交"),
@@ -552,30 +554,47 @@ _COMMON = {
     "full_stop": (". ", "。"),
 }
 
-PHRASES = DRIFT_PHRASES | BRIEF_PHRASES | CONTEXT_PHRASES | _COMMON
+PHRASES = {
+    **_CLAUSES,
+    **{f"remedy.{key}": text for key, text in _REMEDIES.items()},
+    **_STATE,
+    **_TASK,
+    **_DECISION,
+    **_CONTEXT,
+    **_COMMON,
+}
 _ITEMS_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Words:
+    """The phrases of one language. Call it with a phrase's key and the values to fill in."""
+
     language: Language
 
     def __call__(self, key: str, /, **values: object) -> str:
-        return PHRASES[key][self.language == "zh"].format(**values)
+        english, chinese = PHRASES[key]
+        return (chinese if self.language == "zh" else english).format(**values)
 
     def series(self, items: Sequence[str], total: int | None = None) -> str:
-        """ "a, b and c", or "a, b, c and 4 more"."""
+        """Join items as "a, b and c", or as "a, b, c and 4 more"."""
         named, total = items[:_ITEMS_NAMED], total or len(items)
         if total > len(named):
             return self("more", items=self("comma").join(named), rest=total - len(named), total=total)
-        return (
-            self("pair", first=self("comma").join(named[:-1]), last=named[-1])
-            if total > 1
-            else "".join(named)
-        )
+        if total > 1:
+            return self("pair", first=self("comma").join(named[:-1]), last=named[-1])
+        return "".join(named)
 
-    def paths(self, paths: Sequence[str]) -> str:
-        return self.series([code(path) for path in paths[:_ITEMS_NAMED]], len(paths))
+    def paths(self, paths: Sequence[str], total: int | None = None) -> str:
+        return self.series([code(path) for path in paths[:_ITEMS_NAMED]], total or len(paths))
+
+    def clauses(self, clauses: Iterable[str | None]) -> str:
+        """Join the clauses that are not empty with semicolons."""
+        return self("semicolon").join(filter(None, clauses))
+
+    def aside(self, text: str) -> str:
+        """Put text in parentheses, unless it is empty."""
+        return self("aside", text=text) if text else ""
 
     def commits(self, count: int) -> str:
         return self("commits.one" if count == 1 else "commits.many", count=count)
@@ -585,5 +604,5 @@ class Words:
 
 
 def code(text: str) -> str:
-    """A code span that the text can neither break nor close."""
+    """Make a code span that the text can neither break nor close."""
     return "`" + text.replace("\n", "\\n").replace("`", "\\x60") + "`"

@@ -43,7 +43,10 @@ class Checked:
 
 
 def announce(checked: Checked, now: datetime, service_failure: str | None = None) -> Announcement | None:
-    """`service_failure` says why the service that knows the claims gave no verdict."""
+    """Word a verdict for the user and the model. Return None if there is no task to continue.
+
+    `service_failure` says why the service that knows the claims gave no verdict.
+    """
     if {"task_finished", "superseded"}.intersection(checked.reasons):
         return None
     file = code(clip(checked.file, _PATH_BYTES))
@@ -54,7 +57,7 @@ def announce(checked: Checked, now: datetime, service_failure: str | None = None
         pointer = f"Pickup did not load the handoff {file}, which is {staleness}."
         for_model = f"{pointer} Read it only if the user wants that task continued."
         return Announcement(" ".join([pointer, *caveat]), " ".join([for_model, *caveat]))
-    opening = " ".join([_ONLY_IF_WANTED, *_where(checked.workspace), *caveat]) + "\n\n"
+    opening = " ".join([_ONLY_IF_WANTED, *_note_on_paths(checked.workspace), *caveat]) + "\n\n"
     context = fit_context(checked.context, CONTEXT_BYTES - size(opening), file)
     sentences = [checked.brief, *caveat, service_failure]
     for_user = " ".join(clip(sentence, _MESSAGE_BYTES) for sentence in sentences if sentence)
@@ -62,7 +65,7 @@ def announce(checked: Checked, now: datetime, service_failure: str | None = None
 
 
 def not_checked(cause: str, handoff: str = "for a handoff") -> Announcement:
-    """The model is told nothing, so that it never gets a handoff without the check."""
+    """Tell the user of a failure. Tell the model nothing, so that it never gets an unchecked handoff."""
     cause = clip(" ".join(cause.split()), _MESSAGE_BYTES)
     return Announcement(f"Pickup could not check {handoff}, so the agent was given none. {cause}")
 
@@ -76,7 +79,7 @@ def _staleness(checked: Checked, now: datetime) -> str | None:
 
 
 def _states_an_old_date(stated: datetime | None, now: datetime) -> bool:
-    """A copy or a shallow clone makes an old file look new, but keeps the date in its text."""
+    """Check the date in the text, since a copy or a shallow clone makes an old file look new."""
     if stated is None:
         return False
     is_whole_day = stated.time() == time()  # a date alone may mean any time until its midnight
@@ -84,15 +87,15 @@ def _states_an_old_date(stated: datetime | None, now: datetime) -> bool:
     return age > MAX_AGE + timedelta(days=1 if is_whole_day else 0)
 
 
-def _where(workspace: str) -> list[str]:
+def _note_on_paths(workspace: str) -> list[str]:
     if workspace == ".":
         return []
     return [f"Its paths are relative to {code(clip(workspace, _PATH_BYTES))}, not to the current folder."]
 
 
-# It works on the finished text, since that is all that a service hands out.
+# Fitting the context into a number of bytes. This works on the finished text, which is all that a
+# service hands out.
 
-_SAY = Words("en")
 _CUT_MARK = " [cut]"
 _MOST_BYTES_PER_TOKEN = 4
 _CLOSE_ENOUGH_BYTES = 100
@@ -103,11 +106,9 @@ _KEPT_FOR_THE_TASK_BYTES = 800  # so that many warnings still leave room for the
 _LONGEST_BACKTICK_RUN = 16
 
 _QUOTATION = re.compile(r"^(`{3,})text\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
-_LABELS = [f"{_SAY(f'part.{name}')}:" for name in PARTS]
-_WARNING_LABELS = [
-    f"{_SAY(f'part.{name}')}:" for name in ("drift", "faults", "blockers", "constraints", "dead_ends")
-]
-_PART_START = re.compile(rf"\n\n(?=(?:{'|'.join(map(re.escape, _LABELS))})\n)")
+_LABELS = {name: Words("en")(f"part.{name}") + ":" for name in PARTS}
+_WARNING_LABELS = [_LABELS[name] for name in ("drift", "faults", "blockers", "constraints", "dead_ends")]
+_PART_START = re.compile(rf"\n\n(?=(?:{'|'.join(map(re.escape, _LABELS.values()))})\n)")
 _WAS_CUT = (
     "This was cut to fit, and warnings may be missing. Before you start on the task, read the whole "
     "handoff: the quotation's last line names its file."
@@ -119,7 +120,7 @@ def size(text: str) -> int:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` bytes, with a mark if it was cut. It ends with a whole line if that wastes little."""
+    """Cut text to `limit` bytes and mark the cut. End with a whole line if that wastes little."""
     if size(text) <= limit:
         return text
     if limit <= len(_CUT_MARK):
@@ -132,13 +133,13 @@ def clip(text: str, limit: int) -> str:
 
 
 def fit_context(context_for: Callable[[int], str], limit: int, file: str) -> str:
-    """The fullest context within `limit` bytes. `context_for` writes one for a budget in tokens."""
+    """Find the fullest context within `limit` bytes. `context_for` writes one for a budget in tokens."""
     too_many = limit  # a token is at least one byte, so a larger budget could not fit more
     if size(whole := context_for(too_many)) <= limit:
         return whole
     fitting = limit // _MOST_BYTES_PER_TOKEN
     if size(best := context_for(fitting)) > limit:
-        return _cut(best, limit, file)
+        return _cut_to_fit(best, limit, file)
     budget, context, tries = fitting, best, 0
     while too_many - fitting > _CLOSE_ENOUGH_TOKENS and limit - size(best) > _CLOSE_ENOUGH_BYTES:
         # Each try is slow on a huge handoff. Scaling the last budget mostly hits, and halving always ends.
@@ -153,8 +154,8 @@ def fit_context(context_for: Callable[[int], str], limit: int, file: str) -> str
     return best
 
 
-def _cut(context: str, limit: int, file: str) -> str:
-    """For a context that is too long even with only what is never left out. The warnings go first."""
+def _cut_to_fit(context: str, limit: int, file: str) -> str:
+    """Cut a context whose essential pieces alone are too long. The warnings have first call on the room."""
     quotation = _QUOTATION.search(context)
     if quotation is None:
         raise ValueError("the context has no quotation")
@@ -170,21 +171,21 @@ def _cut(context: str, limit: int, file: str) -> str:
     parts = _parts_by_label(quoted)
     warnings = [parts.pop(label) for label in _WARNING_LABELS if label in parts]
     task = list(parts.values())
-    kept_for_the_task = min(_KEPT_FOR_THE_TASK_BYTES, size(_share(task, room)))
-    kept_warnings = _share(warnings, room - kept_for_the_task)
-    return start + kept_warnings + _share(task, room - size(kept_warnings)) + end
+    kept_for_the_task = min(_KEPT_FOR_THE_TASK_BYTES, size(_share_room(task, room)))
+    kept_warnings = _share_room(warnings, room - kept_for_the_task)
+    return start + kept_warnings + _share_room(task, room - size(kept_warnings)) + end
 
 
 def _parts_by_label(quoted: str) -> dict[str, str]:
-    """A handoff may have a line that looks like a label. Its text then joins the part of that name."""
+    """Split the quotation. Text under a line that only looks like a label joins the part of that name."""
     pieces: dict[str, list[str]] = {}
     for piece in _PART_START.split(quoted):
         pieces.setdefault(piece.partition("\n")[0], []).append(piece)
     return {label: "\n".join(texts) for label, texts in pieces.items()}
 
 
-def _share(parts: list[str], room: int) -> str:
-    """Each part as a paragraph. The short ones stay whole, and the long ones share the rest equally."""
+def _share_room(parts: list[str], room: int) -> str:
+    """Make a paragraph of each part. Short ones stay whole, and long ones share the rest equally."""
     paragraphs = {}
     for done, part in enumerate(sorted(parts, key=size)):
         kept = clip(part, room // (len(parts) - done) - len("\n\n"))

@@ -1,4 +1,4 @@
-"""Which paths belong to the task. When in doubt, a path does: that errs towards asking a person."""
+"""Tell which paths belong to the task. When in doubt, a path does, so that a person is asked."""
 
 import fnmatch
 import re
@@ -10,13 +10,13 @@ from functools import cache, cached_property
 
 
 def folded(path: str) -> str:
-    """The writer's file system may ignore case and Unicode form."""
+    """Normalize case and Unicode form, which the writer's file system may ignore."""
     return path.lower() if path.isascii() else unicodedata.normalize("NFC", path).lower()
 
 
 @dataclass(frozen=True)
 class TaskPaths:
-    """Every member is `folded`."""
+    """The paths that a handoff names. Every member is `folded`."""
 
     fixed: frozenset[str] = frozenset()  # files and folders, relative to the workspace
     names: frozenset[str] = frozenset()  # bare file names, which match in any folder
@@ -24,7 +24,7 @@ class TaskPaths:
     globs: frozenset[str] = frozenset()
 
     def select(self, paths: Iterable[str]) -> Iterator[str]:
-        """The paths that the task covers. Quick enough for every file of a large repository."""
+        """Yield the paths that the task covers, quickly enough for every file of a large repository."""
         covers_folder = cache(self.covers_folder)
         for path in paths:
             key = folded(path)
@@ -35,13 +35,13 @@ class TaskPaths:
                 yield path
 
     def touched_by(self, paths: Iterable[str]) -> list[str]:
-        """Like `select`, but a submodule or link that holds one of the task's paths counts too."""
+        """List the paths that the task covers, and any submodule or link that holds one of its paths."""
         paths = list(paths)
         covered = set(self.select(paths))
-        return [path for path in paths if path in covered or self._holds_one(folded(path))]
+        return [path for path in paths if path in covered or self._has_path_below(folded(path))]
 
     def covers_folder(self, folder: str) -> bool:
-        """True if the task names this folder or one above it."""
+        """Tell whether the task names this folder or one above it."""
         rest = folded(folder)
         while rest:
             parent, _, name = rest.rpartition("/")
@@ -50,7 +50,7 @@ class TaskPaths:
             rest = parent
         return False
 
-    def _holds_one(self, folder: str) -> bool:
+    def _has_path_below(self, folder: str) -> bool:
         paths, start = self._fixed_in_order, f"{folder}/"
         first = bisect_left(paths, start)
         return first < len(paths) and paths[first].startswith(start)
