@@ -126,9 +126,9 @@ def test_after_the_warm_up_no_listing_runs_git(root, client, git_calls):
     tick()
     tick()
     pickup = client.application.pickup
-    pickup.fleet.warm_up()
-    last = pickup.observations.auto_target("plain")
-    eventually(lambda: pickup.observations.last_scanned_at(last))
+    pickup.start_background_work()
+    targets = [pickup.observations.auto_target(name) for name in ("own", "plain")]
+    eventually(lambda: all(map(pickup.observations.last_scanned_at, targets)))
     git_calls.clear()
     assert (list(rows(client)), list(rows(client, handoff="auto"))) == (["own"], ["own", "plain"])
     assert git_calls == []
@@ -147,8 +147,6 @@ def test_a_row_outlives_a_single_verdicts_scan_but_not_an_edit(shop, client, ask
 
 
 def test_a_renewal_finds_a_change_that_raised_no_event(shop, client, tmp_path, git_calls, monkeypatch):
-    monkeypatch.setattr("handoff_pickup.app.renewal._PAUSE_BETWEEN_ROUNDS_SECONDS", 0.05)
-    monkeypatch.setattr("handoff_pickup.app.renewal._SHARE_OF_A_CORE", 1)
     shop.hand_off()
     tick()
     tick()
@@ -157,5 +155,6 @@ def test_a_renewal_finds_a_change_that_raised_no_event(shop, client, tmp_path, g
     (tmp_path / "outside").write_text("through a hard link")
     monkeypatch.setattr("handoff_pickup.limits.KEEP_SECONDS", 0)
     assert rows(client)["shop"]["status"] == "consistent"
-    monkeypatch.setattr("handoff_pickup.app.renewal._DUE_AFTER_SECONDS", 0)
+    monkeypatch.setattr("handoff_pickup.app.upkeep._RENEW_AFTER_SECONDS", 0)
+    client.application.pickup.start_background_work()
     eventually(lambda: rows(client)["shop"]["status"] == "drifted")

@@ -1,16 +1,16 @@
 """The rules hold for any caller of the use cases, with no schema or route before them."""
 
 import shutil
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
 from handoff_pickup.app.paging import PageRequest
-from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.app.service import Service
 from handoff_pickup.errors import Problem
 from handoff_pickup.settings import Settings
-from handoff_pickup.store.claims import Store
-from handoff_pickup.store.database import Database
 from handoff_pickup.store.model import ClaimRequest
 from handoff_pickup.verdict.model import Options
 from handoff_pickup.workspace.resolve import Selection
@@ -22,7 +22,7 @@ SHOP = Selection("shop")
 @pytest.fixture
 def pickup(root, tmp_path):
     settings = Settings(str(root), state_dir=str(tmp_path / "state"), transcript_root=str(root))
-    with closing(Pickup(settings, Store(Database(settings)))) as use_cases:
+    with closing(Service(settings)) as use_cases:
         yield use_cases
 
 
@@ -83,3 +83,10 @@ def test_a_new_snapshot_does_not_shift_the_next_page(shop, pickup):
 @pytest.mark.parametrize("page", [{"limit": 0}, {"limit": 501}, {"cursor": "page 2"}])
 def test_a_bad_page_is_refused(pickup, page):
     assert refusal(lambda: pickup.fleet.page(PageRequest(**page))) == "invalid_request"
+
+
+def test_the_use_cases_of_a_command_import_nothing_of_a_server():
+    script = "import sys, handoff_pickup.app.pickup, handoff_pickup.app.since; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    of_a_server = {"sqlalchemy", "flask", "marshmallow", "inotify_simple", "prometheus_client", "structlog"}
+    assert ("handoff_pickup.app.pickup" in loaded, of_a_server.intersection(loaded)) == (True, set())

@@ -46,6 +46,7 @@ def next_answer(client, path, waits, change):
     if not waits:
         change()
         return client.get(path).text
+    client.application.pickup.start_background_work()
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(client.get, f"{path}&wait=30", headers={"If-None-Match": etag})
         time.sleep(0.3)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from handoff_pickup.app.judging import judge_now
+from handoff_pickup.app.judging import Judge
 from handoff_pickup.verdict.decision import Gate
 from handoff_pickup.verdict.model import Options
 from handoff_pickup.workspace.resolve import Selection
@@ -97,7 +97,7 @@ def test_only_a_change_after_an_approval_ends_it_whatever_the_clocks_say(client,
     shop.write("src/cart.py", "approved\n")
     approve(client)
     sql.exec_driver_sql(f"UPDATE pickup_approvals SET approved_at = approved_at + {skew_ms}")
-    judge_now(older, Options(), pickup.store, pickup.observations)
+    Judge(pickup.observations, pickup.store).verdict(older, Options())
     assert verdict(client)["decision"] == "proceed"
     for text in ("edited again\n", "approved\n"):
         shop.write("src/cart.py", text)

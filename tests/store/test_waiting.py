@@ -16,6 +16,18 @@ FLEET = "/v1/workspaces?handoff=auto"
 
 
 @pytest.fixture
+def serve(serve):
+    """Make apps whose background loop runs, as a server's does."""
+
+    def make(**settings):
+        client = serve(**settings)
+        client.application.pickup.start_background_work()
+        return client
+
+    return make
+
+
+@pytest.fixture
 def asked(monkeypatch):
     """Counts the answers that are made for waiting requests."""
     count, ask = [], _Question.ask_again

@@ -17,11 +17,9 @@ from handoff_pickup.api.operation import Call, Operation, Reply
 from handoff_pickup.api.problems import problem_response
 from handoff_pickup.api.routes import OPERATIONS
 from handoff_pickup.api.spec import spec_yaml
-from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.app.service import Service
 from handoff_pickup.errors import Problem
 from handoff_pickup.settings import Settings
-from handoff_pickup.store.claims import Store
-from handoff_pickup.store.database import Database
 
 _EXPLORER_OPTIONS = {"app_name": "Pickup API", "validatorUrl": None, "layout": "BaseLayout"}
 
@@ -38,7 +36,7 @@ class App(Flask):
     def __init__(self, settings: Settings) -> None:
         super().__init__(__name__)
         self.settings = settings
-        self.pickup = Pickup(settings, Store(Database(settings)), metrics.METERS)
+        self.pickup = Service(settings, metrics.METERS)
         self._large_requests = LargeRequests()
         # Werkzeug cuts a chunked body at this length without an error. The extra byte shows that it did.
         self.config["MAX_CONTENT_LENGTH"] = limits.REQUEST_BYTES + 1

@@ -13,7 +13,7 @@ from marshmallow import Schema
 
 from handoff_pickup.api.admission import Presence
 from handoff_pickup.api.reading import read_body, read_headers, read_query
-from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.app.service import Service
 from handoff_pickup.schemas.inputs import Input
 
 JSON = "application/json"
@@ -23,7 +23,7 @@ JSON = "application/json"
 class Call:
     """What a handler is given."""
 
-    pickup: Pickup
+    pickup: Service
     request: Request
     inputs: dict[str, Any]
     log: dict[str, object] = field(default_factory=dict)  # joins the request's log line

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from handoff_pickup.app.judging import Attempts, Judge, approval_for, check_head
 from handoff_pickup.app.observations import ObservationCache, State
 from handoff_pickup.app.paging import Page, PageRequest, first_page
 from handoff_pickup.digests import digest_of
 from handoff_pickup.errors import Problem
+from handoff_pickup.store.claims import Confirm, Store
 from handoff_pickup.store.model import (
     Approval,
     ApprovalRequest,
@@ -26,11 +26,8 @@ from handoff_pickup.store.model import (
 from handoff_pickup.verdict.model import Options, Verdict, state_id_after
 from handoff_pickup.workspace.resolve import NO_HANDOFF, Selection, Target, find_workspace, resolve
 
-if TYPE_CHECKING:
-    from handoff_pickup.store.claims import Confirm, Store
-
-
-_CLAIM_ID = re.compile(r"[0-9a-f]{1,100}")
+_ID = re.compile(r"[0-9a-f]{1,100}")  # of a claim or an approval
+_STATE_ID = re.compile(r"[0-9a-f]{32}")
 _FENCE = re.compile(r"[0-9]{1,18}")  # a longer number would not fit the database's integers
 _POSITION = re.compile(r"([0-9]{1,18}) ([0-9]{1,18}) ([^\0]*)")
 
@@ -42,25 +39,17 @@ class Freed:
 
 
 class Claims:
-    def __init__(self, observations: ObservationCache, store: "Store | None") -> None:
+    def __init__(self, observations: ObservationCache, store: Store) -> None:
         self._observations = observations
         self._mount = observations.mount
-        self._optional_store = store
-
-    @property
-    def _store(self) -> "Store":
-        if self._optional_store is None:
-            raise Problem("store_unavailable", "Claims need a claim store, and this process has none.")
-        return self._optional_store
-
-    @property
-    def _attempts(self) -> Attempts:
-        return Attempts(self._observations, self._store)
+        self._disk = observations.disk
+        self._store = store
+        self._attempts = Attempts(observations, store)
 
     def take(self, selection: Selection, options: Options, request: ClaimRequest) -> Claim:
-        """Succeeds only if nobody holds the tree, and a fresh scan gives the state that was confirmed."""
-        target = None if selection.handoff == NO_HANDOFF else resolve(selection, self._observations.disk)
-        folder = target.workspace if target else find_workspace(selection.workspace, self._observations.disk)
+        """Take a claim, if nobody holds the tree and a fresh scan gives the state that was confirmed."""
+        target = None if selection.handoff == NO_HANDOFF else resolve(selection, self._disk)
+        folder = target.workspace if target else find_workspace(selection.workspace, self._disk)
         tree, workspace = self._observations.tree_of(folder), self._mount.name(folder)
         digest = digest_of([workspace, request.holder, request.state_id])
         if claim := self._claim_of_earlier_try(tree, request, digest):
@@ -80,10 +69,10 @@ class Claims:
 
     def _check_verdict(
         self, target: Target, options: Options, request: ClaimRequest
-    ) -> tuple[Takeover, "Confirm"]:
+    ) -> tuple[Takeover, Confirm]:
         seen = self._observations.observe(target, fresh=True)
         verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
-        check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
+        _check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
         attempts = verdict.dispatch_state.attempts
         approval = approval_for(seen, attempts, self._store.activity.of_tree(seen.tree))
         confirm = partial(_who_confirms, verdict, request, approval)
@@ -93,12 +82,12 @@ class Claims:
         state = self._observations.state(folder, fresh=True)
         check_head(state.git, options.expect_head)
         attempts = self._attempts_so_far(tree)
-        check_state_id(state_id, state_id_after(attempts, state.state_id), source="GET /v1/state")
+        _check_state_id(state_id, state_id_after(attempts, state.state_id), source="GET /v1/state")
         self._attempts.settle_last(tree, state.workspace, tree)
         return self._attempts.takeover(tree, attempts, None)
 
     def for_first_agent(self, state: State) -> State:
-        """Make the `state_id` cover the attempts so far. With no store to ask, it stays as it is."""
+        """Make the `state_id` cover the attempts so far. While the store is down, it stays as it is."""
         with suppress(Problem):
             attempts = self._attempts_so_far(self._observations.tree_of(self._mount.path(state.workspace)))
             return replace(state, state_id=state_id_after(attempts, state.state_id))
@@ -108,7 +97,7 @@ class Claims:
         return attempts_so_far(self._attempts.latest_on(self._attempts.names_of(tree)))
 
     def _claim_of_earlier_try(self, tree: str, request: ClaimRequest, digest: str) -> Claim | None:
-        """The claim that this same request has already got, if any. Raises if somebody else has the tree."""
+        """Find the claim that this same request has already got. Raise if somebody else has the tree."""
         # The holder is read first. If our first try wins between the reads, the second read finds it.
         latest = self._attempts.latest_on(self._attempts.names_of(tree))
         if own := self._store.retried(tree, request, digest):
@@ -129,7 +118,7 @@ class Claims:
         return self._store.release(claim_id, outcome, self._attempts.left_by(claim, claim.tree))
 
     def free(self, workspace: str) -> Freed:
-        """An operator's release, which needs no id. It works on a deleted workspace too."""
+        """End a claim for an operator, who needs no id. This works on a deleted workspace too."""
         tree = self._tree_even_if_deleted(workspace)
         latest = self._attempts.latest_on(self._attempts.names_of(tree))
         claim = self._store.free(latest.id, self._attempts.left_by(latest, tree)) if latest else None
@@ -138,7 +127,7 @@ class Claims:
         return Freed(tree, claim)
 
     def history(self, workspace: str | None, page: PageRequest) -> Page[Claim]:
-        """Newest first. A deleted workspace keeps its history."""
+        """List the claims on the workspace's tree, newest first. A deleted workspace keeps its history."""
         tree = self._tree_even_if_deleted(workspace)
         # One more than the page holds, to learn whether another page follows.
         claims = self._store.history(self._attempts.names_of(tree), page.limit + 1, _fence_in(page))
@@ -147,25 +136,25 @@ class Claims:
         return first_page(claims, page.limit, name=lambda claim: str(claim.fence))
 
     def history_of_all(self, page: PageRequest) -> Page[Claim]:
-        """The claims on every working tree, newest first."""
+        """List the claims on every working tree, newest first."""
         claims = self._store.history_of_all(page.limit + 1, _position_in(page))
         return first_page(claims, page.limit, name=_position_of)
 
     def _tree_even_if_deleted(self, workspace: str | None) -> str:
-        return self._observations.tree_of(self._observations.disk.locate(workspace or "."))
+        return self._observations.tree_of(self._disk.locate(workspace or "."))
 
     def _check_exists(self, workspace: str | None) -> None:
-        """A name with no claims and no folder is probably misspelt, so it gets an error."""
-        find_workspace(workspace, self._observations.disk)
+        """Raise if there is no such folder. A name with no claims and no folder is probably misspelt."""
+        find_workspace(workspace, self._disk)
 
 
 def _check_id(claim_id: str) -> None:
-    if not _CLAIM_ID.fullmatch(claim_id):
+    if not _ID.fullmatch(claim_id):
         raise Problem("claim_not_found", "There is no claim with this id.")
 
 
 def _fence_in(page: PageRequest) -> int | None:
-    """The fence that the page before ended on. A cursor from another list gives 0, and so an empty page."""
+    """Read the fence that the page before ended on. A cursor from another list gives an empty page."""
     if page.after is None:
         return None
     return int(page.after) if _FENCE.fullmatch(page.after) else 0
@@ -176,7 +165,7 @@ def _position_of(claim: Claim) -> str:
 
 
 def _position_in(page: PageRequest) -> HistoryPosition | None:
-    """Where the page before ended. A cursor from another list gives an empty page."""
+    """Read where the page before ended. A cursor from another list gives an empty page."""
     if page.after is None:
         return None
     found = _POSITION.fullmatch(page.after)
@@ -186,7 +175,7 @@ def _position_in(page: PageRequest) -> HistoryPosition | None:
 def _who_confirms(
     verdict: Verdict, request: ClaimRequest, approval: Approval | None, use: Callable[[str], bool]
 ) -> str | None:
-    """Runs while the tree is locked, so that no other claim can use the same approval."""
+    """Name who said yes, or raise. The tree is locked, so no other claim can use the same approval."""
     if "handoff_empty" in verdict.reasons:
         raise Problem("handoff_empty", "The handoff is empty, so there is nothing to take over.")
     approved_by = approval.approved_by if approval and use(approval.id) else None
@@ -197,40 +186,28 @@ def _who_confirms(
     return confirmed_by
 
 
-_APPROVAL_ID = re.compile(r"[0-9a-f]{1,100}")
-
-
 class Approvals:
-    def __init__(self, observations: ObservationCache, store: "Store | None") -> None:
+    def __init__(self, observations: ObservationCache, store: Store) -> None:
         self._observations = observations
-        self._optional_store = store
-
-    @property
-    def _store(self) -> "Store":
-        if self._optional_store is None:
-            raise Problem("store_unavailable", "Approvals need a claim store, and this process has none.")
-        return self._optional_store
+        self._store = store
 
     def give(self, selection: Selection, options: Options, request: ApprovalRequest) -> Approval:
-        """Succeeds only if a fresh scan, and the attempts so far, are what the person saw."""
+        """Approve, if a fresh scan and the attempts so far are what the person saw."""
         seen = self._observations.observe(resolve(selection, self._observations.disk), fresh=True)
         verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
-        check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
+        _check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
         stored, attempts = replace(request, state_id=seen.state_id), verdict.dispatch_state.attempts
         approval = self._store.approvals.add(seen.tree, seen.workspace, seen.handoff_file, stored, attempts)
         return replace(approval, state_id=request.state_id)
 
     def withdraw(self, approval_id: str) -> None:
-        if not _APPROVAL_ID.fullmatch(approval_id):
+        if not _ID.fullmatch(approval_id):
             raise Problem("approval_not_found", "There is no approval with this id.")
         self._store.approvals.end(approval_id, "withdrawn")
 
 
-_STATE_ID = re.compile(r"[0-9a-f]{32}")
-
-
-def check_state_id(given: str, present: str, *, source: str) -> None:
-    """`source` is the call that gives a `state_id`."""
+def _check_state_id(given: str, present: str, *, source: str) -> None:
+    """Raise unless the two are the same. `source` is the call that gives a `state_id`."""
     if given == present:
         return
     if _STATE_ID.fullmatch(given):

@@ -1,27 +1,27 @@
 """Give a verdict for every workspace under the root. A broken or slow one spoils only its own row."""
 
+import logging
 import os
+import threading
 import time
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-import structlog
-
+from handoff_pickup import limits
 from handoff_pickup.app.judging import Judge, judge_now
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.app.paging import Page, PageRequest, to_cursor
-from handoff_pickup.app.renewal import Renewal
 from handoff_pickup.disk.cache import grounds_being_collected
 from handoff_pickup.errors import Problem
-from handoff_pickup.verdict.facts import Observation
+from handoff_pickup.verdict.facts import HandoffKeys, Observation, Record, Remembered
 from handoff_pickup.verdict.model import (
     Decision,
     DriftStatus,
@@ -46,7 +46,7 @@ class RowError:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """The defaults describe a workspace that has an error in place of a verdict."""
+    """One workspace in a listing. The defaults describe one that has an error in place of a verdict."""
 
     workspace: str
     status: DriftStatus = "unverified"
@@ -73,8 +73,8 @@ class Row:
         return max(int(time.time() - self.written_at.timestamp()), 0)
 
 
-def row_of(name: str, verdict: Verdict) -> Row:
-    seen, standing = verdict.observation, verdict.dispatch_state
+def _row_of(name: str, verdict: Verdict) -> Row:
+    seen, state = verdict.observation, verdict.dispatch_state
     metadata = seen.handoff.metadata
     return Row(
         workspace=name,
@@ -90,9 +90,9 @@ def row_of(name: str, verdict: Verdict) -> Row:
         created=metadata.created,
         scanned_at=datetime.fromtimestamp(int(seen.scanned_at), UTC),
         state_id=verdict.state_id,
-        claimed_by=standing.claimed_by,
-        approved_by=standing.approved_by,
-        last_claim=standing.last_claim,
+        claimed_by=state.claimed_by,
+        approved_by=state.approved_by,
+        last_claim=state.last_claim,
     )
 
 
@@ -103,10 +103,10 @@ _AT_ONCE = min((os.cpu_count() or 1) + 1, _MOST_AT_ONCE)  # more would only figh
 _STUCK_SECONDS = 1.0
 
 
-def run_side_by_side(
+def _run_side_by_side(
     scans: Mapping[str, Callable[[], T]], pool: Executor, patience: float
 ) -> dict[str, Future[T]]:
-    """Starts them in order, and returns once all have finished or none has for `patience` seconds.
+    """Start the scans in order, and return once all have finished or none has for `patience` seconds.
 
     A scan that is queued behind a slow one is not slow itself, so there is no deadline for the whole.
     One that was never started is not in the result.
@@ -159,27 +159,32 @@ class FleetQuestion:
         )
 
 
+class UnstoredRecord(NamedTuple):
+    target: Target
+    keys: HandoffKeys
+    remembered: Remembered
+
+
 class Fleet:
-    def __init__(self, looks: ObservationCache, store: "Store | None", workers: int = 1) -> None:
-        self._observations = looks
+    def __init__(self, observations: ObservationCache, store: "Store | None") -> None:
+        self._observations = observations
         self._store = store
         self._pool = ThreadPoolExecutor(_THREADS, "fleet")
-        self._renewal = Renewal(looks, workers)
         self._were_slow: set[str] = set()
-
-    def warm_up(self) -> None:
-        if self._observations.is_watching:
-            self._renewal.warm_up()
+        self._listed_at: dict[Target, float] = {}
+        self._listed_lock = threading.Lock()
+        # While the background loop runs, a listing leaves it to store the records, many to a transaction.
+        self.defers_records = False
+        self.unstored_records: deque[UnstoredRecord] = deque()
 
     def names(self, *, auto: bool) -> tuple[str, ...]:
         return self._observations.workspace_lists.names(auto=auto)
 
     def close(self) -> None:
-        self._renewal.close()
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def page(self, page: PageRequest, question: FleetQuestion | None = None) -> Page[Row]:
-        """By name. The total counts every workspace, whatever the filters."""
+        """List one page of rows, by name. The total counts every workspace, whatever the filters."""
         question = question or FleetQuestion()
         names = self.names(auto=question.auto)
         position = 0 if page.after is None else bisect_right(names, page.after)
@@ -194,18 +199,29 @@ class Fleet:
         return Page(items, to_cursor(items[-1].workspace) if has_more else None, total=len(names))
 
     def rows(self, question: FleetQuestion) -> list[Row]:
-        """Every row that the question wants, by name."""
+        """List every row that the question wants, by name."""
         return self._rows(self.names(auto=question.auto), question)
+
+    def note_listed(self, targets: Iterable[Target]) -> None:
+        with self._listed_lock:
+            self._listed_at.update(dict.fromkeys(targets, time.monotonic()))
+
+    def recently_listed(self) -> list[Target]:
+        """List the targets whose rows are worth keeping fresh."""
+        oldest = time.monotonic() - limits.KEEP_ROW_SECONDS
+        with self._listed_lock:
+            self._listed_at = {target: at for target, at in self._listed_at.items() if at > oldest}
+            return list(self._listed_at)
 
     def _rows(self, names: tuple[str, ...], question: FleetQuestion) -> list[Row]:
         targets = {name: self._target(name, auto=question.auto) for name in names}
-        looks = self._look_at_all(targets)
+        observed = self._observe_all(targets)
         if self._observations.is_watching:
-            self._renewal.keep_fresh(list(targets.values()))
+            self.note_listed(targets.values())
         judge = Judge(self._observations, self._store) if self._store else None
         if judge:
-            judge.read_ahead({look.tree for look in looks.values() if not isinstance(look, RowError)})
-        rows = (self._row(name, looks[name], question.options, judge) for name in names)
+            judge.read_ahead({seen.tree for seen in observed.values() if not isinstance(seen, RowError)})
+        rows = (self._row(name, observed[name], question.options, judge) for name in names)
         return [row for row in rows if question.wants(row)]
 
     def _target(self, name: str, *, auto: bool) -> Target:
@@ -213,27 +229,37 @@ class Fleet:
             self._observations.auto_target(name) if auto else latest_of(self._observations.mount.path(name))
         )
 
-    def _look_at_all(self, targets: dict[str, Target]) -> dict[str, Observation | RowError]:
-        """Uses the kept look where there is one, and scans the other workspaces side by side."""
+    def _observe_all(self, targets: dict[str, Target]) -> dict[str, Observation | RowError]:
+        """Use the kept observation where there is one, and scan the other workspaces side by side."""
         kept = self._observations.kept_for_rows(targets.values())
         to_scan = [name for name, target in targets.items() if target not in kept]
         scans = {
-            name: partial(self._observations.observe, targets[name], patience=_PATIENCE_SECONDS)
+            name: partial(self._observe, targets[name])
             for name in sorted(to_scan, key=self._were_slow.__contains__)  # the slow ones last
         }
-        started = run_side_by_side(scans, self._pool, _PATIENCE_SECONDS)
-        looks = {name: kept.get(targets[name]) or _outcome(name, started.get(name)) for name in targets}
+        started = _run_side_by_side(scans, self._pool, _PATIENCE_SECONDS)
+        observed = {name: kept.get(targets[name]) or _outcome(name, started.get(name)) for name in targets}
         self._were_slow -= started.keys()
-        self._were_slow |= {name for name in started if _is_overloaded(looks[name])}
-        return looks
+        self._were_slow |= {name for name in started if _is_overloaded(observed[name])}
+        return observed
 
-    def _row(self, name: str, look: Observation | RowError, options: Options, judge: Judge | None) -> Row:
-        if isinstance(look, RowError):
+    def _observe(self, target: Target) -> Observation:
+        def keep_later(keys: HandoffKeys, remembered: Remembered) -> Record | None:
+            self.unstored_records.append(UnstoredRecord(target, keys, remembered))
+            return remembered.record
+
+        may_defer = self.defers_records and self._store and not self._store.is_failing
+        return self._observations.observe(
+            target, patience=_PATIENCE_SECONDS, keep=keep_later if may_defer else None
+        )
+
+    def _row(self, name: str, seen: Observation | RowError, options: Options, judge: Judge | None) -> Row:
+        if isinstance(seen, RowError):
             if grounds := grounds_being_collected():
-                grounds.needs_polling = True  # a look that failed leaves nothing to watch
-            return Row(name, error=look, claimed_by=self._holder(name, judge))
-        verdict = judge.verdict(look, options) if judge else judge_now(look, options, None)
-        return look.derive((Row, name, options, verdict.dispatch_state), partial(row_of, name, verdict))
+                grounds.needs_polling = True  # a scan that failed leaves nothing to watch
+            return Row(name, error=seen, claimed_by=self._holder(name, judge))
+        verdict = judge_now(seen, options, judge)
+        return seen.derive((Row, name, options, verdict.dispatch_state), partial(_row_of, name, verdict))
 
     def _holder(self, name: str, judge: Judge | None) -> Holder | None:
         with suppress(Problem):  # the row is blocked in any case
@@ -242,8 +268,8 @@ class Fleet:
         return None
 
 
-def _is_overloaded(look: Observation | RowError) -> bool:
-    return isinstance(look, RowError) and look.code == "overloaded"
+def _is_overloaded(seen: Observation | RowError) -> bool:
+    return isinstance(seen, RowError) and seen.code == "overloaded"
 
 
 def _outcome(name: str, scan: Future[Observation] | None) -> Observation | RowError:
@@ -254,5 +280,6 @@ def _outcome(name: str, scan: Future[Observation] | None) -> Observation | RowEr
         return scan.result()
     if isinstance(error, Problem):
         return RowError(error.code, error.detail)
-    structlog.get_logger().error("workspace failed", workspace=name, exc_info=error)
+    # Not through structlog, as every command imports this module.
+    logging.getLogger(__name__).error("workspace failed", extra={"workspace": name}, exc_info=error)
     return RowError("internal_error", "The server's log has the cause.")

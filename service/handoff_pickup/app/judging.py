@@ -1,7 +1,7 @@
 """Turn an observation into a verdict, by adding what the clock and the store say."""
 
+import hmac
 import os
-import secrets
 import time
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 
 # A claim notes the handoff that it is taken on, and the workspace's handoff files as they are then. When it
 # ends it is settled: the files that have changed since hold the handoffs that its agent left. Nobody is there
-# when a claim expires, so the next look at its workspace settles that one.
+# when a claim expires, so the next verdict on its workspace settles that one.
 
 _STAMPS_PER_FOLDER = 16
 _MOST_LEFT = 50  # the newest of the handoff files that changed under one claim
@@ -63,7 +63,7 @@ def reason_after(attempt: Claim | None) -> Reason | None:
 
 
 class Attempts:
-    """`names` are a working tree's present name, and then its former ones."""
+    """Link claims to handoffs. `names` are a working tree's present name, and then its former ones."""
 
     def __init__(self, observations: ObservationCache, store: "Store") -> None:
         self._observations = observations
@@ -173,18 +173,15 @@ def _moved(workspace: str, tree: str, other_name: str) -> str:
 # A single verdict, a fleet row and a claim are all judged here, so that they cannot disagree.
 
 
-def judge_now(
-    seen: Observation, options: Options, store: "Store | None", observations: ObservationCache | None = None
-) -> Verdict:
-    """With no `store`, as on the command line, claims and approvals play no part. A store needs `looks`."""
-    if store is None:
-        return judge(seen, options, _standing_by_itself(seen, options))
-    assert observations is not None
-    return Judge(observations, store).verdict(seen, options)
+def judge_now(seen: Observation, options: Options, with_store: "Judge | None") -> Verdict:
+    """Give the verdict. With no store, as on the command line, claims and approvals play no part."""
+    if with_store:
+        return with_store.verdict(seen, options)
+    return judge(seen, options, _state_without_store(seen, options))
 
 
 class Judge:
-    """Judges with the store. Each request has its own."""
+    """Judge with the store's claims and approvals. Each request has its own."""
 
     def __init__(self, observations: ObservationCache, store: "Store") -> None:
         self._observations = observations
@@ -200,21 +197,21 @@ class Judge:
             self._read_ahead = None
 
     def verdict(self, seen: Observation, options: Options) -> Verdict:
-        """Judge the look. While the store is down, the verdict says so."""
-        standing = _standing_by_itself(seen, options)
+        """Give the verdict. While the store is down, the verdict says so."""
+        state = _state_without_store(seen, options)
         try:
-            verdict = judge(seen, options, self._with_claims(seen, options, standing))
+            verdict = judge(seen, options, self._with_claims(seen, options, state))
             if verdict.decision == "proceed":
                 self._store.check_writable()  # the caller's next step is to take a claim
         except Problem:
             if grounds := grounds_being_collected():
                 grounds.needs_polling = True
-            return judge(seen, options, replace(standing, claims_unavailable=True))
+            return judge(seen, options, replace(state, claims_unavailable=True))
         return verdict
 
     def verdict_to_act_on(self, seen: Observation, options: Options) -> Verdict:
-        """Judge the look for a claim or an approval. Raise if the store is down."""
-        return judge(seen, options, self._with_claims(seen, options, _standing_by_itself(seen, options)))
+        """Give the verdict for a claim or an approval. Raise if the store is down."""
+        return judge(seen, options, self._with_claims(seen, options, _state_without_store(seen, options)))
 
     def holder_of(self, tree: str) -> Holder | None:
         self._check_store_was_up()
@@ -231,9 +228,9 @@ class Judge:
             grounds.stored[tree] = activity
         return activity
 
-    def _with_claims(self, seen: Observation, options: Options, standing: DispatchState) -> DispatchState:
+    def _with_claims(self, seen: Observation, options: Options, state: DispatchState) -> DispatchState:
         self._check_store_was_up()
-        # A folder gets another name only by being moved, which ends this look.
+        # A folder gets another name only by being moved, which ends this observation.
         names = seen.derive("names", lambda: self._attempts.names_of(seen.tree))
         activities = [self._activity_on(name) for name in names]
         latest = latest_among(activities)
@@ -242,7 +239,7 @@ class Judge:
         approval = approval_for(seen, attempts, activities[0])
         approved_by = approval.approved_by if approval else None
         if latest is None:
-            return replace(standing, approved_by=approved_by) if approved_by else standing
+            return replace(state, approved_by=approved_by) if approved_by else state
         claimed_by = None
         if latest.status == "active":
             if not _is_own(latest, options.claim):
@@ -254,7 +251,7 @@ class Judge:
                 approved_by = latest.confirmed_by or approved_by
         last = self._attempts.last_on(seen, names, latest)
         return DispatchState(
-            standing.too_old,
+            state.too_old,
             claimed_by,
             approved_by=approved_by,
             last_claim=_as_last_claim(last) if last else None,
@@ -266,7 +263,7 @@ class Judge:
         """End the approvals of another state, so that none comes back to life if the change is undone."""
         for approval in activity.approvals:
             is_about_it = (approval.workspace, approval.handoff_file) == (seen.workspace, seen.handoff_file)
-            # `seen` may be older than the approval. A look that starts now cannot be.
+            # `seen` may be older than the approval. An observation that starts now cannot be.
             if (
                 is_about_it
                 and approval.state_id != seen.state_id
@@ -297,7 +294,7 @@ def approval_for(seen: Observation, attempts: str | None, activity: Activity) ->
     return None
 
 
-def _standing_by_itself(seen: Observation, options: Options) -> DispatchState:
+def _state_without_store(seen: Observation, options: Options) -> DispatchState:
     check_head(seen.facts.git, options.expect_head)
     too_old = is_too_old(seen, options.max_age, time.time())
     if not too_old and (grounds := grounds_being_collected()):
@@ -321,5 +318,5 @@ def check_head(git: GitState | None, expected: str | None) -> None:
 
 
 def _is_own(claim: Claim, own_id: str | None) -> bool:
-    """The id is a secret, so it is compared in constant time."""
-    return secrets.compare_digest(claim.id.encode(), (own_id or "").encode())
+    """Compare in constant time, as the id is a secret."""
+    return hmac.compare_digest(claim.id.encode(), (own_id or "").encode())

@@ -50,6 +50,8 @@ _KEPT_OBSERVATION_BYTES = 192 * 1024 * 1024
 _BYTES_PER_CHANGE = 400
 _BYTES_PER_NAME = 100
 
+Keep = Callable[[HandoffKeys, Remembered], Record | None]  # takes the place of `RecordStore.keep`
+
 
 @dataclass(frozen=True)
 class Meters:
@@ -125,7 +127,13 @@ class ObservationCache:
             self.inotify.close()
         self.workspace_lists.close()
 
-    def observe(self, target: Target, *, fresh: bool = False, patience: float | None = None) -> Observation:
+    def forget(self, target: Target) -> None:
+        """Make the next caller observe the target anew. Git's scan is kept."""
+        self._observations.distrust(target)
+
+    def observe(
+        self, target: Target, *, fresh: bool = False, patience: float | None = None, keep: Keep | None = None
+    ) -> Observation:
         """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
         if fresh:
             self._observations.distrust(target)
@@ -136,11 +144,15 @@ class ObservationCache:
             self._on_answer(False)
             return self.look_once(target, patience=patience)
         return self._observations.get(
-            target, partial(self.look_once, target, patience=patience), patience=patience
+            target, partial(self.look_once, target, patience=patience, keep=keep), patience=patience
         )
 
     def look_once(
-        self, target: Target, disk: Disk | None = None, patience: float | None = None
+        self,
+        target: Target,
+        disk: Disk | None = None,
+        patience: float | None = None,
+        keep: Keep | None = None,
     ) -> Observation:
         """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
         disk = disk or self.disk
@@ -151,7 +163,7 @@ class ObservationCache:
             self._scans.distrust(outdated.top)  # which also ends every look that rests on it
             if outdated.made_at < started:
                 look = Look(target, scan_of, disk)
-        return observe_with_records(look, self._records) if self._uses_records else look.observation()
+        return observe_with_records(look, self._records, keep) if self._uses_records else look.observation()
 
     def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:
         """The looks that the kernel's events have kept true. They may be older than `observe` accepts."""
@@ -254,7 +266,7 @@ def _size_of_observation(seen: Observation) -> int:
     return 12_288 + size_of_handoff(seen.handoff) + inherited + _BYTES_PER_CHANGE * paths
 
 
-def observe_with_records(look: Look, records: "RecordStore | None") -> Observation:
+def observe_with_records(look: Look, records: "RecordStore | None", keep: Keep | None = None) -> Observation:
     """The writer's own record comes first, as it is the earliest. The command line has no `records`."""
     if not look.can_use_a_record:
         return look.observation()
@@ -262,7 +274,7 @@ def observe_with_records(look: Look, records: "RecordStore | None") -> Observati
     if record or records is None:
         return look.observation(record)
     try:
-        return _with_the_store(look, records)
+        return _with_the_store(look, records, keep or records.keep)
     except Problem as problem:
         if problem.code != "store_unavailable":
             raise
@@ -271,7 +283,7 @@ def observe_with_records(look: Look, records: "RecordStore | None") -> Observati
     return replace(seen, facts=replace(seen.facts, baseline=baseline))
 
 
-def _with_the_store(look: Look, records: "RecordStore") -> Observation:
+def _with_the_store(look: Look, records: "RecordStore", keep: Keep) -> Observation:
     """Where no record can be taken, keep the handoff's time, so that correcting it later hides no change."""
     keys = HandoffKeys(look.workspace, key_of(look.handoff.text), look.handoff.identity)
     known = records.find(keys)
@@ -288,7 +300,7 @@ def _with_the_store(look: Look, records: "RecordStore") -> Observation:
         )
     if record or not known:
         # The answer always comes from the stored record, so that every worker and replica gives the same.
-        record = records.keep(keys, Remembered(seen.written_ns, record))
+        record = keep(keys, Remembered(seen.written_ns, record))
     return look.observation(record) if record else seen
 
 

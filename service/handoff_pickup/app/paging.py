@@ -1,4 +1,4 @@
-"""Pages of a list. A cursor holds the name of the last item shown, so it survives changes to the list."""
+"""Cut a list into pages. A cursor names the last item shown, so it survives changes to the list."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class PageRequest:
 
     @property
     def after(self) -> str | None:
-        """The name of the last item of the page before. None for the first page."""
+        """Name the last item of the page before. Return None for the first page."""
         return None if self.cursor is None else from_cursor(self.cursor)
 
 
@@ -35,14 +35,14 @@ class Page(Generic[T]):
 
 
 def first_page(remaining: list[T], limit: int, name: Callable[[T], str], total: int | None = None) -> Page[T]:
-    """The first `limit` of the items that have not been shown yet."""
+    """Make a page of the first `limit` of the items that have not been shown yet."""
     items = remaining[:limit]
     has_more = len(remaining) > limit
     return Page(items, to_cursor(name(items[-1])) if has_more else None, total)
 
 
 def to_cursor(name: str) -> str:
-    """Hex, since a file's name need not be UTF-8 and a cursor must fit in a URL."""
+    """Encode as hex, since a file's name need not be UTF-8 and a cursor must fit in a URL."""
     return name.encode("utf-8", "surrogateescape").hex()
 
 

@@ -1,17 +1,15 @@
-"""Offer one use case for each operation. HTTP, the command line and MCP all call `Pickup`."""
+"""Offer the use cases that only read a workspace. The command line and MCP call `Pickup` directly.
 
-import os
-import threading
+Every command imports this module, so what only a server needs belongs in `service.py`.
+"""
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from handoff_pickup.app.claims import Approvals, Claims
 from handoff_pickup.app.fleet import Fleet
-from handoff_pickup.app.handoff_watcher import HandoffWatcher
-from handoff_pickup.app.judging import check_head, judge_now
+from handoff_pickup.app.judging import Judge, check_head, judge_now
 from handoff_pickup.app.observations import Meters, ObservationCache, State
 from handoff_pickup.app.paging import Page, PageRequest, first_page
-from handoff_pickup.app.waiting import Waiting
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
@@ -26,9 +24,6 @@ from handoff_pickup.workspace.snapshots import Snapshot, Timeline, describe, sna
 
 if TYPE_CHECKING:
     from handoff_pickup.store.claims import Store
-
-
-_EVENT_PAUSE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -50,8 +45,9 @@ class WorkBeforeHandoff:
 
 
 class Pickup:
-    """With `confined` False, paths may lead outside the root, as they may on the command line.
+    """The use cases. Without a `store`, verdicts take no account of claims, approvals or stored records.
 
+    With `confined` False, paths may lead outside the root, as they may on the command line.
     With `git_may_leave_root`, only Git's own folders may, as those of a linked worktree do.
     """
 
@@ -75,45 +71,40 @@ class Pickup:
         )
         self.mount = self.observations.mount
         self.disk = self.observations.disk
-        self.claims = Claims(self.observations, store)
-        self.approvals = Approvals(self.observations, store)
-        self.waiting = Waiting(self.observations, store)
-        self.fleet = Fleet(self.observations, store, settings.workers)
-        self._is_closed = threading.Event()
-        self._watcher: HandoffWatcher | None = None
+        self.fleet = Fleet(self.observations, store)
 
     def stop_git(self) -> None:
         self.observations.stop_git()
 
     def verdict(self, selection: Selection, options: Options) -> Verdict:
-        """Whether an agent may take over from this handoff."""
+        """Tell whether an agent may take over from this handoff."""
         seen = self.observations.observe(resolve(selection, self.disk))
-        return judge_now(seen, options, self.store, self.observations)
+        return judge_now(seen, options, Judge(self.observations, self.store) if self.store else None)
 
     def check(self, selection: Selection, options: Options, gate: Gate) -> Check:
-        """The verdict, and whether CI should pass with it."""
+        """Give the verdict, and tell whether CI should pass with it."""
         verdict = self.verdict(selection, options)
         return Check(verdict, gate.judge_verdict(verdict))
 
     def validate(self, selection: Selection) -> Validation:
-        """Whether the handoff is well formed. Git is not asked."""
+        """Tell whether the handoff is well formed, without comparing it with Git."""
         return self.observations.validation(resolve(selection, self.disk))
 
     def changes(self, selection: Selection, options: Options) -> UncommittedWork:
-        """The verdict, with the uncommitted files and their diff."""
+        """Give the verdict, with the uncommitted files and their diff."""
         verdict = self.verdict(selection, options)
         seen = verdict.observation
         changes = self.observations.changes(seen.workspace, seen.facts.git, seen.handoff.body.mentions)
         return UncommittedWork(verdict, changes)
 
     def changes_without_handoff(self, workspace: str | None, options: Options) -> WorkBeforeHandoff:
-        """The uncommitted files and their diff, for a task's first agent."""
+        """List the uncommitted files and their diff, for a task's first agent."""
         state = self.state(workspace)
         check_head(state.git, options.expect_head)
         return WorkBeforeHandoff(state.workspace, self.observations.changes(state.workspace, state.git))
 
     def snapshots(self, workspace: str | None, page: PageRequest) -> Page[Snapshot]:
-        """Newest first."""
+        """List the workspace's snapshots, newest first."""
         timeline = Timeline(snapshot_files(find_workspace(workspace, self.disk), self.disk), self.disk)
         remaining = timeline.newest_first()
         if page.after is not None:
@@ -123,13 +114,13 @@ class Pickup:
         return Page([describe(each.name) for each in shown.items], shown.next_cursor, len(timeline.files))
 
     def state(self, workspace: str | None) -> State:
-        """The Git state that a new handoff should record."""
-        return self.claims.for_first_agent(self.observations.state(find_workspace(workspace, self.disk)))
+        """Read the Git state that a new handoff should record."""
+        return self.observations.state(find_workspace(workspace, self.disk))
 
     def transcript(
         self, selection: Selection, lookup: transcripts.Lookup, *, authorized: bool
     ) -> transcripts.Excerpt:
-        """A few lines of the previous agent's transcript. Nothing is read unless the user has agreed."""
+        """Quote a few lines of the previous agent's transcript, but only if the user has agreed."""
         if not authorized:
             raise Problem("transcript_not_authorized", "Ask the user, then pass `authorized: true`.")
         handoff = self.observations.handoff(resolve(selection, self.disk))
@@ -139,41 +130,8 @@ class Pickup:
         root, host_root = self.settings.transcript_root, self.settings.host_transcript_root
         return Disk(Mount(root, host_root, setting="PICKUP_HOST_TRANSCRIPT_ROOT")) if root else None
 
-    def start_background_work(self) -> None:
-        """For a server's worker."""
-        if self.observations.is_watching:
-            threading.Thread(target=self._take_in_events, name="events", daemon=True).start()
-        self.fleet.warm_up()
-        self.watch_for_handoffs()
-
-    def _take_in_events(self) -> None:
-        """Otherwise a program that logs would overflow the kernel's queue, which ends every kept answer."""
-        while not self._is_closed.wait(_EVENT_PAUSE_SECONDS):
-            self.observations.take_in_events()
-
-    def watch_for_handoffs(self) -> None:
-        """From now on, takes the record of each new handoff without being asked."""
-        if self.store and self.settings.records and self.settings.state_dir:
-            self._watcher = HandoffWatcher(self.observations, self.settings.state_dir)
-            self._watcher.start()
-
-    def stop_background_work(self) -> None:
-        self._is_closed.set()
-        self.waiting.close()
-        self.fleet.close()
-        if self._watcher:
-            self._watcher.close()
-
     def close(self) -> None:
-        self.stop_background_work()
+        self.fleet.close()
         self.observations.close()
         if self.store:
             self.store.close()
-
-    def check_ready(self) -> None:
-        """Raises unless the root can be read and the claim store takes a write."""
-        if not os.access(self.mount.root, os.R_OK | os.X_OK):
-            detail = "The root is missing, or the user that Pickup runs as may not read it."
-            raise Problem("not_ready", detail)
-        if self.store:
-            self.store.check_writable(now=True)

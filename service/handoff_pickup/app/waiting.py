@@ -1,7 +1,7 @@
-"""Holds a request until its answer changes.
+"""Hold a request until its answer changes.
 
-Each waiting request sleeps on its own thread. Requests that ask the same question share one answer. One
-more thread checks what each answer rests on, and wakes a request to ask again only when that has changed.
+Each waiting request sleeps on its own thread. Requests that ask the same question share one answer. The
+background loop checks what each answer depends on, and wakes a request only when that has changed.
 """
 
 import threading
@@ -9,32 +9,25 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
-
-import structlog
+from typing import Any, Generic, Protocol, TypeVar
 
 from handoff_pickup import limits
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.disk.cache import WaitDependencies, collecting_grounds
-from handoff_pickup.disk.files import SignatureOf, signature
+from handoff_pickup.disk.files import signature
 from handoff_pickup.errors import Problem
+from handoff_pickup.store.claims import Store
 from handoff_pickup.store.model import NO_ACTIVITY, Activity
-
-if TYPE_CHECKING:
-    from handoff_pickup.store.claims import Store
 
 
 class Tagged(Protocol):
     @property
     def tag(self) -> str:
-        """Two answers that say the same have the same tag."""
+        """Return a text that is the same for two answers that say the same."""
 
 
 Answer = TypeVar("Answer", bound=Tagged)
 
-_TICK_SECONDS = 0.2
-_DISK_PAUSE_PER_BUSY_SECOND = 100  # the changes that raise no event are looked for within 1% of a core
-_HANG_UP_SECONDS = 0.8
 _POLL_SECONDS = 0.4
 _POLL_PAUSE_PER_BUSY_SECOND = 2
 _POLLS_AT_ONCE = 2  # so that many unwatched workspaces leave Git processes for other requests
@@ -50,7 +43,7 @@ class _Question(Generic[Answer]):
         self.waiters = 0
         self.sleepers: list[Callable[[], bool]] = []  # each tells whether its caller has left
         self.tag: str | None = None
-        self.grounds = WaitDependencies()
+        self.dependencies = WaitDependencies()
         self.asked_at = float("-inf")
         self.next_poll_at = 0.0
         self.is_outdated = False
@@ -60,16 +53,33 @@ class _Question(Generic[Answer]):
         self.turn.wait(seconds)
         self.sleepers.remove(has_left)
 
+    # These two never wait for the turn. If it is taken, the question is being asked right now.
+
+    def wake_to_ask_again(self, outdated: WaitDependencies) -> None:
+        if self.turn.acquire(blocking=False):
+            if self.dependencies is outdated:  # or else it has been asked again meanwhile
+                self.is_outdated = True
+                self.turn.notify()
+            self.turn.release()
+
+    def wake_to_leave(self, *, everybody: bool) -> None:
+        if self.turn.acquire(blocking=False):
+            try:
+                if everybody or any(has_left() for has_left in self.sleepers):
+                    self.turn.notify_all()
+            finally:
+                self.turn.release()
+
     def ask_again(self, ask: Callable[[], Answer]) -> None:
         started = time.monotonic()
         self.is_outdated = True  # it stays so if asking fails, and the next waiter gets the error too
         try:
-            with collecting_grounds() as grounds:
+            with collecting_grounds() as dependencies:
                 self.answer = ask()
         except BaseException:
             self.turn.notify_all()
             raise
-        self.grounds, self.asked_at, self.is_outdated = grounds, started, False
+        self.dependencies, self.asked_at, self.is_outdated = dependencies, started, False
         if self.answer.tag != self.tag:  # only news wakes the others, or each arrival would wake them all
             self.tag = self.answer.tag
             self.turn.notify_all()
@@ -80,14 +90,12 @@ class _Question(Generic[Answer]):
 class _StoreWatch:
     """Every tree's activity. It is read again only when the store's version has changed."""
 
-    def __init__(self, store: "Store | None") -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._version: Hashable = None
         self._by_tree: dict[str, Activity] | None = {}  # None while the store is down
 
     def refresh(self) -> None:
-        if self._store is None:
-            return
         try:
             version = self._store.activity.version()
             if version != self._version:
@@ -102,18 +110,17 @@ class _StoreWatch:
 
 
 class Waiting:
-    def __init__(self, observations: ObservationCache, store: "Store | None") -> None:
+    def __init__(self, observations: ObservationCache, store: Store) -> None:
         self._observations = observations
         self._store_watch = _StoreWatch(store)
         self._questions: dict[Hashable, _Question[Any]] = {}
         self._waiters = 0
         self._lock = threading.Lock()
         self._polls = threading.Semaphore(_POLLS_AT_ONCE)
-        self._is_checking = False
         self._is_closed = False
 
     def close(self) -> None:
-        """Every wait ends as if its time were up. Safe to call from a signal handler."""
+        """End every wait at the next check, as if its time were up. A signal handler may call this."""
         self._is_closed = True
 
     def until_new(
@@ -124,7 +131,7 @@ class Waiting:
         seconds: float,
         has_left: Callable[[], bool],
     ) -> Answer:
-        """The first answer that the caller does not know, or the present one after `seconds`.
+        """Return the first answer that the caller does not know, or the present one after `seconds`.
 
         Calls with an equal `key` must ask the same question. A caller that has left gives up its place.
         """
@@ -138,7 +145,7 @@ class Waiting:
                 if has_left():
                     return question.answer
                 if question.is_outdated:
-                    with self._polls if question.grounds.needs_polling else nullcontext():
+                    with self._polls if question.dependencies.needs_polling else nullcontext():
                         question.ask_again(ask)
                 else:
                     question.sleep(deadline - time.monotonic(), has_left)
@@ -156,9 +163,6 @@ class Waiting:
             question = self._questions.setdefault(key, _Question())
             question.waiters += 1
             self._waiters += 1
-            if not self._is_checking:
-                self._is_checking = True
-                threading.Thread(target=self._check_while_any_waits, name="waiting", daemon=True).start()
         try:
             yield question
         finally:
@@ -168,57 +172,41 @@ class Waiting:
                 if not question.waiters:
                     del self._questions[key]
 
-    def _check_while_any_waits(self) -> None:
-        disk_due_at = callers_due_at = 0.0
-        while True:
-            time.sleep(_TICK_SECONDS)
-            with self._lock:
-                questions = list(self._questions.values())
-                if not questions:
-                    self._is_checking = False
-                    return
-            if time.monotonic() >= callers_due_at:
-                callers_due_at = time.monotonic() + _HANG_UP_SECONDS
-                _wake_those_that_left(questions)
-            with_stats, started = time.monotonic() >= disk_due_at, time.thread_time()
-            try:
-                self._check(questions, with_stats=with_stats)
-            except Exception:
-                structlog.get_logger().exception("checking for changes failed")
-            if with_stats:
-                disk_due_at = time.monotonic() + _DISK_PAUSE_PER_BUSY_SECOND * (time.thread_time() - started)
+    def _asked_now(self) -> list[_Question[Any]]:
+        with self._lock:
+            return list(self._questions.values())
 
-    def _check(self, questions: list[_Question[Any]], *, with_stats: bool) -> None:
-        if not self._is_closed:
+    def wake_on_news(self) -> None:
+        """Wake the requests whose answer an event, the store or the clock may have changed."""
+        questions = self._asked_now()
+        if self._is_closed:
+            for question in questions:
+                question.wake_to_leave(everybody=True)
+        elif questions:
             self._store_watch.refresh()
             self._observations.take_in_events()
-        signature_of = cache(signature) if with_stats else None
-        for question in questions:
-            if not question.turn.acquire(blocking=False):
-                continue  # it is being asked right now
-            try:
-                if self._is_closed:
-                    question.turn.notify_all()
-                elif question.is_outdated or self._may_have_changed(question, signature_of):
-                    question.is_outdated = True
-                    question.turn.notify()
-            finally:
-                question.turn.release()
+            for question in questions:
+                dependencies = question.dependencies
+                if question.is_outdated or self._has_news(dependencies, question.next_poll_at):
+                    question.wake_to_ask_again(dependencies)
 
-    def _may_have_changed(self, question: _Question[Any], signature_of: SignatureOf | None) -> bool:
-        grounds = question.grounds
-        if grounds.needs_polling and time.monotonic() >= question.next_poll_at:
-            return True
-        if time.time() > grounds.ends_at or self._store_watch.differs_from(grounds.stored):
-            return True
-        if signature_of:
-            return not all(proof.holds(float("inf"), signature_of) for proof in grounds.proofs)
-        return any(proof.has_had_an_event() for proof in grounds.proofs)
+    def _has_news(self, dependencies: WaitDependencies, next_poll_at: float) -> bool:
+        return (
+            (dependencies.needs_polling and time.monotonic() >= next_poll_at)
+            or time.time() > dependencies.ends_at
+            or self._store_watch.differs_from(dependencies.stored)
+            or any(proof.has_had_an_event() for proof in dependencies.proofs)
+        )
 
+    def wake_on_unreported_changes(self) -> None:
+        """Check the files that can change without an event, such as through a hard link."""
+        signature_of = cache(signature)
+        for question in self._asked_now():
+            dependencies = question.dependencies
+            if not all(proof.holds(float("inf"), signature_of) for proof in dependencies.proofs):
+                question.wake_to_ask_again(dependencies)
 
-def _wake_those_that_left(questions: list[_Question[Any]]) -> None:
-    for question in questions:
-        if question.turn.acquire(blocking=False):
-            if any(has_left() for has_left in question.sleepers):
-                question.turn.notify_all()
-            question.turn.release()
+    def wake_those_that_left(self) -> None:
+        """Let the requests whose clients have hung up give up their places."""
+        for question in self._asked_now():
+            question.wake_to_leave(everybody=False)

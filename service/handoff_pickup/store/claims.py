@@ -68,6 +68,10 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
+    @property
+    def is_failing(self) -> bool:
+        return self._database.is_failing
+
     def find(self, claim_id: str) -> Claim:
         with self._database.reading() as connection:
             return self._find(connection, claim_id)

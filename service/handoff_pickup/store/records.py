@@ -1,5 +1,7 @@
 """Keep the records of the states that handoffs were written in."""
 
+from collections.abc import Iterable
+
 import sqlalchemy as sa
 
 from handoff_pickup import limits
@@ -72,15 +74,20 @@ class RecordStore:
 
     def keep(self, keys: HandoffKeys, new: Remembered) -> Record | None:
         """Return the record that is now stored. If another worker was first, that is the other's."""
-        key = _stored(keys)
-        row = {**key, "written_ns": new.written_ns, "state": new.record.to_json() if new.record else ""}
+        return self.keep_all([(keys, new)])[keys]
+
+    def keep_all(self, entries: Iterable[tuple[HandoffKeys, Remembered]]) -> dict[HandoffKeys, Record | None]:
+        """Do as `keep` does for each entry, in one transaction."""
+        stored, spared = {}, limits.RECORDS_PER_WORKSPACE - 1
         with self._database.writing(fail_fast=True) as connection:
-            connection.execute(self._insert, row)
-            stored = connection.execute(_OWN, key).scalar_one()
-            spared = limits.RECORDS_PER_WORKSPACE - 1
-            connection.execute(_DELETE_SURPLUS, {**key, "spared": spared})
+            # Every worker locks rows in the same order, so that two cannot deadlock.
+            for keys, new in sorted(entries, key=lambda entry: entry[0]):
+                key, state = _stored(keys), new.record.to_json() if new.record else ""
+                connection.execute(self._insert, {**key, "written_ns": new.written_ns, "state": state})
+                stored[keys] = _record(connection.execute(_OWN, key).scalar_one())
+                connection.execute(_DELETE_SURPLUS, {**key, "spared": spared})
             connection.execute(self._delete_old)
-        return _record(stored)
+        return stored
 
 
 def _stored(keys: HandoffKeys) -> dict[str, str]:

@@ -10,7 +10,8 @@ from handoff_pickup.api.board.rendering import render
 from handoff_pickup.api.operation import Call, Reply, operation
 from handoff_pickup.app.judging import approval_for
 from handoff_pickup.app.paging import LARGEST_PAGE_SIZE, PageRequest
-from handoff_pickup.app.pickup import Pickup, UncommittedWork
+from handoff_pickup.app.pickup import UncommittedWork
+from handoff_pickup.app.service import Service
 from handoff_pickup.errors import Problem
 from handoff_pickup.redaction import printable, printable_tree
 from handoff_pickup.schemas import inputs, outputs
@@ -36,7 +37,7 @@ def workspace(call: Call) -> Reply:
     return verdict.observation.derive(key, lambda: _page(call.pickup, verdict, approval_id))
 
 
-def _approval_id(pickup: Pickup, verdict: Verdict) -> str | None:
+def _approval_id(pickup: Service, verdict: Verdict) -> str | None:
     if not (verdict.dispatch_state.approved_by and pickup.store):
         return None
     approval = approval_for(
@@ -47,7 +48,7 @@ def _approval_id(pickup: Pickup, verdict: Verdict) -> str | None:
     return approval.id if approval else None
 
 
-def _page(pickup: Pickup, verdict: Verdict, approval_id: str | None) -> Reply:
+def _page(pickup: Service, verdict: Verdict, approval_id: str | None) -> Reply:
     seen = verdict.observation
     work = UncommittedWork(
         verdict, pickup.observations.changes(seen.workspace, seen.facts.git, seen.handoff.body.mentions)
@@ -86,7 +87,7 @@ def _as_time(ns: int | None) -> datetime | None:
     return None if ns is None else datetime.fromtimestamp(max(ns, 0) // 10**9, UTC)
 
 
-def _all_snapshots(pickup: Pickup, workspace: str | None) -> list[dict[str, Any]]:
+def _all_snapshots(pickup: Service, workspace: str | None) -> list[dict[str, Any]]:
     snapshots: list[dict[str, Any]] = []
     cursor = None
     while True:
@@ -97,7 +98,7 @@ def _all_snapshots(pickup: Pickup, workspace: str | None) -> list[dict[str, Any]
             return snapshots
 
 
-def _known_without_a_handoff(pickup: Pickup, workspace: str | None) -> dict[str, object]:
+def _known_without_a_handoff(pickup: Service, workspace: str | None) -> dict[str, object]:
     """The snapshots and the holder, for the error page. Whatever cannot be read is left out."""
     known: dict[str, object] = {}
     with suppress(Problem, OSError):

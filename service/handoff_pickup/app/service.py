@@ -1,0 +1,52 @@
+"""Add the use cases that need the store or a process that keeps running. The HTTP server calls `Service`."""
+
+import os
+
+from handoff_pickup.app.background import Loop, server_jobs
+from handoff_pickup.app.claims import Approvals, Claims
+from handoff_pickup.app.observations import Meters, State
+from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.app.upkeep import Upkeep
+from handoff_pickup.app.waiting import Waiting
+from handoff_pickup.errors import Problem
+from handoff_pickup.settings import Settings
+from handoff_pickup.store.claims import Store
+from handoff_pickup.store.database import Database
+
+
+class Service(Pickup):
+    store: Store
+
+    def __init__(self, settings: Settings, meters: Meters | None = None) -> None:
+        super().__init__(settings, Store(Database(settings)), meters)
+        self.claims = Claims(self.observations, self.store)
+        self.approvals = Approvals(self.observations, self.store)
+        self.waiting = Waiting(self.observations, self.store)
+        self.upkeep = Upkeep(settings, self.observations, self.fleet, self.store.records)
+        self._loop = Loop(server_jobs(self.observations, self.waiting, self.upkeep, settings.workers))
+
+    def state(self, workspace: str | None) -> State:
+        return self.claims.for_first_agent(super().state(workspace))
+
+    def check_ready(self) -> None:
+        """Raise unless the root can be read and the store takes a write."""
+        if not os.access(self.mount.root, os.R_OK | os.X_OK):
+            detail = "The root is missing, or the user that Pickup runs as may not read it."
+            raise Problem("not_ready", detail)
+        self.store.check_writable(now=True)
+
+    def start_background_work(self) -> None:
+        self.fleet.defers_records = True
+        self._loop.start()
+
+    def stop_background_work(self) -> None:
+        self.fleet.defers_records = False
+        self._loop.stop()
+        self.waiting.close()
+        self.waiting.wake_on_news()
+        self.upkeep.close()
+        self.fleet.close()
+
+    def close(self) -> None:
+        self.stop_background_work()
+        super().close()
