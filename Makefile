@@ -53,7 +53,7 @@ histories: $(DEV_READY)
 	$(BIN)/python -m bench.histories $(HISTORIES) --jobs $(JOBS)
 
 openapi: $(READY)
-	$(BIN)/python -m handoff_pickup.api.recording
+	$(BIN)/python tools/record_examples.py
 	$(BIN)/python -m handoff_pickup.api.spec > openapi.yaml
 
 reference: $(READY)

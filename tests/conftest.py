@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import structlog
 
 from handoff_pickup.api.app import App
 from handoff_pickup.settings import Settings
@@ -14,6 +15,8 @@ from tests.postgres import Postgres
 from tests.server import Server
 
 Server.forks = True
+# The default renderer takes a quarter of a second to draw a traceback.
+structlog.configure([structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()])
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -3,7 +3,7 @@
 import html
 import re
 
-from handoff_pickup.api.board.diff_lines import diff_lines
+from handoff_pickup.api.rendering import diff_lines
 from tests.builder import SNAPSHOT, Workspace, tick
 
 BROWSER = {"Accept": "text/html,*/*", "Upgrade-Insecure-Requests": "1"}

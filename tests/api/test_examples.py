@@ -9,11 +9,12 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from handoff_pickup.api.example_responses import RESPONSES_FILE
+from handoff_pickup.api.examples import RESPONSES_FILE
 from handoff_pickup.errors import PROBLEMS
 from tests.server import Server
 
-SPEC = yaml.safe_load((Path(__file__).parents[2] / "openapi.yaml").read_text())
+TOP = Path(__file__).parents[2]
+SPEC = yaml.safe_load((TOP / "openapi.yaml").read_text())
 OPERATIONS = {
     operation["operationId"]: operation | {"method": method.upper(), "path": path}
     for path, methods in SPEC["paths"].items()
@@ -138,7 +139,7 @@ def test_the_example_of_each_field_fits_that_field():
 
 def test_the_example_responses_are_what_the_demo_answers_today(tmp_path):
     fresh = tmp_path / "responses.json"
-    subprocess.run([sys.executable, "-m", "handoff_pickup.api.recording", fresh], check=True, timeout=300)
+    subprocess.run([sys.executable, TOP / "tools/record_examples.py", fresh], check=True, timeout=300)
 
     def answers(file):
         """Without the one that quotes Git, whose wording differs between its versions."""

@@ -3,6 +3,7 @@
 import pytest
 from flask import request
 
+from handoff_pickup.api.board import PAGES
 from handoff_pickup.api.routes import OPERATIONS
 from handoff_pickup.errors import Problem
 from tests.server import Server, eventually
@@ -16,7 +17,7 @@ OTHER_REQUESTS = [
     ("HEAD", "/v1/pickup"),
     ("OPTIONS", "/v1/pickup"),
 ]
-EVERY_REQUEST = [(each.method, each.path.format(id="abc123")) for each in OPERATIONS] + OTHER_REQUESTS
+EVERY_REQUEST = [(each.method, each.path.format(id="abc123")) for each in OPERATIONS + PAGES] + OTHER_REQUESTS
 
 
 def add_hooks(app):

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from handoff_pickup.api.board import PAGES
 from handoff_pickup.api.routes import OPERATIONS
 from tests.builder import everything_in
 
@@ -151,17 +152,15 @@ def test_no_route_writes_to_the_workspace(shop, root, serve):
     bodies = {
         "searchTranscript": inputs | {"authorized": True, "reason": "x", "query": "line"},
         "renewClaim": {},
-        "giveApproval": inputs | {"approved_by": "b", "state_id": state_id},
     }
-    approval = client.post("/v1/approvals", json=bodies["giveApproval"])
-    for operation in OPERATIONS:
+    approval = client.post("/v1/approvals", json=inputs | {"approved_by": "b", "state_id": state_id})
+    made = {"takeClaim": claim, "giveApproval": approval}
+    for operation in OPERATIONS + PAGES:
         path = operation.path.format(id=(approval if operation.tag == "approvals" else claim).json["id"])
-        if operation.method == "POST":
-            response = (
-                claim
-                if operation.name == "takeClaim"
-                else client.post(path, json=bodies.get(operation.name, inputs))
-            )
+        if operation.name in made:
+            response = made[operation.name]
+        elif operation.method == "POST":
+            response = client.post(path, json=bodies.get(operation.name, inputs))
         else:
             query = inputs if "workspace" in operation.inputs().fields else {}
             response = client.open(path, method=operation.method, query_string=query)

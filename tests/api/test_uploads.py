@@ -1,6 +1,7 @@
-"""Uploads take turns, and stop when their client leaves."""
+"""Uploads take turns, and none is started for a client that has left."""
 
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from handoff_pickup import limits
-from handoff_pickup.api.example_requests import EXAMPLES
+from handoff_pickup.api.examples import EXAMPLES
 from handoff_pickup.api.routes import OPERATIONS
 from handoff_pickup.workspace import parsed
 from tests.server import Server, eventually
@@ -90,17 +91,18 @@ def test_many_small_uploads_at_once_are_all_answered(shop, root):
         assert list(pool.map(send, range(100))) == [200] * 100
 
 
-def test_uploads_are_given_up_when_their_clients_leave(shop, root):
-    with Server(root=root, workers=1, limits={"LARGE_REQUEST_WAIT_SECONDS": 600}) as server:
-        for number in range(4):
-            body = {"workspace": "shop", "content": f"## Next\n- {number}\n" + "- a\n" * 65000}
-            with closing(server.connect()) as connection:
-                connection.request(
-                    "POST", "/v1/validate", json.dumps(body), {"Content-Type": "application/json"}
-                )
-        eventually(lambda: server.log.count("/v1/validate") == 4)
+@pytest.mark.skipif(not hasattr(socket, "MSG_MORE"), reason="it needs Linux")
+def test_a_large_upload_is_given_up_if_its_client_has_left_before_its_turn(shop, root):
+    body = json.dumps({"workspace": "shop", "content": LARGE}).encode()
+    with Server(root=root, workers=1) as server, closing(server.connect()) as connection:
+        headers = {"Content-Type": "application/json", "Content-Length": len(body)}
+        connection.request("POST", "/v1/validate", body[:-1], headers)
+        connection.sock.send(body[-1:], socket.MSG_MORE)  # so that the last byte arrives with the close
+        connection.sock.shutdown(socket.SHUT_WR)
+        assert "given up" in json.load(connection.getresponse())["detail"]
         lines = map(json.loads, server.log.splitlines())
-        assert [line["status"] for line in lines if line.get("route") == "/v1/validate"] == [503] * 4
+        assert [line["status"] for line in lines if line.get("route") == "/v1/validate"] == [503]
+        assert server.call("POST", "/v1/validate", json.loads(body))[0] == 200
 
 
 def test_a_handoff_that_names_too_many_paths_is_not_all_clear(shop, ask, monkeypatch):

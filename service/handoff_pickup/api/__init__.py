@@ -1,1 +1,1 @@
-"""HTTP: routes, schemas, errors, access checks and the board."""
+"""Serve Pickup over HTTP: `server` starts gunicorn, `app` wires Flask, and `routes` and `board` answer."""

@@ -1,28 +1,31 @@
-"""Who may ask: whoever has the token or, where there is none, whoever uses a known host name."""
+"""Check who may ask: by the token or else the host name, and by the site that a browser comes from."""
 
 import ipaddress
 import secrets
-from functools import lru_cache
 
 from flask import Request
 
 from handoff_pickup.errors import Problem
 from handoff_pickup.settings import Settings, host_name
 
-PROBES = ("/livez", "/readyz")
+_PROBES = ("/livez", "/readyz")
+_READING_METHODS = ("GET", "HEAD", "OPTIONS")
+_OWN_SITE = ("same-origin", "none")  # `none` is the user's own action. `same-site` may be another port.
 
 
 def check_access(request: Request, settings: Settings, *, public: bool) -> None:
-    """A `public` route needs no token, but it does need a known host name on a server without one."""
+    """Raise unless the request may go on. A `public` route skips the token, but not the other checks."""
     if settings.token:
         if not public:
             _check_token(request, settings.token)
-    elif request.path not in PROBES:
+    elif request.path not in _PROBES:
         _check_host(request, settings.allowed_hosts)
+    if request.method not in _READING_METHODS:
+        _check_same_origin(request, settings)
 
 
 def challenges(request: Request) -> list[str]:
-    """The `WWW-Authenticate` values of a 401.
+    """Return the `WWW-Authenticate` values of a 401.
 
     `Basic` makes a browser ask for a password. That cannot help a request that carries a bearer token,
     as the browser would send the same token again. A page that shows the refusal itself sends
@@ -47,16 +50,6 @@ def _check_token(request: Request, token: str) -> None:
     )
 
 
-def _check_host(request: Request, allowed_hosts: frozenset[str]) -> None:
-    """Stops DNS rebinding, in which a web page points its own name at this server to read every workspace."""
-    host = request.environ.get("HTTP_HOST", "localhost")
-    if not _is_allowed(host, allowed_hosts):
-        raise Problem(
-            "host_not_allowed",
-            f"`{host[:200]}` is not a known host name. Set PICKUP_TOKEN, or add it to PICKUP_ALLOWED_HOSTS.",
-        )
-
-
 def _given_token(request: Request) -> bytes:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "basic":
@@ -66,7 +59,16 @@ def _given_token(request: Request) -> bytes:
     return token.strip().encode()
 
 
-@lru_cache(maxsize=64)
+def _check_host(request: Request, allowed_hosts: frozenset[str]) -> None:
+    """Stop DNS rebinding, in which a web page points its own name at this server to read every workspace."""
+    host = request.environ.get("HTTP_HOST", "localhost")
+    if not _is_allowed(host, allowed_hosts):
+        raise Problem(
+            "host_not_allowed",
+            f"`{host[:200]}` is not a known host name. Set PICKUP_TOKEN, or add it to PICKUP_ALLOWED_HOSTS.",
+        )
+
+
 def _is_allowed(host: str, allowed: frozenset[str]) -> bool:
     name = host_name(host)
     if name == "localhost" or name in allowed:
@@ -75,3 +77,39 @@ def _is_allowed(host: str, allowed: frozenset[str]) -> bool:
         return ipaddress.ip_address(name).is_loopback
     except ValueError:
         return False
+
+
+def _check_same_origin(request: Request, settings: Settings) -> None:
+    """Refuse a request that another site's page makes a browser send.
+
+    A token does not stop it, because a browser sends a saved Basic password with every request.
+    A client that is not a browser sends neither header, and passes.
+    """
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    if site is not None:
+        # The browser has compared the addresses itself, so a proxy makes no difference.
+        if site not in _OWN_SITE:
+            raise Problem("cross_site", "A page of another site sent this request. Use Pickup's own pages.")
+    elif origin is not None and not _is_own_origin(origin, request, settings):
+        raise Problem(
+            "cross_site",
+            f"The request comes from a page at `{origin[:200]}`. If that is Pickup behind a proxy, "
+            "pass on the `Host` header, or add the name to PICKUP_ALLOWED_HOSTS.",
+        )
+
+
+def _is_own_origin(origin: str, request: Request, settings: Settings) -> bool:
+    """Go by `Origin`, since over plain HTTP a browser sends `Sec-Fetch-Site` only to loopback."""
+    address = origin.partition("://")[2].lower()
+    if not address:  # `null`, from a sandboxed frame or a file
+        return False
+    # A page cannot set `X-Forwarded-Host` on a request to another site, since Pickup allows no CORS.
+    forwarded = request.headers.get("X-Forwarded-Host", "").partition(",")[0]
+    hosts = {host.strip().lower() for host in (request.headers.get("Host", ""), forwarded) if host}
+    if address in hosts:
+        return True
+    name = host_name(address)
+    if name in hosts:  # a proxy may drop the port, as nginx's `$host` does
+        return True
+    is_host_rewritten = name not in {host_name(host) for host in hosts}
+    return is_host_rewritten and name in settings.allowed_hosts

@@ -1,27 +1,41 @@
-"""Wires the operations into Flask."""
+"""Wire the operations into Flask, and give every request an id, safety headers, a count and a log line."""
 
-from typing import Any
+import random
+import re
+import time
+from contextlib import nullcontext
+from functools import partial
 
-from flask import Flask, Response, request
-from flask.typing import RouteCallable
+import structlog
+from flask import Flask, Response, g, request
 from flask_swagger_ui import get_swaggerui_blueprint
 
 from handoff_pickup import limits
 from handoff_pickup.api import metrics
 from handoff_pickup.api.access import check_access
-from handoff_pickup.api.admission import LargeRequests
-from handoff_pickup.api.cross_site import check_same_origin
-from handoff_pickup.api.default_workspace import explained
-from handoff_pickup.api.exchange import begin_exchange, current_exchange, finish_exchange
+from handoff_pickup.api.board import PAGES
+from handoff_pickup.api.errors import problem_response
+from handoff_pickup.api.inputs import UploadQueue
 from handoff_pickup.api.operation import Call, Operation, Reply
-from handoff_pickup.api.problems import problem_response
-from handoff_pickup.api.routes import OPERATIONS
+from handoff_pickup.api.routes import OPERATIONS, with_root_hint
 from handoff_pickup.api.spec import spec_yaml
 from handoff_pickup.app.service import Service
 from handoff_pickup.errors import Problem
 from handoff_pickup.settings import Settings
 
+_BASE_POLICY = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+_BOARD_POLICY = (
+    f"{_BASE_POLICY}; form-action 'self'; img-src 'self'; connect-src 'self'; "
+    "style-src 'self'; script-src 'self'"
+)
+# The API explorer does not start without its inline script.
+_EXPLORER_POLICY = (
+    f"{_BASE_POLICY}; form-action 'none'; img-src 'self' data:; connect-src 'self'; "
+    "style-src 'self' 'unsafe-inline'; script-src 'self' 'unsafe-inline'"
+)
 _EXPLORER_OPTIONS = {"app_name": "Pickup API", "validatorUrl": None, "layout": "BaseLayout"}
+_REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_logger = structlog.get_logger()
 
 
 def _spec(_call: Call) -> Reply:
@@ -29,7 +43,8 @@ def _spec(_call: Call) -> Reply:
 
 
 # Declared here and not among the routes, because the spec is generated from those.
-_SPEC = Operation("GET", "/openapi.yaml", "getSpec", _spec, tag=None, public=True)
+_SPEC = Operation("GET", "/openapi.yaml", "getSpec", _spec, public=True)
+_SERVED = {operation.name: operation for operation in (*OPERATIONS, *PAGES, _SPEC)}
 
 
 class App(Flask):
@@ -37,49 +52,66 @@ class App(Flask):
         super().__init__(__name__)
         self.settings = settings
         self.pickup = Service(settings, metrics.METERS)
-        self._large_requests = LargeRequests()
+        self._uploads = UploadQueue()
         # Werkzeug cuts a chunked body at this length without an error. The extra byte shows that it did.
         self.config["MAX_CONTENT_LENGTH"] = limits.REQUEST_BYTES + 1
         self.url_map.merge_slashes = False
         self.url_map.strict_slashes = False
 
-        operations = [*OPERATIONS, _SPEC]
-        for operation in operations:
+        for name, operation in _SERVED.items():
             rule = operation.path.replace("{", "<").replace("}", ">")
-            self.add_url_rule(rule, operation.name, self._view_of(operation), methods=[operation.method])
+            self.add_url_rule(rule, name, partial(self._answer, operation), methods=[operation.method])
         self.register_blueprint(get_swaggerui_blueprint("/docs", _SPEC.path, _EXPLORER_OPTIONS))
-        self._public_endpoints = {operation.name for operation in operations if operation.public}
 
-        self.before_request(begin_exchange)
+        self.before_request(_begin_request)
         self.before_request(self._check_access)
-        self.before_request(lambda: check_same_origin(request, settings))
-        self.after_request(finish_exchange)
+        self.after_request(_finish_request)
         self.register_error_handler(Exception, problem_response)
 
     def close(self) -> None:
         self.pickup.close()
 
     def _check_access(self) -> None:
-        is_public_operation = request.endpoint in self._public_endpoints and request.method != "OPTIONS"
-        is_explorer = request.blueprint == "swagger_ui"
-        check_access(request, self.settings, public=is_public_operation or is_explorer)
+        operation = _SERVED.get(request.endpoint or "")
+        is_public = operation is not None and operation.public and request.method != "OPTIONS"
+        check_access(request, self.settings, public=is_public or request.blueprint == "swagger_ui")
 
-    def _view_of(self, operation: Operation) -> RouteCallable:
-        def view(**_path_values: str) -> Response:  # a handler finds these in `request.view_args`
-            if operation.takes_uploads:
-                return self._answer_in_turn(operation).response()
-            reply = self._answer(operation, operation.read(request))
-            return reply.conditional_response(request) if operation.method == "GET" else reply.response()
+    def _answer(self, operation: Operation, **_path_values: str) -> Response:
+        with self._uploads.turn_for(request) if operation.takes_uploads else nullcontext():
+            call = Call(self.pickup, request, operation.read(request), g.log)
+            try:
+                return operation.respond(call)
+            except Problem as problem:
+                raise with_root_hint(problem, call) from None
 
-        return view
 
-    def _answer_in_turn(self, operation: Operation) -> Reply:
-        with self._large_requests.admitted(request):
-            return self._answer(operation, operation.read(request))
+def _begin_request() -> None:
+    given_id = request.headers.get("X-Request-ID", "")
+    g.request_id = given_id if _REQUEST_ID.fullmatch(given_id) else f"{random.getrandbits(96):024x}"
+    g.started = time.perf_counter()
+    g.log = {}  # more members for the log line
 
-    def _answer(self, operation: Operation, inputs: dict[str, Any]) -> Reply:
-        call = Call(self.pickup, request, inputs, current_exchange().log)
-        try:
-            return operation.answer(call)
-        except Problem as problem:
-            raise explained(problem, call) from None
+
+def _finish_request(response: Response) -> Response:
+    """Add the headers, count the request and log it. Flask calls this after a failure too."""
+    # The route's pattern, never the path, which may hold a claim's secret id.
+    route = request.url_rule.rule if request.url_rule else "unmatched"
+    response.headers["X-Request-ID"] = g.request_id
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Cache-Control"] = "private, no-cache"
+    if not route.startswith("/v1/"):
+        policy = _EXPLORER_POLICY if route.startswith("/docs") else _BOARD_POLICY
+        response.headers.setdefault("Content-Security-Policy", policy)
+
+    status, seconds = response.status_code, time.perf_counter() - g.started
+    metrics.count_request(request.method, route, status, seconds, g.log.get("decision"))
+    _logger.info(
+        "request",
+        request_id=g.request_id,
+        method=request.method,
+        route=route,
+        **g.log,
+        status=status,
+        ms=round(seconds * 1000, 2),
+    )
+    return response

@@ -1,8 +1,6 @@
-"""Prometheus metrics. No label depends on the workspaces or on what a client sends."""
+"""Keep the Prometheus metrics. No label depends on the workspaces or on what a client sends."""
 
 import os
-from functools import cache
-from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -39,26 +37,15 @@ def _count_answer(was_kept: bool) -> None:
 METERS = Meters(git_finished=_git_seconds.observe, answered=_count_answer)
 
 
-class _RouteSeries(NamedTuple):
-    requests: Counter
-    seconds: Histogram
-
-
-@cache  # saves two `labels()` look-ups on each request
-def _series(method: str, route: str, status: int) -> _RouteSeries:
-    return _RouteSeries(_requests.labels(method, route, status), _request_seconds.labels(route))
-
-
 def count_request(method: str, route: str, status: int, seconds: float, decision: object) -> None:
-    series = _series(method if method in _METHODS else "other", route, status)
-    series.requests.inc()
-    series.seconds.observe(seconds)
+    _requests.labels(method if method in _METHODS else "other", route, status).inc()
+    _request_seconds.labels(route).observe(seconds)
     if decision:
         _decisions.labels(decision).inc()
 
 
 def exposition() -> bytes:
-    """The metrics as text. Under gunicorn, each worker writes its own to a folder, and they are summed."""
+    """Return the metrics as text. Under gunicorn, sum those that each worker writes to a folder."""
     if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
         return generate_latest(_REGISTRY)
     registry = CollectorRegistry()

@@ -1,20 +1,22 @@
-"""A route declares its input, output and errors once. Parsing and `openapi.yaml` both follow from that."""
+"""Declare a route's input, output and errors once. Parsing, encoding and `openapi.yaml` follow from that."""
 
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from http import HTTPStatus
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 from flask import Request, Response
 from marshmallow import Schema
 
-from handoff_pickup.api.admission import Presence
-from handoff_pickup.api.reading import read_body, read_headers, read_query
+from handoff_pickup.api.inputs import has_client_left, read_body, read_headers, read_query
+from handoff_pickup.app.paging import PageRequest
 from handoff_pickup.app.service import Service
-from handoff_pickup.schemas.inputs import Input
+from handoff_pickup.schemas.bodies import dump
+from handoff_pickup.schemas.inputs import Input, build
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.resolve import Selection
 
 JSON = "application/json"
 
@@ -25,40 +27,43 @@ class Call:
 
     pickup: Service
     request: Request
-    inputs: dict[str, Any]
-    log: dict[str, object] = field(default_factory=dict)  # joins the request's log line
+    inputs: dict[str, Any]  # checked, from the path, the query, the body and the headers
+    log: dict[str, object]  # more members for the request's log line
+
+    @property
+    def selection(self) -> Selection:
+        return build(Selection, self.inputs)
+
+    @property
+    def options(self) -> Options:
+        return build(Options, self.inputs)
+
+    @property
+    def page(self) -> PageRequest:
+        return build(PageRequest, self.inputs)
 
 
 @dataclass(frozen=True)
 class Reply:
-    """What a handler returns. Unlike Flask's `Response` it never changes, so it can be kept and reused."""
+    """An encoded body. Unlike Flask's `Response` it never changes, so it can be cached and shared."""
 
     data: bytes
     content_type: str = JSON
-    status: int = 200
-    more_headers: tuple[tuple[str, str], ...] = ()
+    headers: dict[str, str] = field(default_factory=dict)
     weak_tag: str | None = None  # the ETag of a body in which some part, such as an age, changes every second
 
     @cached_property
     def tag(self) -> str:
         return self.weak_tag or tag_of(self.data)
 
-    def response(self) -> Response:
-        response = Response(self.data, self.status, self.more_headers, content_type=self.content_type)
+    def is_known_to(self, request: Request) -> bool:
+        return request.if_none_match.contains_weak(self.tag)
+
+    def response(self, status: int) -> Response:
+        """Make Flask's response. Werkzeug leaves out the body of a 304."""
+        response = Response(self.data, status, self.headers, content_type=self.content_type)
         if not self.data:
             del response.headers["Content-Type"]
-        return response
-
-    def is_known_to(self, request: Request) -> bool:
-        return "HTTP_IF_NONE_MATCH" in request.environ and request.if_none_match.contains_weak(self.tag)
-
-    def conditional_response(self, request: Request) -> Response:
-        """With an `ETag`, and as a 304 if the caller has this body already."""
-        if self.is_known_to(request):
-            response = replace(self, data=b"", status=HTTPStatus.NOT_MODIFIED.value).response()
-        else:
-            response = self.response()
-        response.headers.add("ETag", f'W/"{self.tag}"' if self.weak_tag else f'"{self.tag}"')
         return response
 
 
@@ -67,14 +72,11 @@ def tag_of(data: bytes) -> str:
 
 
 def encode(body: object) -> bytes:
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
 
 
-def json_reply(body: object, status: int = 200) -> Reply:
-    return Reply(encode(body) + b"\n", status=status)
-
-
-Handler = Callable[[Call], Reply]
+# Returns a value for the operation's `output` schema, a finished `Reply`, or None if there is no body.
+Handler = Callable[[Call], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +84,8 @@ class Operation:
     method: str
     path: str
     name: str
-    handler: Handler
-    tag: str | None  # None keeps it out of the spec
+    handler: Handler  # its docstring is the summary and the description in the spec
+    tag: str = ""  # its section in the spec
     inputs: type[Input] = Input
     headers: type[Input] | None = None
     output: type[Schema] | None = None
@@ -96,44 +98,50 @@ class Operation:
     def _schema(self) -> Input:
         return self.inputs()
 
-    @cached_property
+    @property
     def takes_uploads(self) -> bool:
         return "content" in self._schema.fields
 
     def read(self, request: Request) -> dict[str, Any]:
-        """The request's checked inputs. Raises a `Problem` that names what is wrong with them."""
-        if self.method != "POST":
-            return read_query(self._schema, request.query_string)
-        values = read_body(self._schema, request)
-        if self.headers:
-            values |= read_headers(self.headers(), request)
-        return values
+        """Return the request's checked inputs, or raise a `Problem` that names what is wrong with them."""
+        read = read_body if self.method == "POST" else read_query
+        values = read(self._schema, request) | (request.view_args or {})
+        return values | read_headers(self.headers(), request) if self.headers else values
 
-    def answer(self, call: Call) -> Reply:
-        """With `wait`, the handler is asked until its reply is one that the caller does not have."""
-        seconds = call.inputs.get("wait")
-        if not seconds or "HTTP_IF_NONE_MATCH" not in call.request.environ:
-            return self.handler(call)
+    def respond(self, call: Call) -> Response:
+        """Run the handler. The answer to a GET has an `ETag`, and is a 304 if the caller has it already."""
+        if self.method != "GET":
+            return self._reply(call).response(self.status)
+        is_waiting = call.inputs.get("wait") and "If-None-Match" in call.request.headers
+        reply = self._wait_for_news(call) if is_waiting else self._reply(call)
+        response = reply.response(304 if reply.is_known_to(call.request) else self.status)
+        response.set_etag(reply.tag, weak=bool(reply.weak_tag))
+        return response
+
+    def _reply(self, call: Call) -> Reply:
+        result = self.handler(call)
+        if isinstance(result, Reply):
+            return result
+        return Reply(encode(dump(self.output, result)) if self.output else b"")
+
+    def _wait_for_news(self, call: Call) -> Reply:
+        """Return the first reply that the caller does not have, or the present one when `wait` is over."""
         question = (self.name, *sorted(item for item in call.inputs.items() if item[0] != "wait"))
         return call.pickup.waiting.until_new(
             question,
-            lambda: self.handler(call),
+            lambda: self._reply(call),
             lambda reply: reply.is_known_to(call.request),
-            seconds,
-            Presence(call.request).has_left,
+            call.inputs["wait"],
+            partial(has_client_left, call.request.environ),  # another thread calls this too
         )
 
 
-OPERATIONS: list[Operation] = []
+class Operations(list[Operation]):
+    """Operations in the order of their declaration."""
 
+    def route(self, method: str, path: str, name: str, **details: Any) -> Callable[[Handler], Handler]:
+        def declare(handler: Handler) -> Handler:
+            self.append(Operation(method, path, name, handler, **details))
+            return handler
 
-def operation(
-    method: str, path: str, name: str, tag: str | None, **details: Any
-) -> Callable[[Handler], Handler]:
-    """The handler's docstring is the operation's summary and description."""
-
-    def register(handler: Handler) -> Handler:
-        OPERATIONS.append(Operation(method, path, name, handler, tag, **details))
-        return handler
-
-    return register
+        return declare

@@ -1,4 +1,4 @@
-"""Runs the app on gunicorn."""
+"""Start gunicorn with the app, and stop it cleanly."""
 
 import logging
 import os
@@ -35,7 +35,7 @@ _STOP_GIT_AFTER_SECONDS = _GRACE_SECONDS - 2  # leaves time to answer the reques
 
 @contextmanager
 def scratch_folder(prefix: str) -> Iterator[str]:
-    """A temporary folder that only the process which made it removes.
+    """Make a temporary folder that only the process which made it removes.
 
     A forked worker also leaves this block when it exits, while the other workers still use the folder.
     """
@@ -63,7 +63,7 @@ def _check_can_start(settings: Settings) -> None:
 
 
 def _allow_connections() -> int:
-    """Raises the limit on open files, often 1,024. Returns how many connections a worker may hold."""
+    """Raise the limit on open files, often 1,024. Return how many connections a worker may hold."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 2 * limits.CONNECTIONS
     allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
@@ -100,7 +100,7 @@ def _on_worker_start(worker: Any) -> None:
 
 
 def _end_slow_work_at_shutdown(worker: Any) -> None:
-    """Otherwise a slow Git process, or a waiting request, would last until the worker is killed."""
+    """End waiting requests and slow Git processes on SIGTERM, before gunicorn kills the worker."""
 
     def on_terminate(number: int, frame: object) -> None:
         timer = threading.Timer(_STOP_GIT_AFTER_SECONDS, worker.wsgi.pickup.stop_git)
@@ -123,7 +123,7 @@ def _address_of(arbiter: Any) -> str:
 
 
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
-    """`on_ready` is given the server's address."""
+    """Serve until stopped. Call `on_ready` with the server's address once it listens."""
     settings = with_own_state_folder(settings)
     _check_can_start(settings)
     configure_logs()

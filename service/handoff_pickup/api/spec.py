@@ -1,4 +1,4 @@
-"""Generates the OpenAPI document: `make openapi`."""
+"""Generate the OpenAPI document, for `/openapi.yaml` and `make openapi`."""
 
 import inspect
 import json
@@ -11,8 +11,7 @@ from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
 
 from handoff_pickup import __version__
-from handoff_pickup.api.example_requests import EXAMPLES
-from handoff_pickup.api.example_responses import add_response_examples
+from handoff_pickup.api.examples import EXAMPLES, RESPONSES_FILE
 from handoff_pickup.api.operation import JSON, Operation
 from handoff_pickup.api.routes import OPERATIONS
 from handoff_pickup.errors import PROBLEMS
@@ -55,7 +54,7 @@ _IF_NONE_MATCH = {
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds.", "schema": {"type": "integer"}}}
 _MAIN_INPUTS = ("id", "workspace", "handoff", "state_id", "holder", "approved_by", "immediate")
 _SECTION_ORDER = ("openapi", "info", "servers", "tags", "security", "paths", "components")
-_CLAIM_ID = {
+_ID_IN_PATH = {
     "name": "id",
     "in": "path",
     "required": True,
@@ -67,11 +66,11 @@ _CLAIM_ID = {
 @cache
 def spec_yaml() -> str:
     spec = _empty_spec()
-    for operation in documented_operations():
+    for operation in OPERATIONS:
         spec.path(operation.path, operations={operation.method.lower(): _describe(operation)})
     document = _plain_copy(spec.to_dict())
     _prefill_queries(document)
-    add_response_examples(document)
+    _add_response_examples(document)
     _put_main_inputs_first(document)
     _add_body_rules(document)
     _mark_growing_lists(document)
@@ -95,13 +94,6 @@ def _empty_spec() -> APISpec:
         "token", {"type": "http", "scheme": "bearer", "description": "Required if PICKUP_TOKEN is set."}
     )
     return spec
-
-
-def documented_operations() -> list[Operation]:
-    """Sorted by tag and module, since the order of registration depends on what was imported first."""
-    tag_order: list[str | None] = list(_TAGS)
-    documented = [operation for operation in OPERATIONS if operation.tag]
-    return sorted(documented, key=lambda each: (tag_order.index(each.tag), each.handler.__module__))
 
 
 def _describe(operation: Operation) -> dict[str, Any]:
@@ -136,7 +128,7 @@ def _request_body(operation: Operation) -> dict[str, Any]:
 def _parameters(operation: Operation) -> list[dict[str, Any]]:
     parameters: list[dict[str, Any]] = []
     if "{id}" in operation.path:
-        parameters.append(_CLAIM_ID)
+        parameters.append(_ID_IN_PATH)
     if operation.method != "POST" and operation.inputs is not Input:
         parameters.append({"in": "query", "schema": operation.inputs})
     if operation.headers:
@@ -170,7 +162,7 @@ def error_codes(operation: Operation) -> list[str]:
 
 
 def _error_responses(operation: Operation) -> dict[int, Any]:
-    """One response for each status, which lists the codes that come with it."""
+    """Describe one response for each status, which lists the codes that come with it."""
     codes = error_codes(operation)
     responses: dict[int, Any] = {}
     for status in sorted({PROBLEMS[code].status for code in codes}):
@@ -185,8 +177,8 @@ def _error_responses(operation: Operation) -> dict[int, Any]:
 
 
 def _prefill_queries(document: dict[str, Any]) -> None:
-    """The explorer fills a field in from the parameter's `example`, and not from its schema's `examples`."""
-    for operation in documented_operations():
+    """Set each parameter's `example`, from which the explorer fills its form. It ignores a schema's."""
+    for operation in OPERATIONS:
         inputs = EXAMPLES[operation.name][0].inputs
         for parameter in document["paths"][operation.path][operation.method.lower()].get("parameters", ()):
             if parameter["in"] == "query" and parameter["name"] in inputs:
@@ -194,13 +186,38 @@ def _prefill_queries(document: dict[str, Any]) -> None:
                 parameter["example"] = inputs[parameter["name"]]
 
 
+def _add_response_examples(document: dict[str, Any]) -> None:
+    """Put each recorded answer under `components`, and refer to it from its operations' responses."""
+    operations = {
+        described["operationId"]: described
+        for methods in document["paths"].values()
+        for described in methods.values()
+    }
+    components = document["components"].setdefault("examples", {})
+    for entry in json.loads(RESPONSES_FILE.read_text(encoding="utf-8")):
+        key = _unique_key(entry, components)
+        components[key] = {"summary": entry["summary"], "value": entry["value"]}
+        for name in entry["operations"]:
+            content = operations[name]["responses"][str(entry["status"])]["content"][entry["media_type"]]
+            content.setdefault("examples", {})[entry["name"]] = {"$ref": f"#/components/examples/{key}"}
+
+
+def _unique_key(entry: dict[str, Any], taken: dict[str, Any]) -> str:
+    """Name an example, such as `unauthorized`, `getPickup.proceed` or `getSummary.consistent.markdown`."""
+    name: str = entry["name"]
+    if entry["status"] >= 400 and name not in taken:
+        return name
+    key = f"{entry['operations'][0]}.{name}"
+    return f"{key}.{entry['media_type'].partition('/')[2]}" if key in taken else key
+
+
 def _put_main_inputs_first(document: dict[str, Any]) -> None:
-    """The explorer shows inputs in the spec's order. Left alone, that is the order of inheritance."""
+    """Reorder the inputs, which the explorer would otherwise show in their order of inheritance."""
 
     def rank(name: str) -> int:
         return _MAIN_INPUTS.index(name) if name in _MAIN_INPUTS else len(_MAIN_INPUTS)
 
-    for operation in documented_operations():
+    for operation in OPERATIONS:
         described = document["paths"][operation.path][operation.method.lower()]
         described.get("parameters", []).sort(key=lambda parameter: rank(parameter["name"]))
         if operation.method == "POST":
@@ -211,7 +228,7 @@ def _put_main_inputs_first(document: dict[str, Any]) -> None:
 
 
 def _add_body_rules(document: dict[str, Any]) -> None:
-    """Adds what apispec leaves out of a body's schema: its description, and rules that span its fields."""
+    """Add what apispec leaves out of a body's schema: its description, and rules that span its fields."""
     for operation in OPERATIONS:
         if operation.method == "POST":
             schema = document["components"]["schemas"][operation.inputs.__name__]
@@ -228,7 +245,7 @@ def _mark_growing_lists(document: dict[str, Any]) -> None:
 
 
 def _plain_copy(value: object) -> Any:
-    """A copy in which no two places share an object. YAML would write a shared one as an alias."""
+    """Copy a value so that no two places share an object, which YAML would write as an alias."""
     return json.loads(json.dumps(value))
 
 

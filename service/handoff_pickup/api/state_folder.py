@@ -1,4 +1,4 @@
-"""Makes the state folder ready, also for a server that is started as another user than last time."""
+"""Make the state folder ready, also for a server that is started as another user than last time."""
 
 import fcntl
 import os
@@ -54,13 +54,13 @@ def prepare_state_folder(settings: Settings) -> None:
 
 
 def _is_open_to_all(folder: Path) -> bool:
-    """True for the image's volume, where any user could replace a file anyway. False for `/tmp`."""
+    """Tell whether any user could replace a file there, as in the image's volume but not in `/tmp`."""
     mode = folder.stat().st_mode
     return bool(mode & stat.S_IWOTH) and not mode & stat.S_ISVTX
 
 
 def _share_contents(folder: Path, database: Path | None) -> None:
-    """SQLite gives a new -wal or -shm file the mode of its database."""
+    """Let any user write the index copies and the database, whose mode its -wal and -shm files get."""
     with suppress(OSError):  # on a full disk the server still starts, and reports its store as down
         (folder / _INDEX_COPIES).mkdir(exist_ok=True)
         if database and not os.path.lexists(database):
@@ -71,7 +71,7 @@ def _share_contents(folder: Path, database: Path | None) -> None:
 
 
 def _set_mode(path: Path, mode: int) -> None:
-    """Others may write in the folder, so a link there must not lead this to one of the user's own files."""
+    """Change a mode, but never through a link, which another user could point at a private file."""
     with suppress(OSError):  # it is missing, a link, or another user's
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:

@@ -1,28 +1,30 @@
-"""gunicorn's threaded worker, with two changes.
+"""Change gunicorn's threaded worker so that a slow client holds no thread.
 
-A slow client holds no thread. gunicorn reads and writes on a pool thread, with no deadline. Here the main
-thread's poller does all the waiting, and a pool thread gets a request only once it is whole. A connection
-that waits is among gunicorn's `pending_conns`, which it closes when their time is up.
+gunicorn reads and writes on a pool thread, with no deadline. Here the main thread's poller does all the
+waiting, and a pool thread gets a request only once it is whole. A connection that waits is among gunicorn's
+`pending_conns`, which it closes when their time is up.
 
-A quick client keeps its thread. After each response, gunicorn hands a kept-alive connection back to its
-main thread, which hands the next request to a pool thread again. This worker first waits a moment for that
-request on the same thread. That saves about an eighth of the time of an unchanged `/v1/pickup` answer.
+This overrides private parts of gunicorn, so pyproject.toml bounds its version.
 """
 
-import select
+import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE
 from typing import Any, NamedTuple
 
+from gunicorn.asgi.parser import ParseError, PythonProtocol
 from gunicorn.workers.gthread import ThreadWorker
 
 from handoff_pickup import limits
-from handoff_pickup.api.client_socket import ClientSocket
 
-_LINGER_MILLISECONDS = 20
+_READ_BYTES = 64 * 1024
+# Enough of a body for the app to see that it is too large, although gunicorn reads ahead.
+_MOST_BODY_BYTES = limits.REQUEST_BYTES + _READ_BYTES
+_END_OF_HEADERS = b"\r\n\r\n"
 
 
 class _Job(NamedTuple):
@@ -37,32 +39,15 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     nr_conns: int
     _may_hold_too_much = False  # a slow client is over its even share, so the sum is worth taking
 
-    # On a pool thread.
-
-    def handle(self, conn: Any) -> bool:
-        """Answers requests on one connection. The result is True if the connection stays open."""
-        try:
-            while super().handle(conn):
-                if not (self._can_spare_thread() and _next_request_arrives(conn.sock)):
-                    return True
-        except OSError:
-            pass  # the client has reset the connection
-        return False
-
     def handle_request(self, req: Any, conn: Any) -> Any:
+        """Run the app. This is the only method here that runs on a pool thread."""
         req._expected_100_continue = False  # `ClientSocket` has sent it, if the client waited for it
         if conn.sock.is_last_request:
             req.force_close()
         return super().handle_request(req, conn)
 
-    def _can_spare_thread(self) -> bool:
-        """With many connections, one that kept its thread could make the others wait for ever."""
-        return bool(self.alive and self.nr_conns - len(self.pending_conns) < self.cfg.threads // 2)
-
-    # On the main thread.
-
     def enqueue_req(self, conn: Any) -> None:
-        """Called for a new connection, and for the first byte of a kept-alive one's next request."""
+        """Start to collect a request, on a new connection or a kept-alive one."""
         if not conn.initialized:
             conn.sock = ClientSocket(conn.sock)
             conn.init()
@@ -82,7 +67,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             super().finish_request(conn, handled)
 
     def _run(self, conn: Any, job: _Job) -> None:
-        """Does what can be done now, and leaves the rest to the poller."""
+        """Do what can be done now, and leave the rest to the poller."""
         if then := self._try(conn, job):
             then()
             return
@@ -99,7 +84,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             then()
 
     def _try(self, conn: Any, job: _Job) -> Callable[[], None] | None:
-        """What to do next, or None if the job needs more from the client."""
+        """Take one step. Return what to do next, or None if the job needs more from the client."""
         try:
             if job.step():
                 return job.then
@@ -115,7 +100,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         super().wait_for_and_dispatch_events(timeout)
 
     def murder_pending(self) -> None:
-        """Also closes some before their time, so that slow clients use up neither connections nor memory."""
+        """Close slow clients whose time is up, and more of them if connections or memory run short."""
         super().murder_pending()
         if self.pending_conns and self.nr_conns >= self.worker_connections:
             self._evict(self.pending_conns[0])
@@ -139,9 +124,140 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         conn.close()
 
 
-def _next_request_arrives(client: ClientSocket) -> bool:
-    if client.bytes_held:
+class ClientSocket:
+    """Collects a whole request before gunicorn reads it, and keeps what the client is slow to take.
+
+    The methods that return a bool do what they can without waiting, and say whether they are done.
+    """
+
+    def __init__(self, real: socket.socket) -> None:
+        self._real = real  # not blocking
+        self._received = bytearray()
+        self._request = bytearray()  # whole, and not yet read by gunicorn
+        self._unsent = bytearray()
+        self._progress: _Progress | None = None  # of a request that has begun to arrive
+        self.is_last_request = False  # True when it is not known where another would start
+
+    @property
+    def bytes_held(self) -> int:
+        return len(self._received) + len(self._unsent)
+
+    def receive_request(self) -> bool:
+        if self._progress is None and self._received:  # it came along with the request before it
+            return self._follow(bytes(self._received))
+        try:
+            data = self._real.recv(_READ_BYTES)
+        except BlockingIOError:
+            return False
+        self._received += data
+        if not data:
+            return self._hand_over(is_last=True)
+        return self._follow(data)
+
+    def _follow(self, data: bytes) -> bool:
+        progress = self._progress = self._progress or _Progress()
+        try:
+            progress.parser.feed(data)
+        except (ParseError, ValueError):
+            self._received += _END_OF_HEADERS  # gunicorn names the fault only once the headers have ended
+            return self._hand_over(is_last=True)
+        if progress.parser.is_complete:
+            return self._hand_over(next_bytes=len(progress.parser.remaining()))
+        if progress.body_bytes > _MOST_BODY_BYTES:
+            return self._hand_over(is_last=True)
+        if progress.take_expectation():
+            self.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         return False
-    poller = select.poll()
-    poller.register(client, select.POLLIN)
-    return bool(poller.poll(_LINGER_MILLISECONDS)) and client.receive_request()
+
+    def _hand_over(self, *, next_bytes: int = 0, is_last: bool = False) -> bool:
+        end = len(self._received) - next_bytes
+        self._request, self._received = self._received[:end], self._received[end:]
+        self._progress = None
+        self.is_last_request = is_last
+        return True
+
+    def send_rest(self) -> bool:
+        if self._unsent:
+            del self._unsent[: self._send(self._unsent)]
+        return not self._unsent
+
+    def end_output(self) -> None:
+        self._request, self._received = bytearray(), bytearray()
+        with suppress(OSError):  # the client is gone, which the next read shows
+            self._real.shutdown(socket.SHUT_WR)
+
+    def discard_input(self) -> bool:
+        """Drop what has arrived. This is done once the client has closed its side."""
+        try:
+            return not self._real.recv(_READ_BYTES)
+        except BlockingIOError:
+            return False
+
+    def has_left(self) -> bool:
+        """Tell whether the client has closed the connection or its sending side, which look alike."""
+        try:
+            return not self._real.recv(1, socket.MSG_PEEK)
+        except BlockingIOError:
+            return False
+        except OSError:
+            return True
+
+    def _send(self, data: bytes | bytearray) -> int:
+        try:
+            return self._real.send(data)
+        except BlockingIOError:
+            return 0
+
+    # The rest is what gunicorn asks of a socket.
+
+    def recv(self, size: int) -> bytes:
+        data = bytes(self._request[:size])
+        del self._request[:size]
+        return data
+
+    def sendall(self, data: bytes) -> None:
+        sent = 0 if self._unsent else self._send(data)
+        self._unsent += data[sent:]
+
+    def setblocking(self, _blocking: bool) -> None:
+        """Do nothing, as no method blocks."""
+
+    def gettimeout(self) -> float:
+        return 0.0
+
+    def fileno(self) -> int:
+        return self._real.fileno()
+
+    def settimeout(self, _seconds: float) -> None:
+        """Do nothing, as no method blocks."""
+
+    def shutdown(self, how: int) -> None:
+        self._real.shutdown(how)
+
+    def close(self) -> None:
+        self._real.close()
+
+
+class _Progress:
+    """How much of a request has come, by gunicorn's incremental parser."""
+
+    def __init__(self) -> None:
+        self.parser = PythonProtocol(on_body=self._count, permit_unconventional_http_version=True)
+        self._body_bytes_seen = 0
+        self._is_expectation_taken = False
+
+    def _count(self, piece: bytes) -> None:
+        self._body_bytes_seen += len(piece)
+
+    @property
+    def body_bytes(self) -> int:
+        """Return the declared length or, for a chunked body, what has come so far."""
+        return int(self.parser.content_length or self._body_bytes_seen)
+
+    def take_expectation(self) -> bool:
+        """Return True once, if the client sends its body only after a "100 Continue"."""
+        if self._is_expectation_taken or not self.parser.headers:
+            return False
+        self._is_expectation_taken = True
+        expected = dict(self.parser.headers).get(b"expect", b"")
+        return bool(expected.lower() == b"100-continue" and self.parser.http_version >= (1, 1))

@@ -1,27 +1,26 @@
-"""Every error leaves as one shape: problem+json, or a page on the board."""
+"""Give every error one shape: problem+json, or a page on the board."""
 
 import structlog
-from flask import Response, request
+from flask import Response, g, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 
 from handoff_pickup.api.access import challenges
-from handoff_pickup.api.board import error_page, wants_a_page
-from handoff_pickup.api.exchange import current_exchange
+from handoff_pickup.api.inputs import too_large
 from handoff_pickup.api.operation import Reply, encode
-from handoff_pickup.api.reading import too_large
-from handoff_pickup.api.refusal_page import REFUSALS, refusal_page
+from handoff_pickup.api.rendering import error_page, wants_a_page
 from handoff_pickup.errors import Problem
 from handoff_pickup.schemas.bodies import problem_body
 
 
 def problem_response(error: Exception) -> Response:
-    """The app's one error handler."""
-    exchange = current_exchange()
-    problem = _as_problem(error, exchange.id)
-    exchange.log["code"] = problem.code
-
-    response = _render(problem, exchange.id).response()
-    response.status_code = problem.status
+    """Turn any exception into a response. This is the app's only error handler."""
+    problem = _as_problem(error)
+    g.log["code"] = problem.code
+    body = problem_body(problem, g.request_id)
+    if wants_a_page(request):
+        response = error_page(body, request).response(problem.status)
+    else:
+        response = Reply(encode(body), "application/problem+json").response(problem.status)
     if problem.status == 401:
         response.headers.setlist("WWW-Authenticate", challenges(request))
     if problem.status == 503:
@@ -31,14 +30,7 @@ def problem_response(error: Exception) -> Response:
     return response
 
 
-def _render(problem: Problem, request_id: str) -> Reply:
-    body = problem_body(problem, request_id)
-    if wants_a_page(request):
-        return refusal_page(body) if problem.code in REFUSALS else error_page(body, request)
-    return Reply(encode(body) + b"\n", "application/problem+json")
-
-
-def _as_problem(error: Exception, request_id: str) -> Problem:
+def _as_problem(error: Exception) -> Problem:
     if isinstance(error, Problem):
         return error
     if isinstance(error, NotFound):
@@ -49,5 +41,5 @@ def _as_problem(error: Exception, request_id: str) -> Problem:
         return too_large()
     if isinstance(error, HTTPException) and error.code and error.code < 500:
         return Problem("invalid_request", str(error.description))
-    structlog.get_logger().error("request failed", request_id=request_id, exc_info=error)
+    structlog.get_logger().error("request failed", request_id=g.request_id, exc_info=error)
     return Problem("internal_error", "The server's log has the cause, under this request's id.")

@@ -1,10 +1,13 @@
-"""The example requests of `openapi.yaml`, which are meant for `pickup serve --demo`.
+"""List the example requests of `openapi.yaml`, which are meant for `pickup serve --demo`.
 
-An operation's first example fills in the explorer's form. The package `recording` sends them all to the demo,
-and the answers become the example responses.
+An operation's first example fills in the explorer's form. `make openapi` sends them all to the demo, and
+writes the answers to `RESPONSES_FILE`.
 """
 
 from dataclasses import dataclass, field
+from pathlib import Path
+
+RESPONSES_FILE = Path(__file__).with_name("example_responses.json")
 
 # A `state_id` differs in every run of the demo, so an example holds this and the route that gives one.
 FROM_GET = "from GET "

@@ -1,8 +1,10 @@
-"""Reads a request's query, body and headers against a schema. Each error names the input at fault."""
+"""Read a request's query, body and headers against a schema, and make large uploads take turns."""
 
 import difflib
 import json
-from functools import lru_cache
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -19,10 +21,8 @@ _NAME_CHARACTERS_COMPARED = 50
 _BODY_ONLY_INPUTS = ("prompt", "content")
 
 
-@lru_cache(maxsize=512)  # pollers send the same query again and again
-def read_query(schema: Input, query: bytes) -> dict[str, Any]:
-    """Requests share the result, so it must not be changed."""
-    return _load(schema, schema.typed(_parse_query(query)))
+def read_query(schema: Input, request: Request) -> dict[str, Any]:
+    return _load(schema, schema.typed(_parse_query(request.query_string)))
 
 
 def read_body(schema: Input, request: Request) -> dict[str, Any]:
@@ -94,3 +94,40 @@ def _invalid(errors: dict[str, list[str]]) -> Problem:
     errors = {name[:_NAME_CHARACTERS_SHOWN]: messages for name, messages in errors.items()}
     detail = " ".join(f"`{name}`: {' '.join(messages)}" for name, messages in errors.items())
     return Problem("invalid_request", detail, errors=errors)
+
+
+def has_client_left(environ: dict[str, Any]) -> bool:
+    client = environ.get("gunicorn.socket")  # the worker's `ClientSocket`
+    return bool(client and client.has_left())
+
+
+class UploadQueue:
+    """Runs one large upload at a time, as its parse, verdict and response each take many times its size."""
+
+    def __init__(self) -> None:
+        self._places = threading.Semaphore(1 + limits.WAITING_LARGE_REQUESTS)
+        self._turn = threading.Semaphore()
+
+    @contextmanager
+    def turn_for(self, request: Request) -> Iterator[None]:
+        if len(request.get_data()) <= limits.LARGE_BYTES:
+            yield
+            return
+        large = f"over {limits.LARGE_BYTES // 1024} KiB"
+        with (
+            _holding(self._places, 0, f"Too many requests {large} are waiting."),
+            _holding(self._turn, limits.LARGE_REQUEST_WAIT_SECONDS, f"Other requests {large} took too long."),
+        ):
+            if has_client_left(request.environ):
+                raise Problem("overloaded", "The upload was given up, as the client closed the connection.")
+            yield
+
+
+@contextmanager
+def _holding(semaphore: threading.Semaphore, wait_seconds: float, refusal: str) -> Iterator[None]:
+    if not semaphore.acquire(timeout=wait_seconds):
+        raise Problem("overloaded", refusal)
+    try:
+        yield
+    finally:
+        semaphore.release()
