@@ -9,6 +9,7 @@ import pytest
 
 from handoff_pickup import __version__
 from tests.builder import SNAPSHOT
+from tests.installed_git import path_with_git_after
 from tests.server import pickup
 
 OF_THE_SERVERS = {"flask", "werkzeug", "gunicorn", "sqlalchemy", "alembic", "structlog", "asyncio"}
@@ -62,6 +63,7 @@ def test_the_hook_imports_no_check_where_there_is_no_handoff(shop):
     assert output == ""
     assert "handoff_pickup.backend.nearest" in imported
     assert not imported & {
+        "git",
         "marshmallow",
         "handoff_pickup.app.pickup",
         *OF_THE_SERVERS,
@@ -85,6 +87,13 @@ def test_a_failure_of_git_is_seen_though_the_parent_ignores_its_children(shop):
     shop.write(".git/index", "junk")
     done = pickup("check", cwd=shop.path, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
     assert "git_unreadable" in done.stdout
+
+
+def test_a_git_that_is_missing_or_hangs_from_the_start_is_reported(shop, tmp_path):
+    shop.hand_off()
+    for path in (str(tmp_path / "nowhere"), path_with_git_after("exec sleep 200", tmp_path)):
+        done = pickup("check", cwd=shop.path, env={"PATH": path, "PICKUP_GIT_TIMEOUT_SECONDS": "1"})
+        assert (done.returncode, done.stderr, "unverified" in done.stdout) == (1, "", True)
 
 
 # The libraries are imported first, since on the real thing they would take their own ways for Windows.

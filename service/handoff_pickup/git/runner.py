@@ -10,10 +10,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
+from types import ModuleType
 from typing import TypeVar, cast
-
-from git.cmd import Git
-from git.exc import GitCommandNotFound
 
 from handoff_pickup import limits
 from handoff_pickup.errors import Problem
@@ -171,8 +170,11 @@ _CONFIG = {
     "core.checkStat": "default",
     "sparse.expectFilesOutsideOfPatterns": "false",
 }
+# On import, GitPython runs `git version` with no time limit, and fails if Git is missing. These leave both
+# to the runner, whose commands name the program themselves.
+_GITPYTHON_SETTINGS = {"GIT_PYTHON_GIT_EXECUTABLE": os.devnull, "GIT_PYTHON_REFRESH": "quiet"}
 # Any other inherited GIT_ variable, such as a hook's GIT_DIR, would redirect Git.
-_INHERITED = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_PYTHON_REFRESH"}
+_INHERITED = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", *_GITPYTHON_SETTINGS}
 _SLOT_WAIT_SECONDS = 5.0
 _SLOT_TRIES = 20
 _STUCK_SECONDS = 1.0
@@ -313,19 +315,25 @@ def _main_error(stderr: str) -> str:
     return next((line for line in lines if "fatal" in line), lines[0])[:300]
 
 
-# Unless told to be quiet, GitPython fails at import when Git is missing. We report that ourselves.
-os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+@cache
+def _gitpython() -> ModuleType:
+    """Import GitPython when Git is first run, since that is slow and some commands run none."""
+    os.environ.update(_GITPYTHON_SETTINGS)
+    import git
+
+    return git
 
 
 @contextmanager
 def start_with_gitpython(
     command: list[str], folder: str, variables: Mapping[str, str]
 ) -> Iterator["subprocess.Popen[bytes]"]:
+    git = _gitpython()
     try:
         # GitPython kills the process when this handle is dropped.
-        handle = Git(folder).execute(
+        handle = git.Git(folder).execute(
             command, as_process=True, istream=subprocess.PIPE, env=variables, start_new_session=True
         )
-    except GitCommandNotFound as error:
+    except git.GitCommandNotFound as error:
         raise OSError(str(error.__cause__ or error)) from None
     yield cast("subprocess.Popen[bytes]", handle.proc)
