@@ -1,4 +1,4 @@
-"""Questions about a path that its text alone answers."""
+"""Answer the questions about a path that need only its text."""
 
 import os
 import posixpath
@@ -28,7 +28,7 @@ def is_file_name(text: str) -> bool:
 
 
 def is_agent_path(path: str) -> bool:
-    """True for anything below a folder named `.agent`, which never counts as work."""
+    """Tell whether the path is below a folder named `.agent`, which never counts as work."""
     return "/.agent/" in f"/{path}"
 
 
@@ -41,7 +41,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def ancestors(path: str) -> Iterator[str]:
-    """The path itself, then each folder above it."""
+    """Yield the path itself, then each folder above it."""
     yield path
     while (parent := os.path.dirname(path)) != path:
         path = parent
@@ -49,12 +49,17 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def below(path: str, folder: str) -> str | None:
-    """The part of `path` that follows `folder`, or None. Both may be Windows paths, which ignore case."""
+    """Return the part of `path` that follows `folder`, or None. Windows paths ignore case."""
     inner, outer = (posixpath.normpath(text.replace("\\", "/")).rstrip("/") + "/" for text in (path, folder))
     start = inner[: len(outer)]
     if start == outer or (is_windows_path(folder) and start.lower() == outer.lower()):
         return inner[len(outer) :].rstrip("/")
     return None
+
+
+def padded_name(path: str) -> str:
+    """Make a key that sorts `handoff-10` after `handoff-9`."""
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), os.path.basename(path).lower())
 
 
 class Rebase:

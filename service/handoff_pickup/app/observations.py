@@ -35,7 +35,7 @@ from handoff_pickup.verdict.model import Options
 from handoff_pickup.workspace.changes import Changes, read_changes
 from handoff_pickup.workspace.document import Document, DocumentReader
 from handoff_pickup.workspace.finding import choose
-from handoff_pickup.workspace.observe import Look, tree_name
+from handoff_pickup.workspace.observe import Observer, tree_name
 from handoff_pickup.workspace.parsed import size_of_handoff
 from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
 
@@ -158,19 +158,23 @@ class ObservationCache:
         disk = disk or self.disk
         scan_of = partial(self._scan, outer=disk, patience=patience)
         started = time.time()
-        look = Look(target, scan_of, disk)
-        if self.is_watching and (outdated := look.outdated_scan()):
+        observer = Observer(target, scan_of, disk)
+        if self.is_watching and (outdated := observer.outdated_scan()):
             self._scans.distrust(outdated.top)  # which also ends every look that rests on it
             if outdated.made_at < started:
-                look = Look(target, scan_of, disk)
-        return observe_with_records(look, self._records, keep) if self._uses_records else look.observation()
+                observer = Observer(target, scan_of, disk)
+        return (
+            observe_with_records(observer, self._records, keep)
+            if self._uses_records
+            else observer.observation()
+        )
 
     def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:
         """The looks that the kernel's events have kept true. They may be older than `observe` accepts."""
         return self._observations.all_kept(targets)
 
     def auto_target(self, name: str) -> Target:
-        """Where `auto` would choose `latest.md`, both kinds of listing share the one look."""
+        """Where `auto` would choose `latest.md`, both kinds of listing share the one observation."""
         workspace = self.mount.path(name)
         latest = latest_of(workspace)
         return latest if self.disk.exists(latest.path or "") else auto_of(workspace)
@@ -266,45 +270,51 @@ def _size_of_observation(seen: Observation) -> int:
     return 12_288 + size_of_handoff(seen.handoff) + inherited + _BYTES_PER_CHANGE * paths
 
 
-def observe_with_records(look: Look, records: "RecordStore | None", keep: Keep | None = None) -> Observation:
+def observe_with_records(
+    observer: Observer, records: "RecordStore | None", keep: Keep | None = None
+) -> Observation:
     """The writer's own record comes first, as it is the earliest. The command line has no `records`."""
-    if not look.can_use_a_record:
-        return look.observation()
-    record = look.record_beside()
+    if not observer.can_use_a_record:
+        return observer.observation()
+    record = observer.record_beside()
     if record or records is None:
-        return look.observation(record)
+        return observer.observation(record)
     try:
-        return _with_the_store(look, records, keep or records.keep)
+        return _with_the_store(observer, records, keep or records.keep)
     except Problem as problem:
         if problem.code != "store_unavailable":
             raise
-    seen = look.observation()
+    seen = observer.observation()
     baseline = replace(seen.facts.baseline, record_unavailable=True)
     return replace(seen, facts=replace(seen.facts, baseline=baseline))
 
 
-def _with_the_store(look: Look, records: "RecordStore", keep: Keep) -> Observation:
+def _with_the_store(observer: Observer, records: "RecordStore", keep: Keep) -> Observation:
     """Where no record can be taken, keep the handoff's time, so that correcting it later hides no change."""
-    keys = HandoffKeys(look.workspace, key_of(look.handoff.text), look.handoff.identity)
+    keys = HandoffKeys(observer.workspace, key_of(observer.handoff.text), observer.handoff.identity)
     known = records.find(keys)
     if known:
-        look.backdate(known.written_ns)
-    seen = look.observation(known.record if known else None)
+        observer.backdate(known.written_ns)
+    seen = observer.observation(known.record if known else None)
     if (known and known.record) or seen.written_ns is None:
         return seen
     record = None
-    if seen.facts.git and look.is_first_hand:
+    if seen.facts.git and observer.is_first_hand:
         is_as_left = _is_consistent(seen)
         record = (
-            look.record_of(seen) if is_as_left else _record_of_the_original(look, seen, records, keys.handoff)
+            observer.record_of(seen)
+            if is_as_left
+            else _record_of_the_original(observer, seen, records, keys.handoff)
         )
     if record or not known:
         # The answer always comes from the stored record, so that every worker and replica gives the same.
         record = keep(keys, Remembered(seen.written_ns, record))
-    return look.observation(record) if record else seen
+    return observer.observation(record) if record else seen
 
 
-def _record_of_the_original(look: Look, seen: Observation, records: "RecordStore", key: str) -> Record | None:
+def _record_of_the_original(
+    observer: Observer, seen: Observation, records: "RecordStore", key: str
+) -> Record | None:
     """A copy or a renamed workspace takes over the original's record, if it matches that in every way.
 
     The same text with the same mtime, to the nanosecond, shows that it is the same handoff.
@@ -312,7 +322,7 @@ def _record_of_the_original(look: Look, seen: Observation, records: "RecordStore
     if seen.written_ns is None:
         return None
     record = records.find_anywhere(key, seen.written_ns)
-    return record if record and _is_consistent(look.observation(record)) else None
+    return record if record and _is_consistent(observer.observation(record)) else None
 
 
 def _is_consistent(seen: Observation) -> bool:

@@ -1,7 +1,6 @@
-"""Checks the handoff that a branch brings: the newest one that the commits since a base add or change."""
+"""Check the handoff that a branch brings: the newest one that the commits since a base add or change."""
 
 import os
-import re
 from dataclasses import dataclass, replace
 
 from handoff_pickup.app.judging import judge_now
@@ -12,7 +11,7 @@ from handoff_pickup.git.checkout import Checkout, HostSettings, find_top, open_c
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.handoff.model import Finding, means_detached
 from handoff_pickup.handoff.validation import Surroundings, validate
-from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME
+from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME, padded_name
 from handoff_pickup.verdict.decision import Gate
 from handoff_pickup.verdict.facts import Observation
 from handoff_pickup.verdict.model import Options
@@ -133,7 +132,7 @@ def _target(workspace: str, path: str) -> Target:
 
 
 def _of_other_branches(pickup: Pickup, workspace: str, paths: list[str], options: Options) -> list[str]:
-    """A handoff that names no branch is not among them, and none is if the present branch is not known."""
+    """Select the handoffs that name another branch. There are none if the present branch is not known."""
     state = pickup.state(workspace).git
     present = (state.branch if state else None) or options.branch
 
@@ -147,22 +146,20 @@ def _of_other_branches(pickup: Pickup, workspace: str, paths: list[str], options
 
 
 def _newest(paths: list[str], commits: _Commits, pickup: Pickup) -> str:
-    """Snapshots go by their own dates. The newest of them and all other files go by their last commit."""
+    """Choose the newest handoff.
+
+    Snapshots go by their own dates. The newest of them and all other files go by their last commit.
+    """
     in_order = [f"{HANDOFF_FOLDER}/{each.name}" for each in list_snapshots(commits.workspace, pickup.disk)]
     snapshots = [path for path in in_order if path in paths]
     contenders = [path for path in paths if path not in snapshots[1:]]
     last = commits.last_committed(contenders) or contenders
     own_format = [path for path in (*snapshots, f"{HANDOFF_FOLDER}/{LATEST}") if path in last]
-    return own_format[0] if own_format else max(last, key=_padded_name)
-
-
-def _padded_name(path: str) -> str:
-    """Puts `handoff-10` after `handoff-9`."""
-    return re.sub("[0-9]+", lambda number: number[0].zfill(20), os.path.basename(path).lower())
+    return own_format[0] if own_format else max(last, key=padded_name)
 
 
 def _superseded_only_by(paths: list[str], seen: Observation) -> Observation:
-    """The handoff's own banner and the branch's other handoffs can retire it. One from the base cannot."""
+    """Let only the handoff's own banner and the branch's other handoffs retire it, and none from the base."""
     by_itself = validate(seen.handoff, Surroundings()).findings
 
     def stands(finding: Finding) -> bool:

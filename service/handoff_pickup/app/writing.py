@@ -1,4 +1,4 @@
-"""The use case of `pickup write`. It is no part of `Pickup`, so the service has no way to write a handoff."""
+"""Write a handoff for `pickup write`. This is no part of `Pickup`, so the service cannot write one."""
 
 import os
 import time
@@ -22,7 +22,7 @@ from handoff_pickup.pathnames import HANDOFF_FOLDER
 from handoff_pickup.redaction import MARK, redact
 from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.facts import CheckFailure
-from handoff_pickup.workspace.observe import Look
+from handoff_pickup.workspace.observe import Observer
 from handoff_pickup.workspace.record_file import RecordFile, record_bytes
 from handoff_pickup.workspace.resolve import Target
 from handoff_pickup.workspace.saving import (
@@ -55,7 +55,7 @@ class Written:
 
 
 def write_handoff(request: WriteRequest, settings: Settings) -> Written:
-    """Raises NotWritten, with the workspace as it was."""
+    """Write the handoff, or raise NotWritten and leave the workspace as it was."""
     task, draft = task_name(request.task), read_draft(request.body)
     workspace = _writable_workspace(request.workspace)
     try:
@@ -118,17 +118,17 @@ class _Writer:
         return Written(prompt, tuple(self._warnings))
 
     def _record(self, text: str, written_ns: int) -> bytes | None:
-        """None outside Git, and where readers would not accept it."""
+        """Take the record. Return None outside Git, and where readers would not accept it."""
         if self._top is None or not self._settings.records:
             return None
         target = Target(self._workspace, "content", content=text)
-        look = Look(target, self._scan_of, self._disk)
+        observer = Observer(target, self._scan_of, self._disk)
         try:
-            record = look.record_of(look.observation(), written_ns)
+            record = observer.record_of(observer.observation(), written_ns)
         except GitFailure:
             record = None
         data = record_bytes(record, text) if record else None
-        if data and RecordFile(look.handoff, self._workspace, self._top, self._disk).parse(data):
+        if data and RecordFile(observer.handoff, self._workspace, self._top, self._disk).parse(data):
             return data
         self._warnings.append(
             "The handoff has no record, so later changes are found less exactly. A record needs at most "
@@ -161,7 +161,7 @@ class _Writer:
 
 
 def _without_secrets(metadata: Metadata, draft: Draft) -> Rendered:
-    """Redacts all that the agent gave, since people commit handoffs. Pickup's own facts stay exact."""
+    """Redact all that the agent gave, since people commit handoffs. Pickup's own facts stay exact."""
     metadata = replace(
         metadata,
         source_agent=metadata.source_agent and redact(metadata.source_agent),
@@ -172,7 +172,7 @@ def _without_secrets(metadata: Metadata, draft: Draft) -> Rendered:
 
 
 def _checked(rendered: Rendered) -> list[str]:
-    """Reads the handoff as the next agent will. Returns the warnings, and raises if there is a fault."""
+    """Read the handoff as the next agent will. Return the warnings, and raise if there is a fault."""
     if len(rendered.text.encode()) > limits.HANDOFF_BYTES:
         raise NotWritten(
             "With its frontmatter, the handoff is larger than 256 KiB. Move long output out of it."

@@ -61,14 +61,13 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 _MOST_SLOTS = 16_384
-_MOST_WAITING = (
-    32  # half the threads that `wait` leaves free, so that one hung workspace leaves the rest answered
-)
+# Half the threads that `wait` leaves free, so that one hung workspace leaves the rest answered.
+_MOST_WAITING = 32
 _KEPT_BYTES = 32 * 1024 * 1024
 
 
 def open_inotify() -> "Inotify | None":
-    """None off Linux, or when the user's inotify instances are used up. Every request then scans."""
+    """Open an inotify instance. Return None off Linux, or if none is left. Every request then scans."""
     if sys.platform != "linux":
         return None
     from handoff_pickup.disk.inotify import Inotify
@@ -133,11 +132,11 @@ class ScanCache(Generic[Key, Value]):
         self._lock = threading.Lock()
 
     def kept(self, key: Key, *, is_answer: bool = True) -> Value | None:
-        """The value if it is still true. Never waits for a scan."""
+        """Return the value if it is still true. Never wait for a scan."""
         return self.all_kept([key], is_answer=is_answer).get(key)
 
     def all_kept(self, keys: Iterable[Key], *, is_answer: bool = True) -> dict[Key, Value]:
-        """Those values that are still true. A file that many rest on is checked only once."""
+        """Return the values that are still true. A file that many rest on is checked only once."""
         if self._inotify is None:
             return {}
         with self._lock:
@@ -153,7 +152,7 @@ class ScanCache(Generic[Key, Value]):
         return values
 
     def last_value(self, key: Key) -> Value | None:
-        """The value that is kept, whether or not it is still true."""
+        """Return the value that is kept, whether or not it is still true."""
         with self._lock:
             entry = self._entries.get(key)
         return entry.value if entry and entry.proof else None
@@ -167,11 +166,11 @@ class ScanCache(Generic[Key, Value]):
         patience: float | None = None,
         is_answer: bool = True,
     ) -> Value:
-        """A value that includes every change finished before this call.
+        """Return a value that includes every change finished before this call.
 
-        `outer` is the disk of a reading that builds on the value. With `patience`, another caller's scan
-        that has already run for that many seconds is not waited for. Work in the background is no answer,
-        and the policy is not told of it.
+        `outer` is the disk of a reading that builds on the value. With `patience`, another caller's scan that
+        has already run for that many seconds is not waited for. Work in the background is no answer, and the
+        policy is not told of it.
         """
         arrived = time.monotonic()
         entry = self._usable_entry(key)
@@ -186,12 +185,12 @@ class ScanCache(Generic[Key, Value]):
         return entry.value
 
     def _count(self, entry: _Entry[Value]) -> None:
-        """A scan in the background counts as that of the first answer to use it."""
+        """Count an answer. The first one that uses a scan from the background counts as having scanned."""
         was_kept, entry.has_answered = entry.has_answered, True
         self._policy.on_answer(was_kept)
 
     def distrust(self, key: Key) -> None:
-        """Makes the next `get` scan, here and in every cache whose values rely on this one."""
+        """Make the next `get` scan, here and in every cache whose values rely on this one."""
         with self._lock:
             slot = self._slots.get(key)
         if slot and self._inotify:
@@ -263,7 +262,7 @@ class ScanCache(Generic[Key, Value]):
         return entry
 
     def _updated(self, inotify: "Inotify", key: Key) -> tuple[Value, Proof] | None:
-        """The kept value with the changes since. Its proof keeps the age of the last full scan."""
+        """Apply the changes since to the kept value. Its proof keeps the age of the last full scan."""
         with self._lock:
             entry = self._entries.get(key)
         if not (self._policy.update and entry and entry.proof):

@@ -65,7 +65,7 @@ class Inotify:
         self._inotify.close()
 
     def drain(self) -> None:
-        """Afterwards, every change that was finished before the call is counted in its scopes."""
+        """Count every change that was finished before this call in the scopes that watch it."""
         with self._lock:
             self._drain()
 
@@ -74,7 +74,7 @@ class Inotify:
             self._apply(event)
 
     def start_reading(self, scope: Scope, changed_files: ChangedFiles | None) -> Start:
-        """Each later change raises the scope's counts, and is listed in `changed_files`."""
+        """Return the scope's counts as of now, and list each later change in `changed_files`."""
         with self._lock:
             self._drain()
             scope.changed_files = changed_files
@@ -97,12 +97,15 @@ class Inotify:
                 self._remove(scope, event.wd)
 
     def outdate(self, scope: Scope) -> None:
-        """Counts a change that the kernel did not report."""
+        """Count a change that the kernel did not report."""
         with self._lock:
             scope.note_change(is_layout=scope.layout_only)
 
     def add(self, scope: Scope, folder: str) -> WatchedFolder | None:
-        """None if there is no folder to watch. Raises Unwatchable."""
+        """Watch a folder.
+
+        Return None if there is no such folder. Raise Unwatchable if it cannot be watched.
+        """
         if not is_file_name(folder):
             return None
         if self._is_remote(folder):
@@ -154,7 +157,7 @@ class Inotify:
         return watched
 
     def release(self, scope: Scope) -> None:
-        """Stops watching for the scope. Nothing that was read under it holds any longer."""
+        """Stop watching for the scope. Nothing that was read under it holds any longer."""
         with self._lock:
             self._release(scope)
 
@@ -205,13 +208,10 @@ def _note_file_event(scope: Scope, event: Event) -> None:
 
 
 def _parent_would_report(error: OSError, folder: str) -> bool:
-    """A folder that is missing or closed needs no watch: its parent reports when it appears or opens."""
+    """Tell whether the folder is missing or closed. Its parent reports when it appears or opens."""
     if error.errno == errno.EACCES:
         return not os.access(folder, os.X_OK)
     return error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
-
-
-_COMES_OR_GOES = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
 
 
 class NamedFilesInotify(Inotify):
@@ -222,6 +222,6 @@ class NamedFilesInotify(Inotify):
         self._matters = matters
 
     def _apply(self, event: Event) -> None:
-        if event.mask & _COMES_OR_GOES and self._matters(event.name):
+        if event.mask & _ENTRY_EVENTS and self._matters(event.name):
             event = event._replace(mask=event.mask | flags.ISDIR)
         super()._apply(event)

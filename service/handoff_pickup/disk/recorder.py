@@ -30,11 +30,13 @@ if TYPE_CHECKING:
     from handoff_pickup.disk.inotify import Inotify
 
 
-# A write through a hard link in an unwatched folder raises no event, but moves the file's times. A write
-# through `mmap` raises none until the mapping is closed, and need not move the times. Only the bytes show it.
-
-
 class Recheck(NamedTuple):
+    """A file that is compared before each use of a kept value, since two kinds of write raise no event.
+
+    One through a hard link in an unwatched folder still moves the file's times. One through `mmap` need not,
+    so only the bytes show it.
+    """
+
     path: str
     version: FileVersion
     checksum: int | None  # None if only the version is compared
@@ -49,7 +51,7 @@ class Recheck(NamedTuple):
 
 
 def plan_rechecks(paths: Iterable[str]) -> list[Recheck]:
-    """Notes each file's version, and the bytes of the newest files and of those that changed lately."""
+    """Note each file's version, and the bytes of the newest files and of those that changed lately."""
     statuses = {}
     for path in paths:
         with suppress(OSError):  # its folder reports when it appears
@@ -70,7 +72,7 @@ def plan_rechecks(paths: Iterable[str]) -> list[Recheck]:
 
 
 def _checksum(path: str, size: int) -> int:
-    """Reads without a file object, which would cost more than a small file's bytes."""
+    """Checksum a file without a file object, which would cost more than a small file's bytes."""
     descriptor, checksum = os.open(path, OPEN_FLAGS), 0
     try:
         while size > 0 and (chunk := os.read(descriptor, min(size, limits.REREAD_BYTES))):
@@ -93,7 +95,10 @@ class Proof:
     rechecks: tuple[Recheck, ...] = ()
 
     def holds(self, longest_age: float | None = None, signature_of: SignatureOf = signature) -> bool:
-        """The caller must first have applied the kernel's pending events."""
+        """Tell whether nothing has changed.
+
+        The caller must first have applied the kernel's pending events.
+        """
         is_quiet = self.scope.generation == self.generation
         return is_quiet and self.holds_apart_from_events(longest_age, signature_of)
 
@@ -111,7 +116,7 @@ class Proof:
         )
 
     def has_had_an_event(self) -> bool:
-        """The part of `holds` that needs no system call."""
+        """Do the part of `holds` that needs no system call."""
         return self.scope.generation != self.generation or any(
             other.has_had_an_event() for other in self.relies_on
         )
@@ -147,13 +152,13 @@ class Recorder:
         self.is_unwatchable = False
 
     def _drop_misplaced_watches(self) -> None:
-        """A watch follows its folder. After a parent was renamed, the path leads to an unwatched one."""
+        """Start afresh if an anchor was replaced, since a watch follows its folder and not the path."""
         if any(signature(path) != folder for path, folder in self._watches.anchors.items()):
             self._inotify.release(self._watches.scope)
             self._watches.anchors.clear()
 
     def proof(self) -> Proof | None:
-        """None if the result could go out of date unnoticed."""
+        """Return what was read, or None if the result could go out of date unnoticed."""
         if self.is_unwatchable or self._is_unsettled:
             return None
         return Proof(
@@ -167,7 +172,7 @@ class Recorder:
         )
 
     def _events_cover(self, path: str, seen: Signature) -> bool:
-        """True if every later change to the path raises an event, so that no request need check it."""
+        """Tell whether every later change to the path raises an event, so that no request need check it."""
         folder, name = os.path.split(path)
         watched = self._folders.get(folder)
         if watched is None or not self._is_anchored(folder):
@@ -177,7 +182,7 @@ class Recorder:
         return signature(path) == seen and real(path) == path  # it may have changed before the watch began
 
     def _is_anchored(self, folder: str) -> bool:
-        """True if another folder cannot take this one's place unnoticed."""
+        """Tell whether it would be noticed if another folder took this one's place."""
         if isinstance(self._stat_checks.get(folder), FolderId):
             return True
         parent = os.path.dirname(folder)
@@ -239,7 +244,7 @@ class Recorder:
             self._check_settled(each.version)
 
     def _check_settled(self, version: FileVersion) -> None:
-        """A file that changed during the scan may have been read before. Its version would vouch for that."""
+        """Give no proof if the file changed during the scan. It may have been read before that."""
         if version.ctime_ns > self._started_ns - CLOCK_TICK_NS:
             self._is_unsettled = True
 

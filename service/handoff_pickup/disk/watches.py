@@ -21,7 +21,7 @@ class ChangedFiles:
         self._written_and_moving: set[int] = set()  # the kernel's numbers for renames that have not ended
 
     def paths(self) -> frozenset[str] | None:
-        """None if anything else may have changed too."""
+        """Return the files that changed, or None if anything else may have changed too."""
         if self._is_complete and not self._written_and_moving and all(map(has_one_name, self._written)):
             return frozenset(self._paths)
         return None
@@ -94,7 +94,7 @@ class Scope:
     changed_files: ChangedFiles | None = None  # only for a value that can be updated
 
     def note_change(self, *, is_layout: bool) -> None:
-        """For a change that cannot be put down to one file."""
+        """Count a change that cannot be put down to one file."""
         if self.changed_files:
             self.changed_files.give_up()
         if is_layout:

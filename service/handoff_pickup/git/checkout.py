@@ -131,7 +131,7 @@ def _check_git_file(folder: str, name: str, disk: Disk) -> None:
 
 
 def _alternates(objects: str, disk: Disk) -> tuple[str, ...]:
-    """Git would follow these anywhere, and cannot follow a host path."""
+    """List the borrowed object folders. Git would follow them out of the root, and cannot map a host path."""
     folders = [objects]
     for folder in folders:  # the list grows as alternates name further alternates
         disk.start_at(folder)
@@ -180,7 +180,10 @@ class Config:
 
 
 def read_config(runner: GitRunner, top: str, location: Mapping[str, str]) -> Config:
-    """Refuses a Git that is too old. So this must come before any call that could run a program."""
+    """Read the configuration, and refuse a Git that is too old.
+
+    This must come before any call that could run a program.
+    """
     try:
         fields = runner.run(top, _LIST, location, {}).fields
     except GitFailure as failure:
@@ -211,7 +214,7 @@ def read_config(runner: GitRunner, top: str, location: Mapping[str, str]) -> Con
 
 
 def _install_prefix(runner: GitRunner) -> str:
-    """Only Git knows where it is installed. It expands the default of a setting that is not set."""
+    """Ask Git where it is installed, by having it expand the default of a setting that is not set."""
     question = (
         "config",
         "--file",
@@ -240,7 +243,7 @@ def overrides_for(config: Config, top: str, host: HostSettings, disk: Disk) -> d
 
 
 def _own_rule_file(setting: str, default: str, top: str, disk: Disk) -> str | None:
-    """None if it lies outside the root, where a repository may not make Pickup read."""
+    """Find the ignore or attributes file that the repository names. Return None if it is outside the root."""
     if setting in ("", os.devnull):
         return os.devnull
     path = disk.find(os.path.expanduser(setting.removeprefix(_OPTIONAL)), top)
@@ -253,13 +256,13 @@ def _operators_rule_file(setting: str, default: str, top: str, disk: Disk) -> st
 
 
 def _unless_optional_and_missing(setting: str, path: str, default: str, disk: Disk) -> str:
-    """`git status` then takes its default file, and not the value of an earlier configuration file."""
+    """Choose the default file in place of an optional one that is missing, as `git status` does."""
     disk.git_reads_file(path)
     return default if setting.startswith(_OPTIONAL) and disk.signature(path) is None else path
 
 
 def _programs_switched_off(config: Config) -> dict[str, str]:
-    """Filters and hooks have names of the repository's choosing, so each is switched off by name."""
+    """Switch off each filter and hook by its name, which the repository chooses."""
     overrides: dict[str, str] = {}
     for key in config.values:
         driver = key.rpartition(".")[0]
@@ -291,19 +294,19 @@ class Checkout:
 
     @property
     def ignore_files(self) -> tuple[str, ...]:
-        """Those outside the working tree."""
+        """List the files of ignore rules that apply besides each `.gitignore`."""
         return self.overrides[EXCLUDES_FILE], os.path.join(self.folders.common_dir, "info/exclude")
 
     @property
     def attribute_files(self) -> tuple[str, ...]:
-        """Those outside the working tree."""
+        """List the files of attributes that apply besides each `.gitattributes`."""
         return self.overrides[ATTRIBUTES_FILE], os.path.join(self.folders.common_dir, "info/attributes")
 
     def is_on(self, setting: str) -> bool:
         return self.config.get(setting, "false").lower() not in ("false", "no", "off", "0")
 
     def git(self, *arguments: str, index: str | None = None, **options: Any) -> Output:
-        """`index` is a file to use instead of the real index. The options are those of `GitRunner.run`."""
+        """Run Git here, with `index` in place of the real index. The options are those of `GitRunner.run`."""
         environment = _location(self.top, self.folders) | ({"GIT_INDEX_FILE": index} if index else {})
         if not self.is_sparse:
             environment |= _borrowing(self.folders.alternates)
@@ -315,7 +318,7 @@ class Checkout:
             return self.runner.run(self.top, arguments, environment, self.overrides, **options)
 
     def git_on_paths(self, *arguments: str, paths: list[str]) -> Output:
-        """For `check-attr` and `check-ignore`, which are faster when they find no index to load."""
+        """Run `check-attr` or `check-ignore` with no index to load, which makes them faster."""
         # Without `./`, a name that starts with a colon would be read as pathspec magic.
         stdin = b"".join(os.fsencode(f"./{path}\0") for path in paths)
         no_index = os.path.join(self.folders.git_dir, "no such index")

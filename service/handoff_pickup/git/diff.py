@@ -1,4 +1,4 @@
-"""The diff of uncommitted work against HEAD, with every path relative to the workspace."""
+"""Make the diff of uncommitted work against HEAD, with every path relative to the workspace."""
 
 import os
 import stat
@@ -25,7 +25,7 @@ class _Base(NamedTuple):
 def diff_pieces(
     changes: list[Change], workspace: str, scanner: Scanner, disk: Disk, *, has_commits: bool, limit: int
 ) -> Iterator[bytes]:
-    """No piece is read past `limit` bytes."""
+    """Yield the diff in pieces. None of them is read past `limit` bytes."""
     tracked: dict[_Base, list[str]] = {}
     new_files = []
     for change in changes:
@@ -64,7 +64,7 @@ class _NewFile(NamedTuple):
 
 
 def _new_file_diff(file: _NewFile, limit: int, disk: Disk) -> bytes:
-    """Git shows an untracked file only if it is added to the index, so this is written here."""
+    """Write a new file's diff by hand, since Git shows only files that are in the index."""
     name = os.fsencode(file.shown_as)
     header = b"diff --git a/%s b/%s\nnew file\n" % (name, name)
     status = disk.status(file.path)

@@ -22,7 +22,7 @@ PLAIN_LOG = ("--encoding=UTF-8", "--no-color", "--no-show-signature", "--no-note
 
 
 def read_history(checkout: Checkout, recorded: str, head: str | None, rebase: Rebase, disk: Disk) -> History:
-    """`recorded` is hex digits only, so it cannot pass for an option."""
+    """Compare HEAD with the recorded commit. `recorded` is hex digits, so it cannot pass for an option."""
     shallow = checkout.disk.exists(checkout.folders.shallow_file)
     disk.git_reads_folder(
         os.path.join(checkout.folders.objects, recorded[:2])
@@ -52,7 +52,10 @@ def _with_commits(checkout: Checkout, history: History, head: str, rebase: Rebas
 
 
 def _replayed_if_all_are(checkout: Checkout, base: str, head: str) -> frozenset[str] | None:
-    """The commits that repeat the patch of a lost one. None if some lost commit has no such twin."""
+    """Find the commits that repeat the patch of a lost one.
+
+    Return None if some lost commit has no such twin.
+    """
     # The mark is "=" for a commit with a twin on the other side, else "<" for a lost one.
     marked = checkout.git(
         "rev-list", "--cherry-mark", "--left-right", "--no-merges", f"{base}...{head}", "--"
@@ -90,7 +93,10 @@ def _commits(checkout: Checkout, span: str, rebase: Rebase) -> Iterator[Commit]:
 
 
 def _paths_by_header(fields: list[str]) -> dict[str, list[str]]:
-    """After a commit's header, `--raw` prints two fields for each file: ":<modes and blobs>" and its path."""
+    """Parse `log --raw`.
+
+    After a commit's header come two fields for each file: its modes and blobs, and its path.
+    """
     commits: dict[str, list[str]] = {}
     paths: list[str] = []
     remaining = iter(fields)
@@ -114,7 +120,7 @@ class _Version(NamedTuple):
 
 
 def commit_named(checkout: Checkout, name: str) -> str | None:
-    """The name goes to Git's standard input, where it cannot pass for an option."""
+    """Resolve a name to a commit. It goes to Git's standard input, where it cannot pass for an option."""
     if not name.isprintable():
         return None
     question = os.fsencode(f"{name}^{{commit}}\n")
@@ -123,7 +129,7 @@ def commit_named(checkout: Checkout, name: str) -> str | None:
 
 
 def merge_bases(checkout: Checkout, base: str, head: str) -> list[str]:
-    """There are several where two branches have each merged the other."""
+    """List the merge bases. There are several where two branches have each merged the other."""
     return checkout.git("merge-base", "--all", base, head, may_fail=True).text.split()
 
 
@@ -133,7 +139,7 @@ def shallow_ends(checkout: Checkout) -> set[str]:
 
 
 def is_history_cut(checkout: Checkout, base: str, head: str) -> bool:
-    """True if a shallow clone ends before the two commits' histories have met."""
+    """Tell whether a shallow clone ends before the two commits' histories have met."""
     ends = shallow_ends(checkout)
     if not ends:
         return False
@@ -141,7 +147,7 @@ def is_history_cut(checkout: Checkout, base: str, head: str) -> bool:
 
 
 def written_files(checkout: Checkout, start: str, head: str) -> set[str]:
-    """The files with new content. One that was deleted, only moved or only given a new mode is left out."""
+    """List the files with new content, and none that was only deleted, moved or given a new mode."""
     fields = checkout.git("diff-tree", "-r", "--raw", *PLAIN_DIFF, start, head, "--").fields
     before: set[_Version] = set()
     after: dict[str, _Version] = {}
@@ -155,7 +161,7 @@ def written_files(checkout: Checkout, start: str, head: str) -> set[str]:
 
 
 def last_committed(checkout: Checkout, base: str, head: str, paths: Iterable[str]) -> set[str]:
-    """Those of the paths that the newest commit to change any of them changed."""
+    """Find the newest commit that changed any of the paths, and return those that it changed."""
     log = checkout.git(
         *("--literal-pathspecs", "log", f"--format=tformat:{_COMMIT_MARK}", "--date-order", *PLAIN_LOG),
         *("--name-only", "--root", "--no-follow", *PLAIN_DIFF),
@@ -192,7 +198,7 @@ class _Edit(NamedTuple):
 
 
 def commit_times(scan: Scan, paths: Sequence[str]) -> dict[str, CommitTime]:
-    """For those of the paths that are tracked and unmodified. It takes at most two runs of Git."""
+    """Find when each tracked and unmodified path was last committed, in at most two runs of Git."""
     unchanged = tuple(path for path in paths if path not in scan.status.changes and "\n" not in path)
     if not unchanged or not scan.status.head:
         return {}
@@ -221,7 +227,7 @@ def _last_commits(checkout: Checkout, head: str, paths: tuple[str, ...]) -> dict
 
 
 def _edits(fields: list[str]) -> Iterator[_Edit]:
-    """After a commit's time come two fields for each file: ":<modes, blobs and status>" and its path."""
+    """Parse `_LOG`. After a commit's time come two fields for each file: its status, and its path."""
     time = CommitTime(0, 0)
     remaining = iter(fields)
     for field in map(str.strip, remaining):
@@ -237,7 +243,10 @@ def _modified_below(checkout: Checkout, folders: set[str]) -> set[str]:
 
 
 def may_have_held(scan: Scan, workspace: str, paths: Iterable[str]) -> bool:
-    """The paths may start at any folder of the workspace. True too if a partial clone cannot tell."""
+    """Tell whether any commit had one of the paths, below any folder of the workspace.
+
+    Say yes if a partial clone cannot tell.
+    """
     head, folder = scan.status.head, os.path.relpath(workspace, scan.top)
     start = "" if folder == "." else f"{_escaped(folder)}/"
     patterns = tuple(f":(glob){start}**/{_escaped(path)}" for path in sorted(paths) if path.isprintable())

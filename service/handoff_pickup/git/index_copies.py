@@ -30,7 +30,10 @@ class IndexCopies:
         self._bytes_until_sweep = 0
 
     def copy_for(self, checkout: Checkout) -> str | None:
-        """None if there can be no copy, as on a full disk. The real index is slower, but as right."""
+        """Return the path of a current copy.
+
+        Return None if there can be none, as on a full disk. The real index is slower, but as right.
+        """
         if not self._folder or checkout.is_sparse:
             return None
         try:
@@ -66,7 +69,7 @@ class IndexCopies:
                 os.unlink(older)
 
     def _sweep_if_due(self, folder: str, added_bytes: int) -> None:
-        """A sweep reads the whole folder, which would be too slow for each copy in a large fleet."""
+        """Sweep only now and then, since that reads the whole folder."""
         self._bytes_until_sweep -= added_bytes
         if self._bytes_until_sweep <= 0:
             self._bytes_until_sweep = limits.INDEX_COPIES_BYTES // 32
@@ -75,7 +78,10 @@ class IndexCopies:
 
 
 def _needs_refresh(copy: str, real_index: os.stat_result) -> bool:
-    """A file touched since the last refresh is hashed on every scan. So refresh again, ever more rarely."""
+    """Tell whether to refresh again, which is done ever more rarely.
+
+    A file touched since the last refresh is hashed on every scan.
+    """
     try:
         refreshed = os.stat(copy).st_ctime
     except FileNotFoundError:
@@ -84,7 +90,7 @@ def _needs_refresh(copy: str, real_index: os.stat_result) -> bool:
 
 
 def _refresh(checkout: Checkout, real_index: BufferedReader, copy: str) -> None:
-    """Works on a draft, since another worker may be reading the copy."""
+    """Refresh a draft and rename it, since another worker may be reading the copy."""
     folder = os.path.dirname(copy)
     os.makedirs(folder, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix="draft-") as scratch:
@@ -102,7 +108,7 @@ def _refresh(checkout: Checkout, real_index: BufferedReader, copy: str) -> None:
 
 
 def _sweep(folder: str) -> None:
-    """Removes drafts left by a crash and outdated copies. It leaves room for those made until the next."""
+    """Remove outdated copies and drafts left by a crash, and leave room until the next sweep."""
     with suppress(FileNotFoundError), os.scandir(folder) as entries:  # another worker may be sweeping too
         total, repositories = 0, set()
         for entry in sorted(entries, key=lambda entry: -entry.stat().st_ctime):

@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
     @property
     def is_commit(self) -> bool:
-        """True if `git commit` made it here, as opposed to a clone, a pull, a rebase or a checkout."""
+        """Tell whether `git commit` wrote the entry, and not a clone, a pull, a rebase or a checkout."""
         return self.message.startswith("commit")
 
 
@@ -56,7 +56,7 @@ class Position:
 
 
 def read_reflog(checkout: Checkout, ref: str, disk: Disk) -> list[Entry]:
-    """Newest first. `ref` is HEAD or starts with `refs/`, so it cannot pass for an option."""
+    """Read the entries, newest first. `ref` is HEAD or starts with `refs/`, so it is no option."""
     disk.git_reads_folder(os.path.join(checkout.folders.git_dir, "logs"))
     arguments = ("log", "-g", "-z", f"--max-count={_READ_ENTRIES}", "--date=unix", *PLAIN_LOG)
     output = none_if_git_fails(lambda: checkout.git(*arguments, "--format=%H %gd %gs", ref, "--"))
@@ -68,7 +68,7 @@ def read_reflog(checkout: Checkout, ref: str, disk: Disk) -> list[Entry]:
 
 
 def position_at(moment: Moment, entries: list[Entry], folders: GitFolders, now: Position) -> Position | None:
-    """None if the reflog does not reach back so far."""
+    """Find where HEAD was at that moment. Return None if the reflog does not reach back so far."""
     later = _later(entries, moment, folders)
     if len(later) == len(entries):
         return None
@@ -124,7 +124,10 @@ def _later(entries: list[Entry], moment: Moment, folders: GitFolders) -> list[En
 
 
 def _is_later(entry: Entry, moment: Moment, folders: GitFolders, is_oldest: bool) -> bool:
-    """An entry's time has whole seconds, and is whatever the committer's clock said. File times refine it."""
+    """Tell whether the entry came after the moment.
+
+    Its time has whole seconds, and is whatever the committer's clock said, so file times refine it.
+    """
     second = moment.written_ns // 10**9
     if entry.seconds > second:
         return True
@@ -141,7 +144,7 @@ def _is_later(entry: Entry, moment: Moment, folders: GitFolders, is_oldest: bool
 
 
 def _branch_before(later: list[Entry], present_branch: str) -> str:
-    """The branch that the first of the later checkouts left."""
+    """Name the branch that the first of the later checkouts left."""
     for entry in reversed(later):
         if left := _CHECKOUT.match(entry.message):
             return "" if _HASH.fullmatch(left[1]) else left[1]
@@ -165,7 +168,7 @@ class _Change(NamedTuple):
 
 
 def is_committed(scan: Scan, path: str) -> bool:
-    """True if the file is tracked and is as HEAD has it. `path` is relative to the top."""
+    """Tell whether the file is tracked and is as HEAD has it. `path` is relative to the top."""
     if not scan.status.head or path in scan.status.changes or path not in scan.listings[scan.top].paths:
         return False
     if not is_agent_path(path):
@@ -176,7 +179,10 @@ def is_committed(scan: Scan, path: str) -> bool:
 
 
 def read_origin(checkout: Checkout, head: str, path: str, reflog: list[Entry]) -> Origin:
-    """An amend, a squash or a rebase gives the file a later commit. The reflog still has the first one."""
+    """Find the commit that brought the file.
+
+    An amend, a squash or a rebase gives it a later commit, but the reflog still has the first one.
+    """
     first = _first_entry_with_the_file(checkout, head, path, reflog)
     if first and first.is_commit:
         change = _last_change(checkout, first.commit, path)
@@ -212,7 +218,7 @@ def _last_change(checkout: Checkout, start: str, path: str) -> _Change | None:
 
 
 def _last_change_of_content(checkout: Checkout, start: str, path: str) -> _Change | None:
-    """Goes on past a commit that only moved the file or changed its mode, and left its text alone."""
+    """Find the last commit that changed the file's text, past any that only moved it or changed its mode."""
     for _ in range(_MOST_MOVES):
         log = ("--literal-pathspecs", "log", "-1", "--no-follow", "--format=%H %ct %P", *PLAIN_LOG)
         found = checkout.git(*log, start, "--", path).text.split()
@@ -227,7 +233,7 @@ def _last_change_of_content(checkout: Checkout, start: str, path: str) -> _Chang
 
 
 def _path_with_same_content(checkout: Checkout, parent: str, commit: str, path: str) -> str | None:
-    """Where the parent had the content that the commit has at `path`, if the commit changed that place."""
+    """Find where the parent had the content that the commit put at `path`."""
     fields = checkout.git("diff-tree", "-r", "-z", "--raw", "--no-renames", parent, commit, "--").fields
     # Each file has two fields: ":<old mode> <new mode> <old blob> <new blob> <status>", and its path.
     changes = {name: header.split() for header, name in zip(fields[::2], fields[1::2], strict=True)}
@@ -244,7 +250,10 @@ _READ_COMMITS = 500
 def branch_fate(
     scan: Scan, branch: str, history: History | None, is_work: Callable[[str], bool], disk: Disk
 ) -> BranchFate:
-    """`history` is None if HEAD has not moved. `is_work` is false for the handoff's own files."""
+    """Tell whether the handoff's branch is gone, and whether it was merged.
+
+    `history` is None if HEAD has not moved. `is_work` is false for the handoff's own files.
+    """
     is_gone = not _exists(scan, branch, disk)
     head = scan.status.head
     if head is None or (history and history.relation in ("behind", "unknown")):
@@ -258,7 +267,7 @@ def branch_fate(
 
 
 def _exists(scan: Scan, branch: str, disk: Disk) -> bool:
-    """Here or on a remote. The name is the handoff's text, so it is compared and never given to Git."""
+    """Look for the branch here and on the remotes. Its name is the handoff's text, so Git never gets it."""
     disk.git_reads_folder(os.path.join(scan.checkout.folders.common_dir, "refs/remotes"), and_below=True)
     listed = scan.checkout.git(
         "for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"
@@ -268,7 +277,7 @@ def _exists(scan: Scan, branch: str, disk: Disk) -> bool:
 
 
 def _arrived_later(scan: Scan, commit: str, disk: Disk) -> bool:
-    """True if a merge brought the commit. A branch that was started from it has merged nothing."""
+    """Tell whether a merge brought the commit. A branch that was started from it has merged nothing."""
     checkout, head = scan.checkout, scan.status.head or ""
     own_line = checkout.git("rev-list", "--first-parent", "--parents", f"{commit}..{head}", "--").text.split(
         "\n"
@@ -283,7 +292,7 @@ def _arrived_later(scan: Scan, commit: str, disk: Disk) -> bool:
 
 
 def _is_squashed(scan: Scan, commit: str, is_work: Callable[[str], bool]) -> bool:
-    """True if every change from the fork to the commit was made on the present branch too."""
+    """Tell whether every change from the fork to the commit was made on the present branch too."""
     checkout, head = scan.checkout, scan.status.head or ""
     fork = checkout.git("merge-base", commit, head, may_fail=True).text
     if not fork:
@@ -303,12 +312,12 @@ def _is_squashed(scan: Scan, commit: str, is_work: Callable[[str], bool]) -> boo
 
 
 def _results(raw_fields: list[str]) -> set[tuple[str, str]]:
-    """Each changed path with its new blob, which is the fourth word of its header."""
+    """Pair each changed path with its new blob, which is the fourth word of its header."""
     return {(path, header.split()[3]) for header, path in zip(raw_fields[::2], raw_fields[1::2], strict=True)}
 
 
 def _can_be_undone(scan: Scan, fork: str, commit: str, paths: list[str]) -> bool:
-    """A patch that applies in reverse is already there. With `--check`, Git changes and locks nothing."""
+    """Tell whether the patch applies in reverse, and so is already there. `--check` changes nothing."""
     diff = (
         "--literal-pathspecs",
         "diff-tree",

@@ -8,7 +8,7 @@ from handoff_pickup.git.checkout import GitFolders, loose_path
 
 
 def head_files(folders: GitFolders) -> list[FileVersion]:
-    """The files that say where HEAD is: HEAD itself, and the ref of its branch."""
+    """List the files that say where HEAD is: HEAD itself, and the ref of its branch."""
     files = [
         folders.disk.version(os.path.join(folders.git_dir, name)) for name in ("HEAD", "reftable/tables.list")
     ]
@@ -20,25 +20,25 @@ def head_files(folders: GitFolders) -> list[FileVersion]:
 
 
 def head_moved_ns(folders: GitFolders) -> int:
-    """The latest time at which HEAD can have moved. A commit changes no file in the working tree."""
+    """Return the latest time at which HEAD can have moved. A commit changes no file in the working tree."""
     return max((file.ctime_ns for file in head_files(folders)), default=0)
 
 
 def head_written_ns(folders: GitFolders) -> int:
-    """When HEAD or its branch was last written. Unlike `head_moved_ns`, packing or copying does not count."""
+    """Return when HEAD or its branch was last written. Packing or copying does not count here."""
     ref = _ref_of_head(folders)
     loose_ref = _loose_ref(folders, ref) if ref else None
     return max(switched_ns(folders) or 0, loose_ref.mtime_ns if loose_ref else 0)
 
 
 def switched_ns(folders: GitFolders) -> int | None:
-    """When another branch or commit was last checked out. None with reftable, which has no such file."""
+    """Return when another branch or commit was last checked out. Reftable has no file to tell that."""
     is_reftable = folders.disk.exists(os.path.join(folders.git_dir, "reftable"))
     return None if is_reftable else _mtime_ns(folders, os.path.join(folders.git_dir, "HEAD"))
 
 
 def logged_ns(folders: GitFolders) -> int | None:
-    """When the reflog of HEAD was last written."""
+    """Return when the reflog of HEAD was last written."""
     return _mtime_ns(folders, os.path.join(folders.git_dir, "logs/HEAD"))
 
 
@@ -79,7 +79,7 @@ def was_a_pack_reused(folders: GitFolders, since_ns: int) -> bool:
 
 
 def made_ns(folders: GitFolders, commit: str) -> int | None:
-    """When the commit was written to this repository. None once it is packed."""
+    """Return when the commit was written to this repository, or None once it is packed."""
     return _mtime_ns(folders, loose_path(folders.objects, commit))
 
 

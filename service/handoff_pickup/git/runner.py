@@ -34,12 +34,12 @@ class Output:
 
     @property
     def fields(self) -> list[str]:
-        """The output of a `-z` command."""
+        """Split the output of a `-z` command."""
         return os.fsdecode(self.stdout).split("\0")[:-1]
 
 
 def communicate(process: "subprocess.Popen[bytes]", stdin: bytes, limit: int, deadline: float) -> Output:
-    """Like `Popen.communicate`, which has no bound on the output. The process is always reaped."""
+    """Do as `Popen.communicate` does, but with a bound on the output. The process is always reaped."""
     stdout, stderr = bytearray(), bytearray()
     try:
         with selectors.PollSelector() as selector:
@@ -75,7 +75,7 @@ def _register(
 
 
 def _send(selector: selectors.BaseSelector, key: selectors.SelectorKey, unsent: memoryview) -> memoryview:
-    """Returns what is still to be sent, and closes the pipe when that is nothing."""
+    """Write some input and return the rest. Close the pipe when nothing is left."""
     try:
         unsent = unsent[os.write(key.fd, unsent) :]
     except BrokenPipeError:
@@ -112,13 +112,13 @@ _MOST_NAMED = 5
 
 
 def version_in(text: str) -> tuple[int, int] | None:
-    """`text` is the output of `git version`, such as `git version 2.39.5 (Apple Git-154)`."""
+    """Parse the output of `git version`, such as `git version 2.39.5 (Apple Git-154)`."""
     match = re.search(r"(\d+)\.(\d+)", text)
     return (int(match[1]), int(match[2])) if match else None
 
 
 def too_old(version_text: str) -> Problem:
-    """A Problem, and no mere trouble in a verdict, so that `--allow-unverified` cannot let it pass."""
+    """Make an error and not a finding, so that `--allow-unverified` cannot let an old Git pass."""
     return Problem(
         "git_unreadable",
         f"Pickup needs Git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later, and PATH has {version_text[:100]}. "
@@ -127,7 +127,7 @@ def too_old(version_text: str) -> Problem:
 
 
 def unknown_format(stderr: str) -> str | None:
-    """What a failed Git says it does not know about the repository. None for any other failure."""
+    """Say which format of the repository Git does not know. Return None for any other failure."""
     if listed := re.search(r"^fatal: unknown repository extensions? found:((?:\n\t.+)+)", stderr, re.M):
         return "; ".join(map(_need_of_extension, listed[1].split()[:_MOST_NAMED]))
     if "invalid value for 'extensions.refstorage': 'reftable'" in stderr:  # Git 2.44 knows only the key
@@ -182,7 +182,7 @@ _PATHS_PER_CALL = 300
 
 
 class GitFailure(Exception):
-    """Git could not answer. A verdict reports the `trouble` as something that was not checked."""
+    """Git could not answer. A verdict reports this as something that was not checked."""
 
     def __init__(self, cause: Cause, detail: str = "") -> None:
         super().__init__(detail)
@@ -216,7 +216,10 @@ class GitRunner:
         may_fail: bool = False,
         cut_at: int | None = None,
     ) -> Output:
-        """`may_fail` allows exit status 1, Git's "no". Past `cut_at` bytes of output, Git is stopped."""
+        """Run one Git command.
+
+        `may_fail` allows exit status 1, which is Git's "no". Past `cut_at` bytes of output, Git is stopped.
+        """
         environment = {**_ENVIRONMENT, **environment, **_config_variables({**_CONFIG, **config})}
         with self._process(folder, arguments, environment) as process:
             deadline = time.monotonic() + self.timeout_seconds
@@ -254,7 +257,7 @@ class GitRunner:
             self.on_finished(time.monotonic() - started)
 
     def _take_a_slot(self) -> threading.Semaphore:
-        """Returns the semaphore to release."""
+        """Wait until another process may start, and return the semaphore to release."""
         for _ in range(_SLOT_TRIES):
             if self.slots.acquire(blocking=False):
                 return self.slots
@@ -270,7 +273,7 @@ class GitRunner:
 
 
 def none_if_git_fails(question: Callable[[], T]) -> T | None:
-    """For a question that a partial clone may lack the objects for. A time-out is still raised."""
+    """Ask a question that a partial clone may lack the objects for. A time-out is still raised."""
     try:
         return question()
     except GitFailure as failure:
@@ -286,7 +289,7 @@ def batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def drop_unwanted_variables() -> None:
-    """For a process that is Pickup's own. It saves starting `env` before each call to Git."""
+    """Clear Git's variables in a process that is Pickup's own, which saves starting `env` for each call."""
     for name in _unwanted_variables():
         del os.environ[name]
 

@@ -95,7 +95,10 @@ class Scan:
         return _rebased_troubles(self.status.troubles, Rebase(self.top, workspace))
 
     def state(self, workspace: str, without: str | None = None) -> GitState:
-        """With paths relative to `workspace`. `without` is the handoff's own file, which is not work."""
+        """Describe the tree with paths relative to `workspace`.
+
+        `without` is the handoff's own file, which is not work.
+        """
         rebase = Rebase(self.top, workspace)
         changes = [change for path, change in sorted(self.status.changes.items()) if rebase(path) != without]
         is_dirty = any(change.kind == "seen" for change in changes)
@@ -111,7 +114,7 @@ class Scan:
         )
 
     def _other_fingerprint(self, changes: list[Change]) -> str | None:
-        """Handoffs exist whose fingerprint took a filtered file for staged apart. They must still match."""
+        """Compute the fingerprint as stored handoffs may have it, with filtered files counted as staged."""
         seeming = self.status.seemingly_staged
         if not seeming:
             return None
@@ -147,7 +150,7 @@ def _status_with_inner(part: Part) -> Status:
 
 
 def _absorb(outer: Status, inner: Status, rebase: Rebase, path: str, indexed_commit: str | None) -> None:
-    """Adds an inner checkout's changes to the outer's. Its HEAD counts as the content of its folder."""
+    """Add an inner checkout's changes to the outer's. Its HEAD counts as the content of its folder."""
     own = outer.changes.pop(f"{path}/", None) or outer.changes.get(path)
     if own or inner.head != indexed_commit:
         own = own or Change(path, "modified", content="folder")
@@ -270,7 +273,10 @@ _RULE_FILES = {".gitignore", ".gitattributes", ".gitmodules"}
 
 
 def updated_scan(scan: Scan | CheckFailure, files: frozenset[str]) -> Scan | CheckFailure | None:
-    """`files` are the absolute paths of all that changed since the scan. No folder may be among them."""
+    """Ask Git only about the files that changed since the scan.
+
+    Return None if a full scan is needed. `files` are absolute paths, and none is a folder.
+    """
     if isinstance(scan, CheckFailure) or _has_failed_part(scan) or _plain_work_among(files, scan) != files:
         return None
     try:
@@ -281,7 +287,7 @@ def updated_scan(scan: Scan | CheckFailure, files: frozenset[str]) -> Scan | Che
 
 
 def ignored_files(scan: Scan | CheckFailure) -> frozenset[str]:
-    """The absolute paths of files whose content makes no difference to the scan."""
+    """List the absolute paths of files whose content makes no difference to the scan."""
     if isinstance(scan, CheckFailure):
         return frozenset()
     parts = scan.outer.with_all_inner()
@@ -295,7 +301,7 @@ def _has_failed_part(scan: Scan) -> bool:
 
 
 def _plain_work_among(files: Iterable[str], scan: Scan) -> frozenset[str]:
-    """Leaves out what Git reads for its own purposes, and what lies outside the working tree."""
+    """Leave out what Git reads for its own purposes, and what lies outside the working tree."""
     git_folders = {
         folder
         for each in scan.checkouts.values()
@@ -317,7 +323,7 @@ def _plain_work_among(files: Iterable[str], scan: Scan) -> frozenset[str]:
 
 
 def _updated_part(part: Part, paths: set[str]) -> Part | None:
-    """Each path goes to the innermost checkout that holds it."""
+    """Update each path in the innermost checkout that holds it."""
     inner = dict(part.inner)
     for folder, each in part.inner.items():
         below = {path.removeprefix(f"{folder}/") for path in paths if path.startswith(f"{folder}/")}
@@ -335,12 +341,10 @@ def _updated_part(part: Part, paths: set[str]) -> Part | None:
 
 
 def _is_beyond(part: Part, path: str) -> bool:
-    """True inside a submodule or a nested repository, which this checkout's Git does not enter."""
+    """Tell whether the path is in a submodule or a nested repository, which this Git does not enter."""
     folders = ancestors(os.path.dirname(path))
     return any(folder in part.inner or folder in part.listing.submodules for folder in folders)
 
-
-# Git for Windows sets that in the system configuration, which a container does not have.
 
 # Every text file seems modified in such a checkout, so a few are enough to tell.
 _SAMPLED_FILES = 20
@@ -348,7 +352,10 @@ _SAMPLED_BYTES = 4096
 
 
 def seems_to_lack_autocrlf(scan: Scan) -> bool:
-    """True if a modified file has CRLF where the index has LF, and nothing tells Git to convert it."""
+    """Tell whether a modified file has CRLF where the index has LF, and nothing tells Git to convert it.
+
+    Git for Windows sets `core.autocrlf` in the system configuration, which a container does not have.
+    """
     checkout = scan.checkout
     if AUTOCRLF in checkout.config or AUTOCRLF in checkout.overrides:
         return False

@@ -1,4 +1,4 @@
-"""What the stash holds. All the worktrees of a repository share it."""
+"""Ask what the stash holds. All the worktrees of a repository share it."""
 
 import hashlib
 import os

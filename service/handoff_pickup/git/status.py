@@ -99,7 +99,7 @@ def _changed_content_only(entry: _Entry) -> bool:
 
 
 def _renames(entries: list[_Entry]) -> dict[str, str]:
-    """The old path of each file that was added with the very content of a deleted one."""
+    """Find the old path of each file that was added with the very content of a deleted one."""
     deleted = {entry.head_blob: entry.path for entry in entries if entry.code == "D."}
     renames = {}
     for entry in entries:
@@ -155,7 +155,7 @@ def read_hidden(checkout: Checkout, flagged: tuple[Flagged, ...]) -> Hidden:
 
 
 def _is_left_out(checkout: Checkout, entry: Flagged) -> bool:
-    """True for a file that a sparse checkout does not put on the disk."""
+    """Tell whether a sparse checkout keeps the file off the disk."""
     return entry.skip_worktree and checkout.is_on("core.sparsecheckout")
 
 
@@ -211,7 +211,7 @@ class Status:
 def read_status(
     checkout: Checkout, index: str | None, flagged: tuple[Flagged, ...], only: Sequence[str] = ()
 ) -> Status:
-    """Of the whole checkout, or of `only` these paths."""
+    """Read the status of the whole checkout, or of `only` these paths."""
     if only:
         output = checkout.git(*_FOR_A_FEW_PATHS, *_STATUS, "--", *only, index=index)
     else:
@@ -244,14 +244,14 @@ def read_status(
 
 
 def _check_head(porcelain: Porcelain) -> None:
-    """With a broken HEAD, `git status` still exits with 0."""
+    """Raise if HEAD is broken, since `git status` still exits with 0 then."""
     has_nothing = porcelain.head == "(initial)" and porcelain.branch.startswith("(")
     if porcelain.branch == "(unknown)" or has_nothing:
         raise GitFailure("broken", "HEAD cannot be resolved")
 
 
 def _settle_filtered(checkout: Checkout, changes: dict[str, Change], porcelain: Porcelain) -> set[str]:
-    """Drops from `changes` the filtered files that were not touched. Returns those that were."""
+    """Drop the filtered files that were not touched from `changes`, and return those that were."""
     by_content = [
         path
         for path, change in changes.items()
@@ -265,7 +265,10 @@ def _settle_filtered(checkout: Checkout, changes: dict[str, Change], porcelain: 
 
 
 def _settle_staged_filtered(checkout: Checkout, changes: dict[str, Change]) -> dict[str, str]:
-    """Git re-reads a file that was staged in the second it was written. Without its filter, it differs."""
+    """Correct the filtered files that only seem to differ from their staged version.
+
+    Git rereads a file that was staged in the second it was written, and without its filter it differs.
+    """
     staged = {path: change.staged for path, change in changes.items() if change.staged}
     untouched = untouched_among(checkout, filtered_among(checkout, list(staged)))
     for path in untouched:
@@ -274,7 +277,7 @@ def _settle_staged_filtered(checkout: Checkout, changes: dict[str, Change]) -> d
 
 
 def _add_digests(checkout: Checkout, changes: dict[str, Change]) -> set[str]:
-    """Gives each change the digest of its content. Returns the paths that could not be read."""
+    """Give each change the digest of its content. Return the paths that could not be read."""
     deadline = time.monotonic() + checkout.runner.timeout_seconds
     unreadable = set()
     for path, change in changes.items():
@@ -321,8 +324,6 @@ def _operations(checkout: Checkout, changes: Iterable[Change]) -> list[str]:
     return found
 
 
-# Pickup runs no filter, so such a file differs from its blob even when it is unchanged.
-
 _INDEX_STAT = re.compile(
     r"""
     ([^\0]*)\0                 # the path, as `ls-files -z --debug` prints it
@@ -336,6 +337,7 @@ _INDEX_STAT = re.compile(
 
 
 def filtered_among(checkout: Checkout, paths: list[str]) -> set[str]:
+    """Select the files with a filter. Pickup runs none, so they differ from their blobs even if unchanged."""
     # Most repositories have no attributes, and asking Git costs a process.
     if not paths or not _has_attributes(checkout, paths):
         return set()
@@ -351,7 +353,7 @@ def _has_attributes(checkout: Checkout, paths: list[str]) -> bool:
 
 
 def untouched_among(checkout: Checkout, paths: set[str]) -> set[str]:
-    """The files whose size and mtime are still what the real index has."""
+    """Select the files whose size and mtime are still what the real index has."""
     untouched = set()
     for batch in batches(sorted(paths)):
         output = checkout.git("--literal-pathspecs", "ls-files", "-z", "--debug", "--", *batch)
@@ -372,13 +374,14 @@ def _is_as_indexed(status: os.stat_result, size: int, seconds: int, nanoseconds:
     )
 
 
-# The caller must know that nothing else has changed: not the index, HEAD, the rules or any folder.
-
-
 def updated_status(
     earlier: Status, paths: set[str], checkout: Checkout, index: str | None, listing: Listing
 ) -> Status | None:
-    """None if the result could differ from that of a full scan."""
+    """Ask Git about these paths alone.
+
+    Return None if the result could differ from that of a full scan. The caller must know that nothing else
+    has changed: not the index, HEAD, the rules or any folder.
+    """
     if not _can_be_updated(earlier, checkout):
         return None
     asked = _with_other_halves_of_renames(paths, earlier)
@@ -404,12 +407,12 @@ def _can_be_updated(earlier: Status, checkout: Checkout) -> bool:
 
 
 def _has_unreadable_files(status: Status) -> bool:
-    """Only Git's warnings name these, and not always as it names a path elsewhere."""
+    """Tell whether Git warned of unreadable files. Its warnings do not always spell a path as elsewhere."""
     return any(trouble.cause == "unreadable_files" for trouble in status.troubles)
 
 
 def _with_other_halves_of_renames(paths: set[str], earlier: Status) -> set[str]:
-    """A rename is found by pairing a staged addition with a staged deletion, so Git must show them all."""
+    """Add every staged addition and deletion if one is among the paths, since renames are found in pairs."""
     halves = earlier.halves_of_renames
     is_touched = any(not paths.isdisjoint(ancestors(half)) for half in halves)
     return paths | halves if is_touched else paths

@@ -1,4 +1,4 @@
-"""The uncommitted work, file by file and as a diff, so that finished work can be told from half-done work."""
+"""List the uncommitted work and make its diff, so that finished work can be told from half-done work."""
 
 import os
 import posixpath
@@ -91,7 +91,7 @@ class _NamedOutright:
         self._below = TaskPaths(fixed=frozenset(narrow - globs), globs=frozenset(globs))
 
     def __contains__(self, path: str) -> bool:
-        """As in a shell, a folder or a glob does not stand for hidden files."""
+        """Match as a shell does, where a folder or a glob does not stand for hidden files."""
         is_hidden = any(part.startswith(".") and part != ".." for part in path.split("/"))
         if is_hidden:
             return folded(path) in self._paths or (
@@ -136,7 +136,7 @@ def _size(workspace: str, path: str, disk: Disk) -> int | None:
 def _roles(
     changes: list[Change], mentions: tuple[Mention, ...], workspace: str, disk: Disk
 ) -> dict[str, Role]:
-    """For each changed path, the first part of the handoff that names it."""
+    """Find, for each changed path, the first part of the handoff that names it."""
     paths = [change.path for change in changes]
     roles: dict[str, Role] = dict.fromkeys(paths, "unlisted")
     for role in reversed(_ROLES[:-1]):

@@ -26,12 +26,12 @@ class Workspaces(NamedTuple):
 
 
 def discover(disk: Disk, depth: int) -> tuple[str, ...]:
-    """The names of the folders that have a handoff folder."""
+    """Name the folders that have a handoff folder."""
     return tuple(sorted(disk.mount.name(each) for each in _folders(disk, depth) if _has_handoffs(each, disk)))
 
 
 def discover_with_auto(disk: Disk, depth: int) -> Workspaces:
-    """Counts other tools' handoffs too. Each belongs to the outermost folder that has it in a place."""
+    """Count other tools' handoffs too. Each belongs to the outermost folder that has it in a usual place."""
     folders = sorted(_folders(disk, depth))  # a folder comes before those in it
     trees = {folder for folder in folders if disk.exists(os.path.join(folder, ".git"))}
     owners = {folder for folder in folders if _has_handoffs(folder, disk)}
@@ -51,13 +51,13 @@ def _names(folders: set[str], disk: Disk) -> tuple[str, ...]:
 
 
 def _may_own_handoffs(folder: str, projects: set[str]) -> bool:
-    """False within a project's documentation, templates, archives and the like."""
+    """Rule out the folders within a project's documentation, templates, archives and the like."""
     names = map(os.path.basename, takewhile(lambda each: each not in projects, ancestors(folder)))
     return not any(name.lower() == "docs" or is_skipped_folder(name) for name in names)
 
 
 def _folders(disk: Disk, depth: int) -> list[str]:
-    """Hidden folders are entered only for linked worktrees, below which the depth counts anew."""
+    """Walk the root. Hidden folders are entered only for linked worktrees, where the depth counts anew."""
     disk.start_at(disk.mount.root)
     visited: dict[str, int] = {}
     pending = [_Visit(disk.mount.root, depth)]
@@ -77,7 +77,7 @@ def _folders(disk: Disk, depth: int) -> list[str]:
 
 
 def _is_closed_data(folder: str, disk: Disk) -> bool:
-    """True for a closed folder that is unlikely to be a project, such as a database's in a working tree."""
+    """Tell whether a closed folder is unlikely to be a project, as a database's in a working tree is."""
     if not disk.is_closed_folder(folder):
         return False
     top = find_top(folder, disk)
@@ -85,7 +85,7 @@ def _is_closed_data(folder: str, disk: Disk) -> bool:
 
 
 def _has_handoffs(folder: str, disk: Disk) -> bool:
-    """True too if the folder or its `.agent` cannot be entered, so that it is listed with that error."""
+    """Look for a handoff folder. One that cannot be entered counts, so that it is listed with that error."""
     agent_folder = os.path.join(folder, ".agent")
     if not disk.exists(agent_folder):
         return disk.is_closed_folder(folder)
@@ -142,7 +142,7 @@ def _other_worktrees(top: str, disk: Disk) -> Iterator[str]:
 
 
 def _holders(folders: Iterator[str], disk: Disk) -> Iterator[str]:
-    """Those that hold a handoff, in words."""
+    """Describe in words each of the folders that holds a handoff."""
     for folder in filter(disk.mount.allows, folders):
         latest = f"{HANDOFF_FOLDER}/{LATEST}"
         has_latest = disk.is_file(disk.find(latest, folder) or "")

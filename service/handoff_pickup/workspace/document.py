@@ -75,7 +75,7 @@ class DocumentReader:
     def _document(
         self, handoff: Handoff, path: str | None, around: Surroundings, written_ns: int | None = None
     ) -> Document:
-        """Adds what the other handoffs of the workspace say about this one."""
+        """Add what the other handoffs of the workspace say about this one."""
         has_folder = self.disk.find(HANDOFF_FOLDER, self.workspace)
         files = snapshot_files(self.workspace, self.disk) if has_folder else {}
         series = Series(handoff, around.name, Timeline(files, self.disk))
@@ -86,7 +86,7 @@ class DocumentReader:
         return Document(handoff, around, series, path, written_ns)
 
     def other_workspace(self, handoff: Handoff) -> str | None:
-        """The workspace that the handoff says it was written for, if that is one of this one's neighbours.
+        """Name the workspace that the handoff says it was written for, if that is a neighbour of this one.
 
         A folder outside the root is a neighbour only within the same repository. Any other may be the
         original of which this workspace is a clone or a copy.
@@ -103,7 +103,7 @@ class DocumentReader:
         return self.disk.mount.name(found) if is_neighbour else None
 
     def find_copy(self, text: str) -> str | None:
-        """The file in one of the usual places that holds this very text."""
+        """Find the file in one of the usual places that holds this very text."""
         for path in candidates(self.workspace, self.disk)[:_COPIES_TRIED]:
             with suppress(OSError, Problem):
                 if normalized(self._file(os.path.join(self.workspace, path)).text) == text:
@@ -130,7 +130,7 @@ class DocumentReader:
             return _File(decode(file.read(limits.HANDOFF_BYTES + 1)), written_ns)
 
     def _twin(self, folder: str, name: str, handoff: Handoff) -> _File | None:
-        """The other copy of the same handoff: the snapshot of latest.md, or the reverse."""
+        """Read the other copy of the same handoff: the snapshot of latest.md, or the reverse."""
         other = handoff.metadata.snapshot if name == LATEST else LATEST
         if not other or other == name or re.search(r"[/\\\0]", other):
             return None

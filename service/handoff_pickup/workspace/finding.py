@@ -15,7 +15,7 @@ from handoff_pickup.git.history import CommitTime, commit_times
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.git.scan import ScanOf
 from handoff_pickup.handoff.mentions import paths_in
-from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, is_within
+from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, is_within, padded_name
 from handoff_pickup.verdict.facts import CheckFailure
 from handoff_pickup.workspace.places import Candidate, search
 from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
@@ -39,7 +39,10 @@ class _Newness(NamedTuple):
 
 
 def choose(target: Target, scan_of: ScanOf, disk: Disk) -> Choice:
-    """With nothing to choose, the choice is `latest.md`, whose reader then says what there is instead."""
+    """Choose the file for `auto`.
+
+    With none to choose, take `latest.md`, whose reader then says what there is instead.
+    """
     workspace = target.workspace
     if target != auto_of(workspace):
         return Choice(target)
@@ -63,7 +66,7 @@ def choose(target: Target, scan_of: ScanOf, disk: Disk) -> Choice:
 def _tie_in_a_shallow_clone(
     ranked: list[Candidate], committed: dict[str, CommitTime], workspace: str, scan_of: ScanOf, disk: Disk
 ) -> bool:
-    """Tells whether only their names order the newest two. A shallow clone gives all older files one date."""
+    """Tell whether only their names order the newest two. A shallow clone gives all older files one date."""
     times = [committed.get(each.real_path) for each in ranked[:2]]
     if len(times) < 2 or times[0] is None or times[0] != times[1]:
         return False
@@ -74,7 +77,7 @@ def _tie_in_a_shallow_clone(
 def no_older_than(
     own: Candidate, others: list[Candidate], workspace: str, scan_of: ScanOf, disk: Disk
 ) -> list[Candidate]:
-    """Those of `others` that are newer than `own` or as new, newest first."""
+    """Select those of `others` that are newer than `own` or as new, newest first."""
     committed = _commit_times([own, *others], workspace, scan_of, disk) or {}
     earliest = _newness(own, committed, disk)._replace(name="", path="")
     newer = [other for other in others if _newness(other, committed, disk) >= earliest]
@@ -82,7 +85,7 @@ def no_older_than(
 
 
 def _has_own_format(workspace: str, disk: Disk) -> bool:
-    """Snapshots count even without `latest.md`: only a person may choose among them."""
+    """Look for `latest.md` or any snapshot. Among snapshots alone, only a person may choose."""
     latest = os.path.join(workspace, HANDOFF_FOLDER, LATEST)
     return disk.exists(latest) or bool(snapshot_files(workspace, disk))
 
@@ -90,7 +93,7 @@ def _has_own_format(workspace: str, disk: Disk) -> bool:
 def _commit_times(
     candidates: list[Candidate], workspace: str, scan_of: ScanOf, disk: Disk
 ) -> dict[str, CommitTime] | None:
-    """By real path, for the tracked and unmodified ones. None if Git could not say."""
+    """Map the real path of each tracked, unmodified file to its commit's time. Return None if Git fails."""
     top = find_top(workspace, disk) if len(candidates) > 1 else None
     if top is None:
         return {}
@@ -106,8 +109,7 @@ def _commit_times(
 
 
 def _newness(candidate: Candidate, committed: dict[str, CommitTime], disk: Disk) -> _Newness:
-    # Numbers are padded, so that `handoff-10` comes after `handoff-9`.
-    name = re.sub("[0-9]+", lambda number: number[0].zfill(20), os.path.basename(candidate.path).lower())
+    name = padded_name(candidate.path)
     if commit := committed.get(candidate.real_path):
         return _Newness(commit.seconds * 10**9, commit.order, name, candidate.path)
     file = disk.version(candidate.real_path)  # None if it was removed meanwhile
@@ -152,7 +154,7 @@ def _outside_code(text: str) -> Iterator[str]:
 
 
 def _list_at_start(lines: list[str]) -> list[str]:
-    """It ends at the next label, such as "- Continues from: a.md"."""
+    """Take the list items up to the next label, such as "- Continues from: a.md"."""
     return list(takewhile(lambda line: _LIST_ITEM.match(line) and not _LABELLED_ITEM.match(line), lines))
 
 
@@ -165,7 +167,10 @@ class Successors:
     disk: Disk
 
     def newest(self, paths: list[str], text: str) -> str | None:
-        """`paths` are the handoff's file and then its snapshot. All paths are relative to the workspace."""
+        """Find the newest file that says it supersedes the handoff.
+
+        `paths` are the handoff's file and then its snapshot. All paths are relative to the workspace.
+        """
         real_paths = [path for each in paths if (path := self.disk.find(each, self.workspace))]
         if not real_paths:
             return None
@@ -202,7 +207,10 @@ class Successors:
         return any(self._means(written, other, path) for written in notice.retired for path in real_paths)
 
     def _means(self, written: str, writer: Candidate, real_path: str) -> bool:
-        """A path starts at the writer's folder or at the workspace. If at neither, its end must match."""
+        """Tell whether the written path means this file.
+
+        It starts at the writer's folder or at the workspace. If it is found at neither, its end must match.
+        """
         if os.path.basename(written) != os.path.basename(real_path):
             return False
         for start in (os.path.dirname(writer.real_path), self.workspace):

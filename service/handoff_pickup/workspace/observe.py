@@ -3,29 +3,18 @@
 import os
 import time
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import islice
 
 from handoff_pickup import limits
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import find_top
 from handoff_pickup.git.history import may_have_held, read_history
 from handoff_pickup.git.reflog import (
-    Entry,
-    Moment,
-    Origin,
-    Position,
     branch_fate,
-    is_committed,
-    position_at,
-    read_origin,
-    read_reflog,
 )
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.git.scan import Scan, ScanOf, seems_to_lack_autocrlf
 from handoff_pickup.git.stash import was_stashed_since
-from handoff_pickup.git.status import untouched_among
 from handoff_pickup.handoff.model import Handoff, Mention, RecordedGit, means_detached
 from handoff_pickup.handoff.validation import validate
 from handoff_pickup.pathnames import Rebase, is_agent_path
@@ -34,15 +23,14 @@ from handoff_pickup.verdict.facts import (
     BranchFate,
     CheckFailure,
     Comparison,
-    Doubt,
     Facts,
     FileTime,
     GitState,
     History,
     Observation,
     Record,
-    Since,
 )
+from handoff_pickup.workspace.baseline import Provenance
 from handoff_pickup.workspace.document import DocumentReader
 from handoff_pickup.workspace.finding import choose
 from handoff_pickup.workspace.record_file import RecordFile
@@ -66,70 +54,11 @@ from handoff_pickup.workspace.uncommitted import (
     read_file_states,
 )
 
-# docs/decisions.md says how each source can be wrong. The ways that leave a trace become doubts here.
-
-_ONE_DAY = timedelta(days=1)
-_FILES_SAMPLED = 8
-_LONGEST_COPY_NS = 60 * 10**9
-
-
-def as_time(nanoseconds: int) -> datetime:
-    return datetime.fromtimestamp(max(nanoseconds, 0) // 10**9, UTC)
-
-
-def from_commit(origin: Origin, stated: datetime | None) -> Baseline:
-    at = as_time(origin.committed_ns)
-    doubts: dict[Doubt, bool] = {
-        "history_cut": origin.is_history_cut,
-        "old_date": _is_long_before(stated, at),
-    }
-    return Baseline(Since("commit", origin.commit, at), doubts=_those_that_hold(doubts))
-
-
-def from_reflog(scan: Scan, reflog: list[Entry], moment: Moment, stated: datetime | None) -> Baseline:
-    at, branch = as_time(moment.written_ns), scan.status.branch or ""
-    doubts: dict[Doubt, bool] = {
-        "copied": came_with_a_copy(scan, moment),
-        "old_date": _is_long_before(stated, at),
-    }
-    if scan.status.head is None:  # with no commit yet, only files can have changed
-        return Baseline(Since("reflog", None, at), doubts=_those_that_hold(doubts))
-    now = Position(scan.status.head, branch, is_complete=True)
-    position = position_at(moment, reflog, scan.checkout.folders, now)
-    if position is None:
-        return Baseline(doubts=("short_reflog",))
-    doubts["unlogged_move"] = not position.is_complete
-    return Baseline(Since("reflog", position.commit, at), position.branch, _those_that_hold(doubts))
-
-
-def _those_that_hold(doubts: dict[Doubt, bool]) -> tuple[Doubt, ...]:
-    return tuple(doubt for doubt, holds in doubts.items() if holds)
-
-
-def _is_long_before(stated: datetime | None, at: datetime) -> bool:
-    """True if the handoff's own date says that it was committed late, or edited or copied since."""
-    if stated is None:
-        return False
-    is_whole_day = stated.time() == datetime.min.time()  # a date alone may mean any time until its midnight
-    return at - stated > (2 * _ONE_DAY if is_whole_day else _ONE_DAY)
-
-
-def came_with_a_copy(scan: Scan, moment: Moment) -> bool:
-    """A copy that keeps no times, such as `cp -r`, makes an old handoff look new.
-
-    It shows in tracked files whose mtimes are as new as the handoff's, and are not those in the index.
-    """
-    clean = (path for path in scan.listings[scan.top].paths if path not in scan.status.changes)
-    disk = scan.checkout.disk
-    files = {path: disk.version(os.path.join(scan.top, path)) for path in islice(clean, _FILES_SAMPLED)}
-    mtimes = {path: file.mtime_ns for path, file in files.items() if file}
-    if not mtimes or abs(moment.written_ns - max(mtimes.values())) > _LONGEST_COPY_NS:
-        return False
-    return not untouched_among(scan.checkout, set(mtimes))
-
 
 @dataclass(frozen=True)
 class Subject:
+    """The handoff that is being observed, with its workspace and the paths that it names."""
+
     workspace: str
     handoff: Handoff
     own_file: str | None
@@ -164,7 +93,7 @@ class Subject:
         return replace(facts, in_git=True, troubles=(trouble,))
 
     def compared(self, files: TaskFiles, comparison: Comparison, times: EditTimes | None) -> Facts:
-        """The facts about the task's files and the uncommitted work."""
+        """Gather the facts about the task's files and the uncommitted work."""
         troubles = [*files.troubles(), *comparison.troubles]
         if times and times.unreadable:
             troubles.append(CheckFailure("unreadable_files", paths=tuple(sorted(times.unreadable))))
@@ -182,132 +111,21 @@ class Subject:
         )
 
 
-class Provenance:
-    """Git is asked only when an answer is needed, and at most once."""
-
-    def __init__(self, subject: Subject, scan: Scan, scan_of: ScanOf) -> None:
-        self._subject = subject
-        self._scan = scan
-        self._scan_of = scan_of
-        self._file = subject.own_file and subject.disk.real(os.path.join(subject.workspace, subject.own_file))
-
-    @cached_property
-    def origin(self) -> Origin | None:
-        """None unless the handoff is tracked in the workspace's own repository, and unmodified."""
-        return self._origin_in(self._scan, self._file)
-
-    @property
-    def has_arrived_by_git(self) -> bool:
-        origin = self.origin or self._origin_elsewhere
-        return origin is not None and not origin.is_made_here
-
-    def git_brought(self, file: str) -> bool:
-        """Like `has_arrived_by_git`, for another file. `file` is a real path."""
-        origin = self._origin_in(self._scan, file) or self._origin_in_another_repository(file)
-        return origin is not None and not origin.is_made_here
-
-    @cached_property
-    def written_ns(self) -> int | None:
-        """A checkout writes a committed file anew, so its commit tells the time if that is earlier."""
-        by_file, origin = self._subject.written_ns, self.origin or self._origin_elsewhere
-        return min(by_file, origin.committed_ns) if by_file is not None and origin else by_file
-
-    @cached_property
-    def saved_ns(self) -> int | None:
-        file = self._subject.disk.version(self._file) if self._file else None
-        return file.ctime_ns if file and not self._origin_elsewhere else None
-
-    def baseline(self, git: GitState, record: Record | None) -> Baseline:
-        """By the strongest source that there is."""
-        handoff, recorded = self._subject.handoff, self._subject.recorded
-        if handoff.later_version:
-            return Baseline()
-        if record:
-            return _from_record(record)
-        if recorded.head is None:
-            return self.inferred(git)
-        at = handoff.metadata.created if self.written_ns is None else as_time(self.written_ns)
-        stated = Since("fields", recorded.head.lower() or None, at)
-        if recorded.branch is not None and (recorded.dirty is False or recorded.fingerprint):
-            return Baseline(stated)
-        if recorded.branch is not None and recorded.dirty:
-            is_copy = not self.origin and self._moment and came_with_a_copy(self._scan, self._moment)
-            return Baseline(stated, doubts=("copied",) if is_copy and git.dirty else ())
-        # What the handoff leaves out is inferred, as it is for one that names no commit.
-        inferred = self.inferred(git)
-        needless = (
-            "history_cut",
-            "old_date",
-            *(("short_reflog", "unlogged_move") if recorded.branch else ()),
-        )
-        doubts = tuple(doubt for doubt in inferred.doubts if doubt not in needless)
-        return Baseline(inferred.since if self.has_arrived_by_git else stated, inferred.branch, doubts)
-
-    def inferred(self, git: GitState) -> Baseline:
-        handoff = self._subject.handoff
-        if self.origin:
-            baseline = from_commit(self.origin, handoff.metadata.created)
-            if self.origin.is_made_here:
-                written_ns = self.written_ns or self.origin.committed_ns
-                then = from_reflog(self._scan, self._reflog, Moment(written_ns, written_ns), None)
-                baseline = replace(baseline, branch=then.branch)
-        elif self._moment:
-            baseline = from_reflog(self._scan, self._reflog, self._moment, handoff.metadata.created)
-        else:
-            return Baseline()
-        # Uncommitted work does not travel with a clone or a pull.
-        is_there = git.dirty is not False and not self.has_arrived_by_git
-        if handoff.speaks_of_uncommitted_work and not is_there:
-            return replace(baseline, doubts=(*baseline.doubts, "work_not_there"))
-        return baseline
-
-    @property
-    def _moment(self) -> Moment | None:
-        return None if self.written_ns is None else Moment(self.written_ns, self.saved_ns or self.written_ns)
-
-    @cached_property
-    def _reflog(self) -> list[Entry]:
-        return read_reflog(self._scan.checkout, "HEAD", self._subject.disk) if self._scan.status.head else []
-
-    @cached_property
-    def _origin_elsewhere(self) -> Origin | None:
-        return self._origin_in_another_repository(self._file)
-
-    def _origin_in_another_repository(self, file: str | None) -> Origin | None:
-        """Such as a submodule, or a linked folder of shared notes."""
-        top = file and find_top(os.path.dirname(file), self._subject.disk)
-        scan = self._scan_of(top) if top and top != self._scan.top else None
-        return self._origin_in(scan, file) if isinstance(scan, Scan) else None
-
-    def _origin_in(self, scan: Scan, file: str | None) -> Origin | None:
-        path = file and os.path.relpath(file, scan.top)
-        if not (path and scan.status.head and is_committed(scan, path)):
-            return None
-        reflog = (
-            self._reflog if scan is self._scan else read_reflog(scan.checkout, "HEAD", self._subject.disk)
-        )
-        return read_origin(scan.checkout, scan.status.head, path, reflog)
-
-
-def _from_record(record: Record) -> Baseline:
-    if record.inferred_commit:
-        since = Since("commit", record.inferred_commit, as_time(record.written_ns))
-    else:
-        since = Since("record", record.head, as_time(record.taken_ns))
-    return Baseline(since, record.branch or "")
-
-
-class InGit:
-    """Its methods run Git, and so may raise GitFailure."""
+class GitObserver:
+    """Gathers the facts in a Git working tree. Its methods may raise GitFailure."""
 
     def __init__(self, subject: Subject, scan: Scan, scan_of: ScanOf) -> None:
         self._subject = subject
         self._scan = scan
         self._to_workspace = Rebase(scan.top, subject.workspace)
-        self.provenance = Provenance(subject, scan, scan_of)
+        file = subject.own_file and subject.disk.real(os.path.join(subject.workspace, subject.own_file))
+        self.provenance = Provenance(subject.handoff, file, subject.written_ns, scan, scan_of, subject.disk)
 
     def written_ns(self, record: Record | None) -> int | None:
-        """A record remembers the time, so that touching the handoff changes nothing."""
+        """Return when the handoff was written.
+
+        A record remembers that, so touching the file changes nothing.
+        """
         by_file = self.provenance.written_ns
         return min(by_file, record.written_ns) if record and by_file is not None else by_file
 
@@ -359,7 +177,10 @@ class InGit:
         )
 
     def record_of(self, facts: Facts, written_ns: int | None) -> Record | None:
-        """The state that `facts` were gathered from. None if it is too large, or has changed meanwhile."""
+        """Record the state that `facts` were gathered from.
+
+        Return None if it is too large, or has changed.
+        """
         git, since = facts.git, facts.baseline.since
         if not git or not since or written_ns is None or len(git.changes) > limits.RECORDED_PATHS:
             return None
@@ -376,7 +197,7 @@ class InGit:
         return Record(git.branch, git.head, states.by_path, written_ns, time.time_ns(), inferred_commit)
 
     def record_beside(self) -> Record | None:
-        """The one that `pickup write` left beside the snapshot, if it is sound and was taken here.
+        """Load the record that `pickup write` left beside the snapshot, if it is sound and was taken here.
 
         A clone lacks the writer's ignored files, so against a record that Git brought they would seem lost.
         """
@@ -389,12 +210,12 @@ class InGit:
         return record
 
     def agrees_with_the_handoff(self, facts: Facts) -> bool:
-        """True if the recorded commit is in this repository, or the handoff is committed here."""
+        """Tell whether the recorded commit is in this repository, or the handoff is committed here."""
         is_unknown = facts.history is not None and facts.history.relation == "unknown"
         return bool(self._subject.recorded.head and not is_unknown) or self.provenance.origin is not None
 
     def may_know_a_file_of(self, subject: Subject, git: GitState) -> bool:
-        """A file that was deleted counts too."""
+        """Tell whether the repository has any of the named files, or ever had one."""
         files = self._files_of(subject, git)
         if files.any_exists or files.troubles():
             return True
@@ -415,7 +236,7 @@ class InGit:
 
     @cached_property
     def _git_sees_nothing_here(self) -> bool:
-        """Example: `~/shop`, where `~` is a repository that ignores it."""
+        """Tell whether Git ignores the whole workspace, as a repository in `~` may ignore `~/shop`."""
         workspace = self._subject.workspace
         if workspace == self._scan.top or self._scan.tracks_anything_in(workspace):
             return False
@@ -458,15 +279,15 @@ def _commit_of(baseline: Baseline) -> str | None:
     return baseline.since.commit if baseline.since else None
 
 
-# A record is no tie, since Pickup takes one of any handoff that appears. Nor is a branch name or the recorded
-# `workspace`, which many projects share.
-
-
 def files_missing_if_foreign(
-    subject: Subject, mentions: list[Mention], in_git: InGit | None, facts: Facts
+    subject: Subject, mentions: list[Mention], observer: GitObserver | None, facts: Facts
 ) -> tuple[str, ...]:
-    """The files that the handoff calls done or half-done, if nothing ties it here. May raise GitFailure."""
-    if _git_may_agree(in_git, facts):
+    """List the files that the handoff calls done or half-done, if nothing ties it to this workspace.
+
+    A record is no tie, since Pickup takes one of any handoff that appears. Nor is a branch name or the
+    recorded `workspace`, which many projects share. This may raise GitFailure.
+    """
+    if _git_may_agree(observer, facts):
         return ()
     certain = [mention for mention in mentions if mention.certain]
     worked_on = [mention for mention in certain if mention.role in ("completed", "stop_point")]
@@ -475,26 +296,30 @@ def files_missing_if_foreign(
         return ()
     # Any project may have a `README.md` or a `src/`, so the other mentions count only with a folder.
     in_folders = [mention for mention in certain if "/" in mention.path.strip("/")]
-    return () if _any_may_exist([*worked_on, *in_folders], subject, in_git, facts) else tuple(sorted(missing))
+    return (
+        () if _any_may_exist([*worked_on, *in_folders], subject, observer, facts) else tuple(sorted(missing))
+    )
 
 
-def _git_may_agree(in_git: InGit | None, facts: Facts) -> bool:
-    """True too where Git is unreadable."""
-    return in_git.agrees_with_the_handoff(facts) if in_git else facts.in_git
+def _git_may_agree(observer: GitObserver | None, facts: Facts) -> bool:
+    """Tell whether Git ties the handoff to this workspace. Say yes where Git is unreadable."""
+    return observer.agrees_with_the_handoff(facts) if observer else facts.in_git
 
 
-def _any_may_exist(mentions: list[Mention], subject: Subject, in_git: InGit | None, facts: Facts) -> bool:
+def _any_may_exist(
+    mentions: list[Mention], subject: Subject, observer: GitObserver | None, facts: Facts
+) -> bool:
     located = locate(mentions, subject.workspace, subject.disk)
     if located.files or located.folders:
         return True
     narrowed = replace(subject, located=located)
-    if in_git and facts.git:
-        return in_git.may_know_a_file_of(narrowed, facts.git)
+    if observer and facts.git:
+        return observer.may_know_a_file_of(narrowed, facts.git)
     files = narrowed.with_walked(TaskFiles(located, located.task))
     return files.any_exists or bool(files.troubles())
 
 
-class Look:
+class Observer:
     """Reads the handoff and gets Git's scan. `observation` compares the two, with or without a record."""
 
     def __init__(self, target: Target, scan_of: ScanOf, disk: Disk) -> None:
@@ -518,10 +343,12 @@ class Look:
         self._tree = tree_name(workspace, top, disk)
         self._scan_of = scan_of
         self._scan = scan_of(top) if top else None
-        self._in_git = InGit(self._subject, self._scan, scan_of) if isinstance(self._scan, Scan) else None
+        self._git_observer = (
+            GitObserver(self._subject, self._scan, scan_of) if isinstance(self._scan, Scan) else None
+        )
 
     def outdated_scan(self) -> Scan | None:
-        """Has the task's files rechecked from now on. Returns Git's scan if it missed a write to one."""
+        """Have the task's files rechecked from now on. Return Git's scan if it missed a write to one."""
         scan, subject = self._scan, self._subject
         if not isinstance(scan, Scan):
             return None
@@ -535,24 +362,26 @@ class Look:
 
     @property
     def is_first_hand(self) -> bool:
-        """True if the handoff was written in this workspace, as far as Git can tell."""
-        if self._in_git is None or self._path is None:
+        """Tell whether the handoff was written in this workspace, as far as Git can tell."""
+        if self._git_observer is None or self._path is None:
             return False
-        return not self._in_git.provenance.has_arrived_by_git
+        return not self._git_observer.provenance.has_arrived_by_git
 
     def backdate(self, written_ns: int) -> None:
         """Go by an earlier time than the file's, which a correction or a `touch` has renewed."""
         if written_ns < (self._subject.written_ns or 0):
             self._subject = replace(self._subject, written_ns=written_ns)
             if isinstance(self._scan, Scan):
-                self._in_git = InGit(self._subject, self._scan, self._scan_of)
+                self._git_observer = GitObserver(self._subject, self._scan, self._scan_of)
 
     def observation(self, record: Record | None = None) -> Observation:
         missing: tuple[str, ...] = ()
         try:
             facts = self._facts(record)
-            written_ns = self._in_git.written_ns(record) if self._in_git else self._subject.written_ns
-            missing = files_missing_if_foreign(self._subject, self._mentions, self._in_git, facts)
+            written_ns = (
+                self._git_observer.written_ns(record) if self._git_observer else self._subject.written_ns
+            )
+            missing = files_missing_if_foreign(self._subject, self._mentions, self._git_observer, facts)
         except GitFailure as failure:
             facts, written_ns = self._subject.facts_if_git_fails(failure.trouble), self._subject.written_ns
         beyond_git = (each.path for each in facts.beyond_git)
@@ -574,33 +403,35 @@ class Look:
             scanned_at=self._scan.made_at if isinstance(self._scan, Scan) else self._looked_at,
         )
 
-    def record_of(self, seen: Observation, written_ns: int | None = None) -> Record | None:
-        """`written_ns` is for a handoff that is not in a file yet."""
-        if self._in_git is None:
+    def record_of(self, observation: Observation, written_ns: int | None = None) -> Record | None:
+        """Take a record of the observed state. `written_ns` is for a handoff that is not in a file yet."""
+        if self._git_observer is None:
             return None
-        return self._in_git.record_of(seen.facts, written_ns or self._in_git.provenance.written_ns)
+        return self._git_observer.record_of(
+            observation.facts, written_ns or self._git_observer.provenance.written_ns
+        )
 
     def record_beside(self) -> Record | None:
-        """An upload has none."""
+        """Load the snapshot's .record file. Return None for an upload."""
         try:
-            return self._in_git.record_beside() if self._in_git and self._path else None
+            return self._git_observer.record_beside() if self._git_observer and self._path else None
         except GitFailure:
             return None  # the observation asks Git again, and reports the trouble
 
     def _facts(self, record: Record | None) -> Facts:
-        if self._in_git:
-            return self._in_git.facts(record)
+        if self._git_observer:
+            return self._git_observer.facts(record)
         if self._scan is None or isinstance(self._scan, Scan):
             return self._subject.facts_outside_git()
         return self._subject.facts_if_git_fails(self._scan)
 
 
 def tree_name(workspace: str, top: str | None, disk: Disk) -> str:
-    """The working tree that a claim on the workspace covers."""
+    """Name the working tree that a claim on the workspace covers."""
     return disk.mount.name(top if top and disk.mount.allows(top) else workspace)
 
 
 def _as_git_knows_it(path: str, workspace: str, disk: Disk) -> str:
-    """Git shows a file behind a linked folder under the name that the link leads to."""
+    """Resolve the linked folders in a path, since Git shows a file under the name that they lead to."""
     folder, name = os.path.split(os.path.join(workspace, path))
     return os.path.relpath(os.path.join(disk.real(folder) or folder, name), workspace)

@@ -29,14 +29,14 @@ def parse_once(text: str, path: str | None, memo: Memo) -> Handoff:
 
 
 def parse_in_turn(text: str, in_handoff_folder: bool) -> Handoff:
-    """Waits as long as it takes, but never for the parse of a much longer text."""
+    """Parse when it is this text's turn. It never waits for the parse of a much longer text."""
     with next(turns for longest, turns in _TURNS_BY_LENGTH.items() if len(text) <= longest):
         handoff = parse(text, in_handoff_folder=in_handoff_folder)
         return replace(handoff, bytes_in_memory=_bytes_in_memory(handoff))
 
 
 def _bytes_in_memory(value: object) -> int:
-    """Of the value and all that it holds. By its shape, a handoff takes from 2 to 150 times its text."""
+    """Measure the value and all that it holds. A handoff takes from 2 to 150 times its text."""
     total, seen, unseen = 0, set(), [value]
     while unseen:
         each = unseen.pop()

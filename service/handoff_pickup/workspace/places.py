@@ -81,7 +81,7 @@ class PlaceTable:
         return self._past_wildcards({Position(place, 0) for place in range(len(self.places))})
 
     def enter(self, positions: Positions, folder: str) -> Positions:
-        """Empty if no handoff can lie below the folder."""
+        """Advance past a folder. The result is empty if no handoff can lie below it."""
         reached = set()
         for place, part in positions:
             parts = self.places[place]
@@ -92,7 +92,7 @@ class PlaceTable:
         return self._past_wildcards(reached) if reached and not is_skipped_folder(folder) else frozenset()
 
     def place_of(self, positions: Positions, file: str) -> int | None:
-        """The number of the first place that holds the file."""
+        """Return the number of the first place that holds the file."""
         if not file.lower().endswith(_SUFFIXES) or _is_skipped_file(file):
             return None
         at_the_end = (place for place, part in positions if part + 1 == len(self.places[place]))
@@ -108,7 +108,7 @@ class PlaceTable:
         return self.place_of(positions, file) is not None
 
     def mentions(self, name: str) -> bool:
-        """True if a file or a link of this name could be a handoff, or lead to one."""
+        """Tell whether a file or a link of this name could be a handoff, or lead to one."""
         if name.lower().endswith(_SUFFIXES):
             return any(_pattern(parts[-1]).match(name) for parts in self.places)
         folders = {part for parts in self.places for part in parts[:-1]} - {_ANY_FOLDERS, "*"}
@@ -116,7 +116,7 @@ class PlaceTable:
         return not is_scratch_file and any(_pattern(part).match(name) for part in folders)
 
     def _past_wildcards(self, positions: set[Position]) -> Positions:
-        """`**` may stand for no folder at all."""
+        """Add the positions after each `**`, which may stand for no folder at all."""
         pending = list(positions)
         for place, part in pending:  # the list grows
             if self.places[place][part] == _ANY_FOLDERS:
@@ -126,13 +126,16 @@ class PlaceTable:
 
 @cache
 def place_table(globs: tuple[str, ...] = ()) -> PlaceTable:
-    """The usual places, followed by the user's own."""
+    """Build the table of the usual places, followed by the user's own."""
     places = (f"{glob}/*" if glob.split("/")[-1] == _ANY_FOLDERS else glob for glob in (*_PLACES, *globs))
     return PlaceTable(tuple(tuple(place.split("/")) for place in places))
 
 
 def is_skipped_folder(name: str) -> bool:
-    """`_archive` counts as `archive`. `.agents` is a tool's folder, unlike `.claude/agents`."""
+    """Tell whether no handoff is sought in the folder.
+
+    `_archive` counts as `archive`. `.agents` is a tool's folder, unlike `.claude/agents`.
+    """
     return name != ".agents" and name.lower().lstrip("._") in _SKIPPED_FOLDERS
 
 
@@ -177,7 +180,10 @@ def search(workspace: str, disk: Disk) -> Found:
 
 
 def may_be_read(real_path: str, disk: Disk) -> bool:
-    """Markdown anywhere, JSON and YAML only in their places. So `handoff` cannot read a settings file."""
+    """Allow Markdown anywhere, and JSON and YAML only in their places.
+
+    So `handoff` cannot read a settings file.
+    """
     if real_path.lower().endswith(".md"):
         return True
     table = place_table(disk.mount.handoff_globs)
@@ -239,7 +245,11 @@ class _Search:
                 self._note_file(folder, entry)
 
     def _is_another_workspace(self, folder: _Folder) -> bool:
-        """Notes are often a repository of their own, reached by a link or kept as `thoughts`."""
+        """Tell whether the folder is another project.
+
+        Notes are not, though they are often a repository of their own, reached by a link or kept as
+        `thoughts`.
+        """
         is_linked = folder.real_path != os.path.join(self._workspace, folder.path)
         if not folder.path or is_linked or folder.path == "thoughts":
             return False
@@ -267,5 +277,5 @@ class _Search:
             self._by_real_path.setdefault(real_path, Candidate(path, real_path, place))
 
     def _real_path(self, entry: os.DirEntry[str]) -> str | None:
-        """None for a link that leads out of the root."""
+        """Resolve a link. Return None if it leads out of the root."""
         return self._disk.find(entry.path) if entry.is_symlink() else entry.path

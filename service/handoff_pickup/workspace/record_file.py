@@ -1,4 +1,4 @@
-"""The record that `pickup write` puts beside a snapshot. Anyone may have changed it, so all is checked."""
+"""Write and read the record beside a snapshot. Anyone may have changed it, so all of it is checked."""
 
 import json
 import os
@@ -22,7 +22,7 @@ _LATEST_NS = 2**62  # in the year 2116
 
 
 def record_name(snapshot: str) -> str:
-    """It does not end in `.md`, so no reader takes it for a snapshot."""
+    """Name a snapshot's record. It does not end in `.md`, so no reader takes it for a snapshot."""
     return f"{snapshot.removesuffix('.md')}.record"
 
 
@@ -49,7 +49,7 @@ class RecordFile:
     disk: Disk
 
     def find(self) -> str | None:
-        """Its real path, which need not exist. None if the handoff names no snapshot."""
+        """Return the record's real path, which need not exist, or None if the handoff names no snapshot."""
         snapshot = self.handoff.metadata.snapshot or ""
         if not SNAPSHOT_NAME.fullmatch(snapshot) or "/" in snapshot or not is_file_name(snapshot):
             return None
@@ -64,7 +64,7 @@ class RecordFile:
             return None
 
     def parse(self, data: bytes) -> Record | None:
-        """None unless it is a sound record of this very handoff."""
+        """Return the record, or None unless it is a sound one of this very handoff."""
         if len(data) > limits.RECORD_FILE_BYTES:
             return None
         try:
@@ -95,7 +95,10 @@ class RecordFile:
         return values["handoff"] == key_of(self.handoff.text) or git.fingerprint == fingerprint_of(changes)
 
     def _lies_in_the_tree(self, path: str) -> bool:
-        """By its text. Whoever reads the file follows no link. In a monorepo, a path may start with `../`."""
+        """Check a path by its text, since its reader follows no link.
+
+        In a monorepo, it may start with `../`.
+        """
         if not is_file_name(path) or os.path.isabs(path) or os.path.normpath(path) != path:
             return False
         full = os.path.normpath(os.path.join(self.workspace, path))

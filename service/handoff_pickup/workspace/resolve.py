@@ -1,4 +1,4 @@
-"""Works out which workspace and which handoff a caller means."""
+"""Work out which workspace and which handoff a caller means."""
 
 import os
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def latest_of(workspace: str) -> Target:
 
 
 def auto_of(workspace: str) -> Target:
-    """Its file is chosen when the workspace is looked at."""
+    """Make the target whose file is chosen when the workspace is observed."""
     return Target(workspace, "found")
 
 
@@ -62,7 +62,7 @@ def find_workspace(name: str | None, disk: Disk) -> str:
 
 
 def _folder_named(name: str, disk: Disk) -> str:
-    """A backslash separates folders, as on Windows, unless a folder really has one in its name."""
+    """Find a folder. A backslash separates folders, as on Windows, unless one really has it in its name."""
     if "\\" in name and (as_spelt := disk.find(name)) and disk.is_folder(as_spelt):
         return as_spelt
     return disk.locate(name.replace("\\", "/"))
@@ -114,7 +114,7 @@ def _named_file(given: str, workspace_name: str | None, source: Source, disk: Di
 
 
 def _through_link(report: str, workspace: str, disk: Disk) -> str | None:
-    """The path as the workspace knows it, for a place such as `thoughts/shared` that links elsewhere."""
+    """Spell the path as the workspace knows it, for a place such as `thoughts/shared` that is a link."""
     on_host = below(report, disk.mount.host_root) if disk.mount.host_root and is_absolute(report) else None
     path = os.path.join(workspace, report) if on_host is None else os.path.join(disk.mount.root, on_host)
     inner = below(path, workspace)
@@ -124,7 +124,7 @@ def _through_link(report: str, workspace: str, disk: Disk) -> str | None:
 
 
 def _spelt_out(report: str, base: str, disk: Disk) -> str:
-    """A snapshot may be named without its folder and without `.md`."""
+    """Complete a snapshot's name, which may be given without its folder and without `.md`."""
     if not report.endswith(".md") and SNAPSHOT_NAME.fullmatch(f"{report}.md"):
         report += ".md"
     if "/" in report or report == "..":
@@ -137,7 +137,7 @@ def _spelt_out(report: str, base: str, disk: Disk) -> str:
 
 
 def _check_may_be_read(report: str, base: str, disk: Disk) -> None:
-    """Otherwise `handoff` would let a caller of the service read any file under the root."""
+    """Refuse what is no handoff, or a caller of the service could read any file under the root."""
     real_path = disk.locate(report, base)
     is_markdown = report.lower().endswith(".md")  # where a link of that name leads is checked on reading
     is_data = not real_path.lower().endswith(".md") and may_be_read(real_path, disk)

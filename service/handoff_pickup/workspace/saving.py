@@ -40,7 +40,10 @@ class NextSnapshot:
 
 
 def next_snapshot(task: str, now: datetime, workspace: str, disk: Disk) -> NextSnapshot:
-    """Some readers go by `created` and others by the name, which has only minutes. Both must be the last."""
+    """Choose a name and a time that are both the latest.
+
+    Some readers go by `created`, and others by the name, which has only minutes.
+    """
     files = snapshot_files(workspace, disk)
     created, follows_future = now, None
     if newest := _newest(files, disk):
@@ -55,7 +58,7 @@ def next_snapshot(task: str, now: datetime, workspace: str, disk: Disk) -> NextS
 
 
 def _names_in_use(workspace: str, disk: Disk) -> set[str]:
-    """Lists the snapshots of which there is any trace.
+    """List the snapshots of which there is any trace.
 
     Git takes a committed snapshot away with its branch. Its record and `latest.md` stay, and still name it.
     """
@@ -72,7 +75,10 @@ def _names_in_use(workspace: str, disk: Disk) -> set[str]:
 
 
 def _newest(files: dict[str, str | None], disk: Disk) -> Position | None:
-    """Readers distrust a `created` in the future, but only until that time comes. So it counts here."""
+    """Find the newest snapshot.
+
+    A `created` in the future counts here, since readers distrust it only until that time comes.
+    """
     positions = Timeline(files, disk).newest_first()
     for position in positions[:_MOST_DATES_READ]:
         created = read_once(created_as_written, files[position.name], disk)
@@ -88,7 +94,7 @@ _FOLDER_ITSELF = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 @contextmanager
 def one_writer_at_a_time(workspace: str) -> Iterator[None]:
-    """Locks the workspace's folder itself, so no lock file is made or left behind."""
+    """Lock the workspace's folder itself, so that no lock file is made or left behind."""
     descriptor = os.open(workspace, _FOLDER_ITSELF)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -98,16 +104,16 @@ def one_writer_at_a_time(workspace: str) -> Iterator[None]:
 
 
 def linked_folder(workspace: str) -> str | None:
-    """`.agent` or `.agent/handoff`, if it is a symbolic link."""
+    """Return `.agent` or `.agent/handoff`, if it is a symbolic link."""
     folders = (os.path.dirname(HANDOFF_FOLDER), HANDOFF_FOLDER)
     return next((each for each in folders if os.path.islink(os.path.join(workspace, each))), None)
 
 
 def save(workspace: str, snapshot: str, content: bytes, record: bytes | None) -> None:
-    """Adds a snapshot and its record, and replaces `latest.md`. Raises OSError after undoing it all.
+    """Add a snapshot and its record, and replace `latest.md`. Raise OSError after undoing it all.
 
-    Readers pass over a snapshot while its pending copy is there. So the one rename that makes `latest.md`
-    of that copy publishes all three files, and a writer that is killed leaves the old state or the new.
+    Readers pass over a snapshot while its pending copy is there. So the one rename that makes `latest.md` of
+    that copy publishes all three files, and a writer that is killed leaves the old state or the new.
     """
     with ExitStack() as descriptors, ExitStack() as undo:
         folder = _Folder(_open_handoff_folder(workspace, descriptors, undo), undo)
@@ -124,7 +130,7 @@ def save(workspace: str, snapshot: str, content: bytes, record: bytes | None) ->
 
 
 def _open_handoff_folder(workspace: str, descriptors: ExitStack, undo: ExitStack) -> int:
-    """Goes down one folder at a time and follows no link, even one that appears meanwhile."""
+    """Go down one folder at a time and follow no link, even one that appears meanwhile."""
     folder = os.open(workspace, _FOLDER_ITSELF)
     descriptors.callback(os.close, folder)
     for name in HANDOFF_FOLDER.split("/"):
@@ -160,7 +166,7 @@ class _Folder:
             os.fsync(descriptor)
 
     def add(self, name: str, content: bytes) -> None:
-        """Gives the file its name only once it is on the disk, so that no reader sees half of it."""
+        """Give the file its name only once it is on the disk, so that no reader sees half of it."""
         temporary = f"{TEMPORARY_PREFIX}{secrets.token_hex(8)}{TEMPORARY_SUFFIX}"
         self.create(temporary, content)
         if self.has(name):
@@ -169,7 +175,7 @@ class _Folder:
         self._undo.callback(_remove, os.unlink, name, self._descriptor)
 
     def clear_leftovers(self) -> None:
-        """Removes what killed writers left. A whole snapshot of theirs stays, as an earlier handoff."""
+        """Remove what killed writers left. A whole snapshot of theirs stays, as an earlier handoff."""
         for name in fnmatch.filter(os.listdir(self._descriptor), pending_name("*")):
             snapshot = name.removeprefix(TEMPORARY_PREFIX).removesuffix(TEMPORARY_SUFFIX)
             if SNAPSHOT_NAME.fullmatch(snapshot) and not self.has(snapshot):
@@ -177,5 +183,5 @@ class _Folder:
             _remove(os.unlink, name, self._descriptor)
 
     def replace(self, temporary: str, name: str) -> None:
-        """If `name` is a link, the link itself is replaced."""
+        """Rename a file. If `name` is a link, the link itself is replaced."""
         os.replace(temporary, name, src_dir_fd=self._descriptor, dst_dir_fd=self._descriptor)

@@ -87,7 +87,7 @@ class Position(NamedTuple):
 
     @property
     def bookmark(self) -> str:
-        """Holds the time too, so that it marks the same place after the file is gone."""
+        """Spell the position with its time, so that it marks the same place after the file is gone."""
         return f"{self.name}/{self.seconds:.6f}"
 
 
@@ -97,7 +97,7 @@ class SnapshotHeader(NamedTuple):
 
 
 def created_as_written(text: str) -> datetime | None:
-    """Unlike the handoff's metadata, this adds no offset to a time that has none."""
+    """Read `created`. Unlike the handoff's metadata, this adds no offset to a time that has none."""
     entry = read_frontmatter(text).entries.get("created")
     return read_time(str(entry.value)) if entry else None
 
@@ -107,12 +107,12 @@ def _read_header(text: str) -> SnapshotHeader:
 
 
 def pending_name(snapshot: str) -> str:
-    """Names the snapshot's copy that will become `latest.md`. While that is there, the snapshot is not."""
+    """Name the copy that will become `latest.md`. Readers pass over the snapshot while that is there."""
     return f"{TEMPORARY_PREFIX}{snapshot}{TEMPORARY_SUFFIX}"
 
 
 def snapshot_files(workspace: str, disk: Disk) -> dict[str, str | None]:
-    """Maps each name to its real path, or to None where the file may not be read."""
+    """Map each name to its real path, or to None where the file may not be read."""
     folder = disk.locate(HANDOFF_FOLDER, workspace)
     try:
         files = markdown_files(folder, disk)
@@ -151,19 +151,19 @@ class Timeline:
         )
 
     def position_of_bookmark(self, bookmark: str) -> Position:
-        """A name alone is a bookmark too."""
+        """Reverse `Position.bookmark`. A name alone is a bookmark too."""
         name, _, seconds = bookmark.partition("/")
         if re.fullmatch(r"-inf|-?[0-9]+\.[0-9]+", seconds):
             return Position(float(seconds), name)
         return self.position(name, self._created.get(name))
 
     def name_of_copy(self, text: str) -> str | None:
-        """The last snapshot that holds this very text."""
+        """Name the last snapshot that holds this very text."""
         digest = text_digest(text)
         return max((name for name, header in self._headers.items() if header.digest == digest), default=None)
 
     def _offset_near(self, name: str) -> tzinfo | None:
-        """That of the snapshot before it by name, or else of the one after it."""
+        """Take the time zone of the snapshot before it by name, or else of the one after it."""
         before = max((other for other in self._created if other < name), default=None)
         created = self._created.get(before or min(self._created, default=""))
         return created.tzinfo if created else UTC
@@ -176,7 +176,7 @@ def _is_trusted(created: datetime | None) -> bool:
 
 
 def list_snapshots(workspace: str, disk: Disk) -> list[Snapshot]:
-    """Newest first. Files that are not named as snapshots come last."""
+    """List the snapshots, newest first. Files that are not named as snapshots come last."""
     return [describe(each.name) for each in Timeline(snapshot_files(workspace, disk), disk).newest_first()]
 
 
@@ -248,14 +248,17 @@ class Series:
         ]
 
     def replaced_by(self) -> tuple[str, ...]:
-        """The newest snapshot that replaces the handoff, if any does. Any task's replaces `latest.md`."""
+        """Name the newest snapshot that replaces the handoff, if any does.
+
+        Any task's replaces `latest.md`.
+        """
         for other in self._others:
             if self._is_newer(other) and (self._is_same_task(other) or self._replaces_latest(other)):
                 return (other.name,)
         return ()
 
     def inherited(self) -> tuple[Inherited, ...]:
-        """Newest first, each with the snapshot that last stated it."""
+        """List the rules and dead ends of earlier snapshots that the handoff does not repeat, newest first."""
         earlier = [each.name for each in self._others if each < self._own and self._is_same_task(each)]
         stated = "\n".join(lesson.words for lesson in _lessons(self._handoff)) if earlier else ""
         last_stated: dict[str, Inherited] = {}
@@ -269,7 +272,7 @@ class Series:
         return tuple(lessons)
 
     def _is_newer(self, other: Position) -> bool:
-        """In a tie, a later time in the name counts, but the task's place in the alphabet does not."""
+        """Compare by time. In a tie the time in the name decides, and never the name of the task."""
         if other.seconds != self._own.seconds:
             return other.seconds > self._own.seconds
         return bool(self.own_name) and _stamp(other.name) > _stamp(self.own_name)

@@ -75,7 +75,7 @@ class Located:
 
 
 def with_local_paths(handoff: Handoff, workspace: str, disk: Disk) -> Handoff:
-    """Early handoffs name files by their absolute path on the writer's machine."""
+    """Make paths relative where the handoff gives them as absolute ones on the writer's machine."""
 
     def local(path: str) -> str:
         if not is_absolute(path):
@@ -118,7 +118,7 @@ def locate(mentions: Iterable[Mention], workspace: str, disk: Disk) -> Located:
 
 
 def _readings(mention: Mention) -> Iterator[Mention]:
-    """Each path that the mention may mean."""
+    """Yield each path that the mention may mean."""
     path = _ELLIPSIS_AS_FOLDER.sub("**", mention.path)
     if path.startswith("@"):  # agents' prompts name a file as `@src/cart.py`
         yield replace(mention, path=path[1:], certain=False)
@@ -170,7 +170,7 @@ class _Locator:
             self._globs.add(folded(path))
 
     def add_in_passing(self, written: str) -> None:
-        """It is only matched against paths. So a log that some note names does not count as a task file."""
+        """Add a path that is only matched against changes, so a log that a note names is no task file."""
         path = folded(posixpath.normpath(written))
         if path.strip("./") and "*" not in path and not is_agent_path(f"{path}/"):
             (self._floating if "/" in written else self._names).add(path)
@@ -204,7 +204,7 @@ class _Locator:
             (self._folders if self._disk.is_folder(target) else self._files).add(true_name)
 
     def _written_from_above(self, path: str) -> Iterator[str]:
-        """What the path would be if it was written from a folder above, such as a monorepo's top."""
+        """Yield what the path would be if it was written from a folder above, such as a monorepo's top."""
         for folder in islice(ancestors(self._workspace), 1, _LEVELS_ABOVE + 1):
             yield os.path.relpath(os.path.join(folder, path), self._workspace)
 
@@ -224,7 +224,7 @@ class TaskFiles:
 
     @property
     def ignored(self) -> frozenset[str]:
-        """The files that the handoff names outright and Git does not see."""
+        """List the files that the handoff names outright and Git does not see."""
         return self.located.files - self.in_git
 
     @property
@@ -247,13 +247,13 @@ class TaskFiles:
 
     @staticmethod
     def named_directly(paths: Iterable[str], workspace: str, disk: Disk) -> list[str]:
-        """Leaves out a file behind a linked folder, which is covered under its other name."""
+        """Leave out each file behind a linked folder, which is covered under its other name."""
         return [
             path for path in paths if not disk.is_behind_link(os.path.normpath(os.path.join(workspace, path)))
         ]
 
     def meant_by(self, mentions: Iterable[Mention], workspace: str, disk: Disk) -> tuple[str, ...]:
-        """The existing files that the mentions name, by their path or by their name alone."""
+        """List the existing files that the mentions name, by their path or by their name alone."""
         by_name = defaultdict(list)
         for path in sorted(self.in_git | self.walked):
             by_name[os.path.basename(path)].append(path)
@@ -286,7 +286,7 @@ def with_walked_files(files: TaskFiles, workspace: str, own_file: str | None, di
 
 
 def _with_inner_repositories(files: TaskFiles, workspace: str, disk: Disk) -> TaskFiles:
-    """A plain folder may hold repositories. A commit or a switch in one need not touch any task file."""
+    """Add the repositories that a plain folder holds. A commit in one need not touch any task file."""
     named = files.walked | files.located.files | files.located.missing
     folders = files.located.folders | {os.path.dirname(path) for path in named}
     above = {each for folder in folders if not folder.startswith("..") for each in ancestors(folder) if each}
@@ -304,7 +304,7 @@ def _with_inner_repositories(files: TaskFiles, workspace: str, disk: Disk) -> Ta
 
 
 def files_to_recheck(located: Located, scan: Scan, workspace: str) -> list[str]:
-    """Lists the task's files and, where there are few to ask about, the others that have a hard link."""
+    """List the task's files and, where there are few to ask about, the others that have a hard link."""
     disk = scan.checkout.disk
     changed = list(map(Rebase(scan.top, workspace), scan.status.changes))
     paths = {*located.files, *located.task.select(changed)}
@@ -351,14 +351,14 @@ def _has_the_bytes_of(file: str, blob: str, disk: Disk) -> bool:
 
 
 def real_paths(paths: Iterable[str], workspace: str, disk: Disk) -> list[str]:
-    """Makes the paths absolute. It leaves out those behind a linked folder, which may lead anywhere."""
+    """Make the paths absolute, and leave out those behind a linked folder, which may lead anywhere."""
     is_real = cache(lambda folder: disk.real(folder) == folder)
     absolute = (os.path.normpath(f"{workspace}/{path}") for path in paths)
     return [path for path in absolute if is_real(os.path.dirname(path))]
 
 
 def was_written_since(scan: Scan, path: str) -> bool:
-    """Tells whether the file may no longer be as the scan found it. `path` is absolute."""
+    """Tell whether the file may no longer be as the scan found it. `path` is absolute."""
     disk = scan.checkout.disk
     change = scan.status.changes.get(path.removeprefix(scan.top).lstrip("/"))
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Looks up a few lines of a transcript, in constant memory however long the file or a line is."""
+"""Look up a few lines of a transcript, in constant memory however long the file or a line is."""
 
 import json
 import os
@@ -92,7 +92,7 @@ def _first_of(needles: Collection[bytes], data: bytes) -> int | None:
 
 
 def _around_first(spellings: Collection[str], text: str) -> str | None:
-    """The part of the text that is shown, with the first match in its middle."""
+    """Cut out the part of the text that is shown, with the first match in its middle."""
     matches = [(text.find(each), len(each)) for each in spellings if each in text]
     if not matches:
         return None
@@ -137,7 +137,7 @@ class _Reader:
         return True
 
     def _window(self) -> tuple[str, bool]:
-        """The current line near the position, and whether there is more of it."""
+        """Read the current line near the position, and tell whether there is more of it."""
         start = max(self._position - _WINDOW_BYTES, 0)
         data = self._read(self._position - start + 2 * _WINDOW_BYTES, start)
         above, opened, before = data[: self._position - start].rpartition(b"\n")

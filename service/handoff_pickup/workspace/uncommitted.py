@@ -1,4 +1,9 @@
-"""Compare the uncommitted work with what it was when the handoff was written."""
+"""Compare the uncommitted work with what it was when the handoff was written.
+
+The evidence is, from strongest to weakest: Pickup's record, the handoff's fingerprint, its word that the tree
+was clean, and file times. Times can only show that nothing happened. Whatever they cannot vouch for is
+reported, and makes the answer `unverified`.
+"""
 
 import os
 import time
@@ -43,7 +48,7 @@ class EditTimes:
         return frozenset(path for path in paths if (self.changed_ns(path) or 0) > self.since_ns)
 
     def touched(self, paths: Iterable[str]) -> frozenset[str]:
-        """Like `edited`, but quick enough for a whole tree, since it leaves the folders to the caller."""
+        """Do as `edited` does, but quickly enough for a whole tree, by leaving the folders to the caller."""
         since_ns, status = self.since_ns, self._status
         return frozenset(path for path in paths if (each := status(path)) and each.st_ctime_ns > since_ns)
 
@@ -87,7 +92,7 @@ class EditTimes:
         return latest
 
     def _own_move_ns(self, folder: str) -> int:
-        """A rename changes a folder's ctime alone. A new or removed entry changes its mtime too."""
+        """Return when the folder was renamed, which changes its ctime and not its mtime."""
         status = None if folder.endswith("..") else self._status(folder)
         return status.st_ctime_ns if status and status.st_ctime_ns != status.st_mtime_ns else 0
 
@@ -111,7 +116,7 @@ class FileStates:
 def read_file_states(
     workspace: str, git: GitState, files: TaskFiles, seconds: float, disk: Disk, also: Iterable[str] = ()
 ) -> FileStates:
-    """Of every uncommitted path, every ignored task file, and the paths in `also`."""
+    """Digest every uncommitted path, every ignored task file, and the paths in `also`."""
     states = FileStates(unread=git.paths("doubtful"))
     staged = {change.path: change.staged for change in git.changes}
     for change in git.changes:
@@ -130,7 +135,7 @@ def read_file_states(
 
 
 def _on_disk(workspace: str, path: str, is_known_inside: bool, disk: Disk) -> str | None:
-    """A path is followed through a linked folder only if that is known to stay inside the root."""
+    """Digest a file. A linked folder is followed only if it is known to stay inside the root."""
     full = os.path.normpath(os.path.join(workspace, path))
     if not is_known_inside and disk.is_behind_link(full):
         return DELETED
@@ -140,10 +145,6 @@ def _on_disk(workspace: str, path: str, is_known_inside: bool, disk: Disk) -> st
     except OSError:
         return None
 
-
-# The evidence is, from strongest to weakest: Pickup's record, the handoff's fingerprint, its word that the
-# tree was clean, and file times. Times can only show that nothing happened. Whatever they cannot vouch for
-# is reported, and makes the answer `unverified`.
 
 _Fate = Literal["same", "committed", "edited", "lost", "too_large"]
 
@@ -280,7 +281,7 @@ class UncommittedWork:
         return found.with_files_beyond_git(self._ignored_files())
 
     def _against_a_clean_tree(self) -> Comparison:
-        """The writer's Git did not show a hidden edit either, so only one made since is a difference."""
+        """Report all that is uncommitted. An edit that Git hides counts only if it was made since."""
         hidden, times = self.git.paths("hidden"), self.times
         if times is None:
             return Comparison(edited=frozenset(self.git.paths("seen")).union(self.files.paths.select(hidden)))
@@ -311,7 +312,7 @@ class UncommittedWork:
         return frozenset(by_git_name[name.removeprefix("./")] for name in names)
 
     def _by_times(self, times: EditTimes) -> Comparison:
-        """Any file may have held uncommitted work, so every file and folder must predate the handoff."""
+        """Check that every file and folder predates the handoff, since any may have held uncommitted work."""
         files, git = self.files, self.git
         dirty = frozenset(git.paths("seen") | git.paths("hidden"))
         task_files = (files.in_git - (self.committed_since - dirty) - git.paths("doubtful")) | files.ignored
