@@ -57,7 +57,7 @@ def check_since(
         cause = failure.trouble.detail or failure.trouble.cause
         raise Problem("git_unreadable", f"Git cannot list the commits to check ({cause}).") from None
     seen = _superseded_only_by(own, pickup.observations.observe(_target(folder, newest)))
-    verdict = judge_now(seen, options, pickup.store)
+    verdict = judge_now(seen, options, None)  # only the command line asks this, and it has no store
     return BranchCheck(Check(verdict, gate.judge_verdict(verdict)), foreign)
 
 

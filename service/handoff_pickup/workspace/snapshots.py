@@ -258,7 +258,7 @@ class Series:
         return ()
 
     def inherited(self) -> tuple[Inherited, ...]:
-        """List the rules and dead ends of earlier snapshots that the handoff does not repeat, newest first."""
+        """List the earlier rules and dead ends that the handoff does not repeat, newest first."""
         earlier = [each.name for each in self._others if each < self._own and self._is_same_task(each)]
         stated = "\n".join(lesson.words for lesson in _lessons(self._handoff)) if earlier else ""
         last_stated: dict[str, Inherited] = {}
