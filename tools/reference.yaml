@@ -242,9 +242,9 @@ limits:
   - - Uploads over {LARGE_BYTES} in a worker
     - One at a time, and {WAITING_LARGE_REQUESTS} waiting
     - 503, at once or after {LARGE_REQUEST_WAIT_SECONDS}
-  - - Parsed handoffs in a worker
-    - "{PARSED_BYTES}, and {PARSED_LARGE_BYTES} more for large ones"
-    - The least recently used is parsed again when needed.
+  - - Parsed handoffs and lists of files that a worker remembers
+    - "{REMEMBERED_BYTES}, and {REMEMBERED_LARGE_BYTES} more for large ones"
+    - The least recently used is made again when needed.
   - - Git processes in a worker
     - "{GIT_PROCESSES}, and {SPARE_GIT_PROCESSES} more while half of those are slow"
     - 503 after 5 s
