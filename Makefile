@@ -35,14 +35,12 @@ mutation: $(DEV_READY)
 		while read -r name; do ($(MUTMUT) show "$$name") | grep -E '^(# |[-+] )'; done
 	@cut -d : -f 2 .mutation/results.txt | sort | uniq -c
 
+BENCHMARKS ?= limits speed fleet commands waiting claims load
+
+# Runs them all, and then fails if any has missed a target.
 bench: $(READY)
-	$(BIN)/python -m bench.limits
-	$(BIN)/python -m bench.speed
-	$(BIN)/python -m bench.fleet
-	$(BIN)/python -m bench.commands
-	$(BIN)/python -m bench.waiting
-	$(BIN)/python -m bench.claims
-	$(BIN)/python -m bench.load
+	@failed=; for name in $(BENCHMARKS); do $(BIN)/python -m bench.$$name || failed="$$failed $$name"; done; \
+		test -z "$$failed" || { echo "Missed a target, or failed:$$failed"; exit 1; }
 
 soak: $(READY)
 	$(BIN)/python -m bench.soak

@@ -1,4 +1,4 @@
-"""A long history must not slow a claim or a listing down. Run `python -m bench.claims`."""
+"""Check that a long history slows down neither a claim nor a listing. Part of `make bench`."""
 
 import sys
 import tempfile

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import service
 from bench.common import git_status, repository, seconds, settle, use_plain_git
-from bench.targets import Goal, in_turn, misses, print_heading, report
+from bench.targets import in_turn, misses, print_heading, report
 
 FILES = 10_000
 ROUNDS = 31
 # The argument, what the output must hold, and the target.
 COMMANDS = [
     ("--version", "pickup, version", 3),
-    ("check", "PASS .agent/handoff/latest.md: consistent", Goal(10)),
+    ("check", "PASS .agent/handoff/latest.md: consistent", 10),
     ("hook", "261224-1730-cart-totals.md", None),
 ]
 

@@ -1,4 +1,4 @@
-"""What the benchmarks share: repositories of a given size, a timed client and a look at the workers."""
+"""Give the benchmarks repositories of a given size, a timed client and a look at the workers."""
 
 import os
 import socket
@@ -21,7 +21,7 @@ def use_plain_git(folder):
 
 
 def repository(path, count):
-    """`count` files, fifty to a folder, with half-done work and a handoff that records it."""
+    """Make `count` files, fifty to a folder, with half-done work and a handoff that records it."""
     generated = {
         f"pkg{n // 1000}/mod{n // 50 % 20}/file{n}.py": f"value = {n}\n" * 20
         for n in range(count - len(FILES))
@@ -33,7 +33,7 @@ def repository(path, count):
 
 
 def settle(workspaces):
-    """Git re-reads files that are as new as its index, which would flatter every ratio."""
+    """Refresh each index. Git reads files again that are as new as it, which would flatter every ratio."""
     time.sleep(1.1)
     for workspace in workspaces:
         workspace.git("status")
@@ -87,8 +87,18 @@ def megabytes(pid, field="VmRSS"):
 
 
 def cpu_seconds(server):
-    """Of the workers, and of the Git processes that they have run."""
+    """Return the CPU time of the workers, and of the Git processes that they have run."""
     ticks = 0
     for pid in children(server.process.pid):
         ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
     return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def wait_until_idle(server):
+    """Wait for the workers to end their warm-up, and return the seconds that it took."""
+    started = time.monotonic()
+    while True:
+        before, idle_since = cpu_seconds(server), time.monotonic()
+        time.sleep(1.5)  # longer than the pause before the warm-up begins
+        if cpu_seconds(server) - before < 0.15:
+            return idle_since - started

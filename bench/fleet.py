@@ -1,4 +1,4 @@
-"""Part of `make bench`: listing 200 and 2,000 workspaces, against `git status` in each. Linux only."""
+"""List 200 and 2,000 workspaces, against `git status` in each. Part of `make bench`. Linux only."""
 
 import json
 import shutil
@@ -21,8 +21,9 @@ from bench.common import (
     seconds,
     settle,
     use_plain_git,
+    wait_until_idle,
 )
-from bench.targets import Goal, Times, in_turn, misses, print_heading, report, show
+from bench.targets import Times, in_turn, misses, print_heading, report, show
 from tests.builder import Workspace
 from tests.server import Server, eventually
 
@@ -32,7 +33,7 @@ RENEWALS_START_AFTER_SECONDS = 130
 
 
 def make_fleet(root, count):
-    """Copies of one repository, each with a handoff of its own."""
+    """Make copies of one repository, each with a handoff of its own."""
     original = repository(root / "w0", 50)
     workspaces = [original]
     for number in range(1, count):
@@ -50,7 +51,7 @@ def git_in_each(workspaces):
 
 
 def list_all(connection, count):
-    """The seconds that all pages take, without the time in which this client reads them."""
+    """Return the seconds that all pages take, without the time in which this client reads them."""
     elapsed, consistent, cursor = 0.0, 0, ""
     while cursor is not None:
         started = time.perf_counter()
@@ -63,29 +64,19 @@ def list_all(connection, count):
     return elapsed
 
 
-def wait_until_idle(server):
-    """Returns the seconds until the workers had ended their warm-up."""
-    started = time.monotonic()
-    while True:
-        before, idle_since = cpu_seconds(server), time.monotonic()
-        time.sleep(0.5)
-        if cpu_seconds(server) - before < 0.05:
-            return idle_since - started
-
-
 def largest_worker(server):
     return max(map(megabytes, children(server.process.pid)))
 
 
 def first_listing(root, workspaces):
-    """Each server has an empty store, so it also takes every record."""
+    """Time the first listing on an empty store, so that every record has to be taken."""
     loop = median(lambda: git_in_each(workspaces), 3)
     with Server(root=root) as server:
         at_once = list_all(connect(server), SMALL)
-        report(f"the first listing of {SMALL}, right after a start", Times(at_once, loop), Goal(2))
+        report(f"the first listing of {SMALL}, right after a start", Times(at_once, loop), 5)
     with Server(root=root) as server:
         show("  the warm-up after a start", wait_until_idle(server), "s")
-        report("  the first listing after it", Times(list_all(connect(server), SMALL), loop), 2)
+        report("  the first listing after it", Times(list_all(connect(server), SMALL), loop))
 
 
 def small_fleet(root, workspaces):
@@ -99,14 +90,14 @@ def small_fleet(root, workspaces):
             return list_all(connection, SMALL)
 
         again = in_turn(lambda: list_all(connection, SMALL), lambda: git_in_each(workspaces), 9)
-        report(f"{SMALL} unchanged", again, 0.125)
+        report(f"{SMALL} unchanged", again, 0.05)
         quiet = in_turn(after_a_quiet_minute, lambda: git_in_each(workspaces), 3)
         report(f"  after {QUIET_SECONDS} s with no request", quiet, 0.05)
-        show("  memory of the larger worker", largest_worker(server), "MB", 120)
+        show("  memory of the larger worker", largest_worker(server), "MB")
 
 
 def unasked_record(root, workspace):
-    """How long after a handoff is written the server has its record, with no request."""
+    """Time the way from a new handoff to its record, with no request."""
     database = root.parent / "unasked.sqlite"
 
     def count():

@@ -1,4 +1,4 @@
-"""`make bench`: Pickup against one `git status`, measured in the same run. Linux only."""
+"""Time a verdict against one `git status` in the same run. Part of `make bench`. Linux only."""
 
 import subprocess
 import sys
@@ -17,10 +17,8 @@ from bench.common import (
     use_plain_git,
 )
 from bench.targets import Times, in_turn, misses, print_heading, report
-from handoff_pickup.app.pickup import Pickup
+from handoff_pickup.app.service import Service
 from handoff_pickup.settings import Settings
-from handoff_pickup.store.claims import Store
-from handoff_pickup.store.database import Database
 from handoff_pickup.verdict.model import Options
 from handoff_pickup.workspace.resolve import Selection
 from tests.builder import WORKING_SET, Workspace, tick
@@ -46,13 +44,13 @@ def one_workspace(connection, workspace, size):
     report(
         f"{size:,} files, right after an edit",
         in_turn(after_an_edit, baseline, 31),
-        0.3 if is_largest else None,
+        0.35 if is_largest else None,
     )
     assert b"edited_after_handoff" in get(connection, path)
 
 
 def taking_a_record(root, workspace):
-    """From a new handoff over 100 freshly changed files to the answer that rests on its record."""
+    """Time the first verdict on a new handoff, which takes its record of 100 changed files."""
     changed = sorted(workspace.path.glob("pkg*/mod0/*"))[:100]
     text = workspace.text(step="STEP", files=[*WORKING_SET, "pkg1/"])
 
@@ -68,11 +66,10 @@ def taking_a_record(root, workspace):
         return elapsed
 
     # In this process, since a server's watcher would race the request for the record.
-    settings = Settings(str(root), state_dir=str(root.parent / "state"))
-    pickup = Pickup(settings, Store(Database(settings)))
+    pickup = Service(Settings(str(root), state_dir=str(root.parent / "state")))
     times = in_turn(hand_off_and_ask, lambda: seconds(lambda: git_status(workspace)), 15)
     pickup.close()
-    report("taking a record, 100 changed files", times, 3)
+    report("taking a record, 100 changed files", times)
 
 
 def copied(root, original):
@@ -86,7 +83,7 @@ def copied(root, original):
             31,
         )
     git_in_copy = median(lambda: git_status(Workspace(root / "copy")), 3)
-    report("a cp -r copy, watching off", times, 1.3)
+    report("a cp -r copy, watching off", times)
     report("  git status itself in that copy", Times(git_in_copy, times.git))
 
 

@@ -1,4 +1,4 @@
-"""Prints each measurement beside its target, and notes the targets that were missed."""
+"""Print each measurement beside its target, and note the targets that were missed."""
 
 import statistics
 from typing import NamedTuple
@@ -13,16 +13,10 @@ class Times(NamedTuple):
     git: float
 
 
-class Goal(float):
-    """A target that Pickup is known to miss, as docs/operating.md explains. It does not fail the run."""
-
-
 def check_target(what, value, target):
-    """Notes a miss, and returns the words to print."""
+    """Note a miss, and return the words to print."""
     if target is None:
         return ""
-    if value > target and isinstance(target, Goal):
-        return f"at most {target:g}: MISSED, as documented"
     if value > target:
         misses.append(what)
         return f"at most {target:g}: MISSED"
@@ -45,7 +39,7 @@ def report(what, times, target=None):
 
 
 def in_turn(ours, git, rounds):
-    """The medians of two measurements. They alternate, so that a slow spell of the machine slows both."""
+    """Return the medians of two measurements. They alternate, so that a busy machine slows both."""
     pairs = [Times(ours(), git()) for _ in range(rounds)]
     return Times(
         statistics.median(pair.ours for pair in pairs), statistics.median(pair.git for pair in pairs)

@@ -1,4 +1,4 @@
-"""Part of `make bench`: 200 clients that wait, each on a workspace of its own. Linux only."""
+"""Measure 200 clients that wait, each on a workspace of its own. Part of `make bench`. Linux only."""
 
 import sys
 import tempfile
@@ -16,6 +16,7 @@ from bench.common import (
     seconds,
     settle,
     use_plain_git,
+    wait_until_idle,
 )
 from bench.targets import misses, show
 from tests.server import Server
@@ -31,7 +32,7 @@ def idle_percent(server):
 
 
 def start_waiting(server, name):
-    """The connection that the answer will come on."""
+    """Send a request that waits, and return the connection that the answer will come on."""
     connection, path = server.connect(), f"/v1/pickup?workspace={name}"
     connection.request("GET", path)
     response = connection.getresponse()
@@ -60,7 +61,7 @@ def many_waiters(root, workspaces):
     with Server(root=root) as server:
         for number in range(WAITERS):
             server.verdict(workspace=f"w{number}")
-        time.sleep(3)  # the first records are still being taken
+        wait_until_idle(server)
         show("CPU with nobody waiting", idle_percent(server), "%")
         waiters = [start_waiting(server, f"w{number}") for number in range(WAITERS)]
         time.sleep(2)
