@@ -21,6 +21,8 @@ RUN apt-get update \
     && printf '%s\n' .DS_Store '._*' Thumbs.db desktop.ini .directory '**/.claude/settings.local.json' \
         > /etc/pickup/gitignore
 COPY --from=build /opt/pickup /opt/pickup
+# With glibc's defaults, each thread keeps a heap and freed blocks of its own, and a busy server's memory creeps up.
+ENV GLIBC_TUNABLES=glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0
 ENV PATH=/opt/pickup/bin:$PATH \
     HOME=/home/pickup \
     PYTHONDONTWRITEBYTECODE=1 \

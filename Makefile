@@ -5,9 +5,10 @@ DEV_READY := .venv/.dev-ready
 
 .PHONY: run test lint mutation bench soak histories openapi reference lock lowest
 
-# The demo, or `make run WORKSPACE=~/code`.
+# The demo, or `make run WORKSPACE=~/code`. The Dockerfile says what GLIBC_TUNABLES is for.
 run: $(READY)
-	@if [ -n "$$WORKSPACE" ]; then PICKUP_ROOT="$$WORKSPACE" exec $(BIN)/pickup serve; \
+	@export GLIBC_TUNABLES="$${GLIBC_TUNABLES:-glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0}"; \
+	if [ -n "$$WORKSPACE" ]; then PICKUP_ROOT="$$WORKSPACE" exec $(BIN)/pickup serve; \
 	else exec $(BIN)/pickup serve --demo; fi
 
 test: $(DEV_READY)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import atheris
 
-with atheris.instrument_imports(include=["service", "markdown_it"]):
+with atheris.instrument_imports(include=["handoff_pickup", "markdown_it"]):
     from handoff_pickup.errors import Problem
     from handoff_pickup.handoff.parse import parse
     from handoff_pickup.handoff.prompt import read_prompt

@@ -18,6 +18,8 @@ from urllib.parse import urlencode
 from handoff_pickup import limits
 
 PROGRAM = str(Path(sys.executable).with_name("pickup"))
+# As in the image, so that the benchmarks measure its memory. Your own GLIBC_TUNABLES replace them.
+HEAP_SETTINGS = "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0"
 
 # Importing these is most of a server's start. Not among them: prometheus_client, which reads the
 # environment when it is imported, and Pickup's modules that hold state or read `limits`.
@@ -96,7 +98,7 @@ class Server:
             os.chown(self.temp, user, user)
         settings = {"bind": "127.0.0.1:0", "state_dir": Path(self._scratch.name, "state")} | settings
         self.settings = {f"PICKUP_{name.upper()}": str(value) for name, value in settings.items() if value}
-        env = os.environ | self.settings | {"TMPDIR": str(self.temp)}
+        env = {"GLIBC_TUNABLES": HEAP_SETTINGS} | os.environ | self.settings | {"TMPDIR": str(self.temp)}
         with self._output.open("w") as output, self._log.open("w") as log:
             if limits or (self.forks and not fresh and not user):
                 self.process = _Fork(["serve", *arguments], env, self._output, self._log, limits or {})

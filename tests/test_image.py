@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.server import Server
+from tests.server import HEAP_SETTINGS, Server
 
 TOP = Path(__file__).parent.parent
 DOCKERFILE = (TOP / "Dockerfile").read_text().replace("\\\n", "")
@@ -37,6 +37,11 @@ def test_the_images_ignore_file_has_claude_codes_local_settings(shop, serve, ask
         shop.write(name)
     (finding,) = ask(using=serve(git_excludes=str(tmp_path / "ignore")))["drift"]["findings"]
     assert finding["paths"] == [".claude/settings.json"]
+
+
+def test_the_image_and_make_run_have_the_heap_settings_that_the_benchmarks_measure():
+    assert f"\nENV GLIBC_TUNABLES={HEAP_SETTINGS}\n" in DOCKERFILE
+    assert f"GLIBC_TUNABLES:-{HEAP_SETTINGS}}}" in (TOP / "Makefile").read_text()
 
 
 def test_no_mount_lets_docker_make_a_folder_on_the_host():

@@ -1,4 +1,4 @@
-"""A few real, throwaway repositories for `pickup serve --demo`."""
+"""Build a few real, throwaway repositories for `pickup serve --demo`."""
 
 import json
 import os
@@ -120,7 +120,7 @@ class _Shop:
 
 
 def build_demo(folder: str, settings: Settings) -> Settings:
-    """Returns settings that serve the repositories, with a claim store of their own."""
+    """Make the repositories in `folder`. Return settings that serve them, with a store of their own."""
     root = Path(folder, "workspaces")
     transcript = Path(folder, "transcripts", "session.jsonl")
     _write_transcript(transcript)
@@ -143,7 +143,7 @@ def _write_transcript(path: Path) -> None:
 
 
 def _make_workspaces(root: Path, transcript: Path) -> None:
-    """Each is named after what its verdict shows."""
+    """Make the six workspaces, each named after what its verdict shows."""
     _Shop(root / "consistent").hand_off("cart-totals", transcript)
     _Shop(root / "later-version").hand_off("new-shape", transcript, version=2)
 

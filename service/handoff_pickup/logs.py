@@ -1,4 +1,4 @@
-"""One JSON object a line on standard error, for Pickup, gunicorn and every library."""
+"""Log one JSON object a line on standard error, for Pickup, gunicorn and every library."""
 
 import json
 import logging

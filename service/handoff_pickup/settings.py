@@ -1,10 +1,10 @@
-"""The environment variables, checked once at start-up."""
+"""Read the PICKUP_* environment variables, and check them once at start-up."""
 
 import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Annotated, Any
 
 from handoff_pickup.digests import digest_of
 
@@ -12,7 +12,7 @@ FIRST_ROOT_FILE = "first-root"
 
 
 class SettingsError(Exception):
-    pass
+    """A setting, or something that it names, that keeps Pickup from starting."""
 
 
 def _path(text: str) -> str:
@@ -60,7 +60,7 @@ def _token(text: str) -> str:
 
 
 def host_name(host: str) -> str:
-    """A `Host` header without its port, brackets and case."""
+    """Return the name in a `Host` header, in lower case and without its port or brackets."""
     if bracketed := re.fullmatch(r"\[(.*)\](?::[0-9]*)?", host):  # [::1]:8000
         return bracketed[1].lower()
     if named := re.fullmatch(r"([^:]*?)\.?(?::[0-9]*)?", host):  # example.com:8000, example.com.
@@ -104,55 +104,39 @@ def _autocrlf(text: str) -> str:
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field but `state_home` is the variable `PICKUP_<NAME>`."""
+    """The settings. A field that is annotated with a reader is the variable `PICKUP_<NAME>`.
 
-    root: str
-    host_root: str | None = None
-    transcript_root: str | None = None
-    host_transcript_root: str | None = None
-    bind: str = "127.0.0.1:8000"
-    workers: int = 2
-    git_excludes: str | None = None
-    git_timeout_seconds: int = 20
-    token: str | None = None
-    allowed_hosts: frozenset[str] = frozenset()
-    state_dir: str | None = None  # None for a one-off command, which writes nothing
+    A reader turns the variable's text into the value, or raises a ValueError that says what it must be.
+    """
+
+    root: Annotated[str, _folder]
+    host_root: Annotated[str | None, _host_path] = None
+    transcript_root: Annotated[str | None, _folder] = None
+    host_transcript_root: Annotated[str | None, _host_path] = None
+    bind: Annotated[str, _bind] = "127.0.0.1:8000"
+    workers: Annotated[int, _between(1, 64)] = 2
+    git_excludes: Annotated[str | None, _file] = None
+    git_timeout_seconds: Annotated[int, _between(1, 600)] = 20
+    token: Annotated[str | None, _token] = None
+    allowed_hosts: Annotated[frozenset[str], _hosts] = frozenset()
+    state_dir: Annotated[str | None, _path] = None  # None for a one-off command, which writes nothing
     state_home: str | None = None  # holds every root's default state folder; None if one was given
-    database_url: str | None = None
-    watch: bool = True
-    discovery_depth: int = 3
-    handoff_globs: tuple[str, ...] = ()
-    records: bool = True
-    git_autocrlf: str | None = None
+    database_url: Annotated[str | None, _database_url] = None
+    watch: Annotated[bool, _auto_or_off] = True
+    discovery_depth: Annotated[int, _between(0, 12)] = 3
+    handoff_globs: Annotated[tuple[str, ...], _globs] = ()
+    records: Annotated[bool, _auto_or_off] = True
+    git_autocrlf: Annotated[str | None, _autocrlf] = None
 
 
-VARIABLES = {
-    f"PICKUP_{field.name.upper()}": field.name for field in fields(Settings) if field.name != "state_home"
+_READERS = {
+    field.name: reader for field in fields(Settings) for reader in getattr(field.type, "__metadata__", ())
 }
-# Each reader turns a variable's text into the value, or raises a ValueError that says what it must be.
-_READERS: dict[str, Callable[[str], Any]] = {
-    "root": _folder,
-    "host_root": _host_path,
-    "transcript_root": _folder,
-    "host_transcript_root": _host_path,
-    "bind": _bind,
-    "workers": _between(1, 64),
-    "git_excludes": _file,
-    "git_autocrlf": _autocrlf,
-    "git_timeout_seconds": _between(1, 600),
-    "token": _token,
-    "allowed_hosts": _hosts,
-    "state_dir": _path,
-    "database_url": _database_url,
-    "watch": _auto_or_off,
-    "records": _auto_or_off,
-    "discovery_depth": _between(0, 12),
-    "handoff_globs": _globs,
-}
+VARIABLES = {f"PICKUP_{name.upper()}": name for name in _READERS}
 
 
 def load_settings(environ: Mapping[str, str]) -> Settings:
-    """An empty variable counts as unset, as compose passes them. All faults are reported together."""
+    """Read the settings, and report all faults together. An empty variable, as compose passes, is unset."""
     values: dict[str, Any] = {"root": _path(".")}
     faults = []
     for variable, name in VARIABLES.items():

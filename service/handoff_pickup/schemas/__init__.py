@@ -1,1 +1,1 @@
-"""The inputs and outputs that HTTP and the command line share, as marshmallow schemas."""
+"""Describe the inputs and outputs that HTTP, the command line and MCP share, as marshmallow schemas."""

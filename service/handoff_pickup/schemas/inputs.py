@@ -1,9 +1,7 @@
-"""What requests may hold. A query has only strings, so each input has a query form and a JSON form."""
+"""Describe and check what requests may hold. The same fields serve a query and a JSON body."""
 
 import re
-from collections.abc import Hashable
 from dataclasses import fields as dataclass_fields
-from functools import cache
 from typing import Any, ClassVar, Literal, TypeVar, cast, get_args
 
 from marshmallow import RAISE, Schema, ValidationError, fields, validate, validates_schema
@@ -23,13 +21,9 @@ _LARGEST_NUMBER = 2**31 - 1
 
 
 def build(kind: type[T], values: dict[str, Any]) -> T:
-    """Makes the dataclass `kind` from the values that it has a field for. The others are ignored."""
-    return kind(**{name: values[name] for name in _field_names(cast(Hashable, kind)) if name in values})
-
-
-@cache
-def _field_names(kind: Any) -> list[str]:
-    return [field.name for field in dataclass_fields(kind)]
+    """Make the dataclass `kind` from the values that it has a field for. The others are ignored."""
+    names = (field.name for field in dataclass_fields(cast(Any, kind)))
+    return kind(**{name: values[name] for name in names if name in values})
 
 
 def _about(description: str, example: object = None) -> dict[str, object]:
@@ -85,7 +79,7 @@ def _number(low: int, high: int, description: str, **options: Any) -> fields.Int
 
 
 class Flag(fields.Boolean):
-    """Takes only JSON's true and false. A flag gives consent, which must not be guessed from "yes" or 1."""
+    """JSON's true or false, and nothing else. Consent must not be guessed from "yes" or 1."""
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **kwargs: Any) -> bool:
         if not isinstance(value, bool):
@@ -101,7 +95,7 @@ class Input(Schema):
         unknown = RAISE
 
     def typed(self, query: dict[str, str]) -> dict[str, object]:
-        """Turns a query's strings into flags and numbers. What does not fit stays text, to be refused."""
+        """Turn a query's strings into flags and numbers. What does not fit stays text, to be refused."""
         return {name: _typed(self.fields.get(name), value) for name, value in query.items()}
 
 

@@ -1,4 +1,4 @@
-"""What responses hold. `openapi.yaml` is generated from these, and the command line prints them too."""
+"""Describe what responses hold. `openapi.yaml` follows from these, and the command line prints them too."""
 
 from typing import Any, get_args
 
@@ -20,7 +20,7 @@ _MAY_GROW = "Later versions may add values."
 def _options(
     description: str, example: object = None, nullable: bool = False, **options: Any
 ) -> dict[str, Any]:
-    """A field's arguments. A member is always present, if only as null, unless `required` is False."""
+    """Build a field's arguments. A member is always present, if only as null, unless `required` is False."""
     metadata = {"description": description} | ({} if example is None else {"examples": [example]})
     return {"required": True, "allow_none": nullable, "metadata": metadata} | options
 
@@ -30,7 +30,7 @@ def _text(description: str, example: str | None = None, **options: Any) -> field
 
 
 def _choice(choices: Any, description: str, **options: Any) -> fields.String:
-    """`choices` is a `Literal` type, or a collection of strings."""
+    """Make a field for one of `choices`, which is a `Literal` type or a collection of strings."""
     values = list(get_args(choices) or choices)
     if choices in _CLOSED_LISTS:
         return _text(description, validate=validate.OneOf(values), **options)
