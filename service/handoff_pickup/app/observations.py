@@ -250,7 +250,7 @@ def _may_keep_scan(scan: Scan | CheckFailure) -> bool:
 
 
 def _may_keep_observation(seen: Observation) -> bool:
-    has_passing_trouble = any(trouble.is_transient for trouble in seen.facts.troubles)
+    has_passing_trouble = any(trouble.is_transient for trouble in seen.facts.failures)
     return not has_passing_trouble and not seen.facts.baseline.record_unavailable
 
 

@@ -270,7 +270,7 @@ class _Finder:
             yield self._finding("not_recorded", "unknown", say(f"not_recorded.{gap}"), remedy=remedy)
         if not facts.in_git and self._handoff.metadata.git:
             yield self._unreadable(CheckFailure("no_repository"))
-        yield from map(self._unreadable, facts.troubles)
+        yield from map(self._unreadable, facts.failures)
         if facts.baseline.record_unavailable:
             yield self._finding("record_unavailable", "none", say("record_unavailable"))
 

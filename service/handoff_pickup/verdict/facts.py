@@ -175,7 +175,7 @@ class Comparison:
     maybe_removed: frozenset[str] = frozenset()  # files and `folders/` that the times cannot vouch for
     # The same outside the task. They rule out `consistent`, but are not worth a finding beside a difference.
     touched_elsewhere: frozenset[str] = frozenset()
-    troubles: tuple[CheckFailure, ...] = ()
+    failures: tuple[CheckFailure, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
     def with_files_beyond_git(self, other: "Comparison") -> "Comparison":
@@ -278,7 +278,7 @@ class Facts:
     stashed: bool = False  # without a record: a stash was made on its branch after the handoff
     lacks_autocrlf: bool = False  # files may seem modified only because of their line endings
     uncommitted: Comparison = field(default_factory=Comparison)
-    troubles: tuple[CheckFailure, ...] = ()
+    failures: tuple[CheckFailure, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -326,7 +326,7 @@ class Observation:
                 tuple(map(tuple, facts.beyond_git)),
                 tuple(sorted(facts.uncommitted.edited)),
                 tuple(sorted(facts.uncommitted.maybe_removed)),
-                [(failure.cause, failure.paths) for failure in facts.troubles],
+                [(failure.cause, failure.paths) for failure in facts.failures],
                 (facts.in_git, facts.anchored, facts.stashed),
                 *sorted(facts.uncommitted.lost | facts.uncommitted.stashed),
                 *sorted(facts.uncommitted.touched_elsewhere),

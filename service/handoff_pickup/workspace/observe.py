@@ -90,14 +90,14 @@ class Subject:
 
     def facts_if_git_fails(self, trouble: CheckFailure) -> Facts:
         facts = self._about(TaskFiles(self.located, self.located.task))
-        return replace(facts, in_git=True, troubles=(trouble,))
+        return replace(facts, in_git=True, failures=(trouble,))
 
     def compared(self, files: TaskFiles, comparison: Comparison, times: EditTimes | None) -> Facts:
         """Gather the facts about the task's files and the uncommitted work."""
-        troubles = [*files.troubles(), *comparison.troubles]
+        troubles = [*files.troubles(), *comparison.failures]
         if times and times.unreadable:
             troubles.append(CheckFailure("unreadable_files", paths=tuple(sorted(times.unreadable))))
-        return replace(self._about(files), uncommitted=comparison, troubles=tuple(troubles))
+        return replace(self._about(files), uncommitted=comparison, failures=tuple(troubles))
 
     def _about(self, files: TaskFiles) -> Facts:
         times = EditTimes(self.workspace, self.disk, since_ns=0)
@@ -173,7 +173,7 @@ class GitObserver:
             branch_fate=self._branch_fate(baseline, history, git),
             stashed=not record and self._stashed(git, written_ns),
             lacks_autocrlf=seems_to_lack_autocrlf(self._scan),
-            troubles=(*self._scan.troubles(self._subject.workspace), *facts.troubles),
+            failures=(*self._scan.troubles(self._subject.workspace), *facts.failures),
         )
 
     def record_of(self, facts: Facts, written_ns: int | None) -> Record | None:

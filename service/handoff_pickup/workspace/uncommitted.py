@@ -236,7 +236,7 @@ class UncommittedWork:
             stashed=stashed,
             committed_unchanged=with_fate("committed"),
             is_by_record=True,
-            troubles=tuple(trouble for trouble in troubles if trouble.paths),
+            failures=tuple(trouble for trouble in troubles if trouble.paths),
         )
 
     def _stashed(self, work: dict[str, FileState], now: dict[str, FileState]) -> frozenset[str]:
@@ -330,7 +330,7 @@ class UncommittedWork:
         if not files.paths.touched_by(known | doubts):
             doubts |= _doubts_about_the_task(files, task_files, self._folders(), known, times)
             doubts = doubts or self._if_staged_since(times, only=task_files)
-        found = Comparison("timestamps", edited, maybe_removed=doubts, troubles=_past_the_limits(git))
+        found = Comparison("timestamps", edited, maybe_removed=doubts, failures=_past_the_limits(git))
         if known or doubts:
             return found
         scanned = replace(times, disk=self.scan.checkout.disk)

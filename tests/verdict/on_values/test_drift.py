@@ -57,7 +57,7 @@ def test_a_folder_outside_git_has_nothing_to_compare():
 
 @pytest.mark.parametrize(("path", "impact"), [(OTHER_FILE, "unknown"), (TASK_FILE, "relevant")])
 def test_a_difference_outranks_what_is_unverified_and_the_worst_impact_counts(path, impact):
-    found = drift(git=checkout(change(path)), troubles=(CheckFailure("too_many_files"),))
+    found = drift(git=checkout(change(path)), failures=(CheckFailure("too_many_files"),))
     assert (found.status, found.impact) == ("drifted", impact)
 
 
@@ -297,8 +297,8 @@ def test_work_that_was_committed_is_reported_once():
 
 
 def test_a_tree_that_may_still_be_dirty_has_not_become_clean():
-    trouble = CheckFailure("unreadable_files", paths=(TASK_FILE,))
-    found = drift(was=recorded(dirty=True), git=checkout(dirty=None), troubles=(trouble,))
+    failure = CheckFailure("unreadable_files", paths=(TASK_FILE,))
+    found = drift(was=recorded(dirty=True), git=checkout(dirty=None), failures=(failure,))
     assert outline(found) == ("unverified", [("git_unreadable", "unknown", TASK_FILE)])
 
 
@@ -343,7 +343,7 @@ def test_recorded_git_state_with_no_repository_is_unverified():
 
 
 @pytest.mark.parametrize(
-    ("trouble", "clause"),
+    ("failure", "clause"),
     [
         (CheckFailure("broken"), "Git cannot read the repository"),
         (
@@ -353,7 +353,7 @@ def test_recorded_git_state_with_no_repository_is_unverified():
         (CheckFailure("timeout", "5"), "Git did not answer within 5 s"),
     ],
 )
-def test_a_trouble_is_unverified_and_names_its_cause(trouble, clause):
-    found = drift(git=None, troubles=(trouble,))
-    assert outline(found) == ("unverified", [("git_unreadable", "unknown", *trouble.paths)])
-    assert (found.findings[0].clause, found.findings[0].remedy) == (clause, say(f"remedy.{trouble.cause}"))
+def test_a_failure_is_unverified_and_names_its_cause(failure, clause):
+    found = drift(git=None, failures=(failure,))
+    assert outline(found) == ("unverified", [("git_unreadable", "unknown", *failure.paths)])
+    assert (found.findings[0].clause, found.findings[0].remedy) == (clause, say(f"remedy.{failure.cause}"))
