@@ -28,8 +28,8 @@ JOBS ?= 2
 
 # Needs Linux and a local disk. Ends with each change to the source that no test noticed, and the counts.
 mutation: $(DEV_READY)
-	rm -rf .mutation && mkdir .mutation && cp -R service tests pyproject.toml .mutation
-	sed -E -i '$(UNDECORATE)' .mutation/service/verdict/*.py .mutation/service/watching/*.py
+	rm -rf .mutation && mkdir .mutation && cp -R service/handoff_pickup tests pyproject.toml .mutation
+	sed -E -i '$(UNDECORATE)' .mutation/handoff_pickup/verdict/*.py .mutation/handoff_pickup/disk/*.py
 	$(MUTMUT) run --max-children $(JOBS)
 	@$(MUTMUT) results --all true > results.txt
 	@awk -F ': ' '$$2 != "killed" && $$2 != "timeout" { print $$1 }' .mutation/results.txt | \

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from handoff_pickup import limits
 from handoff_pickup.disk import cache
 from handoff_pickup.disk.cache import Policy, ScanCache, open_inotify
 from handoff_pickup.disk.disk import Disk
@@ -283,3 +284,48 @@ def test_what_cannot_be_watched_gives_up_its_watches_and_is_not_tried_again_soon
         patch.setattr("handoff_pickup.disk.inotify.MOST_WATCHES", len(folders) - 1)
         assert (kept.get("a", scan), kept.kept("a"), watches_of_the_kernel(kept)) == ("value", None, 0)
     assert (kept.get("a", scan), kept.kept("a"), watches_of_the_kernel(kept)) == ("value", None, 0)
+
+
+def test_the_last_value_is_given_after_a_change_unless_it_was_never_kept(make_cache, note):
+    kept = make_cache(may_keep=lambda value: value == "one")
+    assert kept.last_value("a") is None
+    kept.get("a", reading(note))
+    note.write_text("two")
+    assert kept.last_value("a") == "one"
+    assert (kept.get("a", reading(note)), kept.last_value("a")) == ("two", None)
+
+
+def test_work_in_the_background_is_no_answer(make_cache, note):
+    answers = []
+    kept = make_cache(on_answer=answers.append)
+    kept.get("a", reading(note), is_answer=False)
+    assert (kept.kept("a", is_answer=False), answers) == ("one", [])
+    assert (kept.all_kept("ab"), kept.all_kept("ab"), answers) == ({"a": "one"}, {"a": "one"}, [False, True])
+
+
+def test_a_policy_may_let_kept_give_older_values_than_get(make_cache, note, monkeypatch):
+    monkeypatch.setattr(limits, "KEEP_SECONDS", 0)
+    inner, outer = make_cache(), make_cache(keep_seconds=3600)
+    outer.get("a", lambda disk: inner.get("b", reading(note), outer=disk))
+    assert (outer.kept("a"), outer.get("a", lambda disk: "again")) == ("one", "again")
+
+
+def test_a_waiting_request_learns_what_its_answer_rests_on(make_cache, note):
+    kept = make_cache(may_keep=lambda value: value == "one")
+    with cache.collecting_grounds() as grounds:
+        kept.get("a", reading(note))
+        kept.kept("a")
+        assert ([proof.holds() for proof in grounds.proofs], grounds.needs_polling) == ([True, True], False)
+        kept.get("b", lambda disk: "never kept")
+    assert (grounds.needs_polling, cache.grounds_being_collected()) == (True, None)
+
+
+def test_distrust_ends_a_layout_only_value(make_cache, note):
+    kept = make_cache(layout_only=True)
+    kept.get("a", reading(note))
+    kept.distrust("a")
+    assert kept.kept("a") is None
+
+
+def test_a_value_that_is_not_watched_is_read_from_the_plain_disk():
+    assert ScanCache(DISK, None, 30, Policy(lambda value: 1)).get("a", lambda disk: disk) is DISK

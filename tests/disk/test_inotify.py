@@ -3,12 +3,15 @@
 import errno
 import mmap
 import os
+import re
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from handoff_pickup.disk.watches import Scope, Unwatchable
+from handoff_pickup.disk.cache import open_inotify
+from handoff_pickup.disk.watches import _MOST_NAMES, ChangedFiles, Scope, Unwatchable, WatchedFolder
 
 inotify = pytest.importorskip("handoff_pickup.disk.inotify", reason="inotify is Linux only")
 
@@ -173,3 +176,67 @@ def test_a_folder_is_unwatchable_when_the_kernel_has_no_room(kernel, root, monke
 def test_a_file_system_that_is_not_known_to_be_local_is_unwatchable(kernel, root, monkeypatch):
     monkeypatch.setattr(inotify, "_LOCAL_FILE_SYSTEMS", {})
     assert [add(kernel, Scope(), str(path)) for path in (root, root / "missing")] == [False, True]
+
+
+def test_a_write_counts_only_if_the_file_was_read_whatever_its_case(kernel, root):
+    for name in ("Read", "other", "unread"):
+        (root / name).touch()
+    scope = Scope()
+    watched = kernel.add(scope, str(root))
+    watched.note_read("rEAD")
+    watched.note_read("other")
+    writes = [noticed(kernel, scope, (root / name).touch) for name in ("Read", "other", "unread")]
+    assert writes == ["content", "content", None]
+    assert noticed(kernel, scope, (root / "unread").unlink) == "content"
+
+
+def test_a_folder_with_many_read_files_counts_as_read_whole():
+    watched = WatchedFolder("/folder")
+    for number in range(_MOST_NAMES):
+        watched.note_read(str(number))
+    assert not watched.was_read("unread")
+    watched.note_read("one more")
+    assert watched.was_read("unread")
+
+
+@pytest.mark.parametrize("is_moved", [True, False])
+def test_a_changed_file_is_named_only_if_its_folder_has_one_path(kernel, root, folders, is_moved):
+    scope, changed = watching(kernel, folders[0]), ChangedFiles()
+    (os.rename if is_moved else os.symlink)(folders[0], root / "new")
+    add(kernel, scope, root / "new")
+    kernel.start_reading(scope, changed)
+    assert noticed(kernel, scope, (root / "new/file").touch) == "content"
+    assert changed.paths() == ({str(root / "new/file")} if is_moved else None)
+
+
+def test_a_file_whose_name_matters_changes_the_layout_when_it_comes_or_goes(root):
+    with closing(inotify.NamedFilesInotify(lambda name: name == "HANDOFF.md")) as kernel:
+        scope, file = watching(kernel, root), root / "HANDOFF.md"
+        actions = (file.touch, file.touch, file.unlink, (root / "other").touch)
+        assert [noticed(kernel, scope, each) for each in actions] == [
+            "layout",
+            "content",
+            "layout",
+            "content",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("call", "number", "remedy"),
+    [
+        ("__init__", errno.EMFILE, "No inotify instance is left, .* fs.inotify.max_user_instances.$"),
+        ("add_watch", errno.ENOSPC, "No inotify watch is left, .* fs.inotify.max_user_watches.$"),
+        (None, None, "A worker watches at most 0 folders, .* Serve a smaller PICKUP_ROOT.$"),
+    ],
+)
+def test_a_limit_is_logged_with_its_remedy(kernel, root, monkeypatch, caplog, call, number, remedy):
+    def refuse(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    inotify._warn_once.cache_clear()
+    if call:
+        monkeypatch.setattr(inotify.INotify, call, refuse)
+    else:
+        monkeypatch.setattr(inotify, "MOST_WATCHES", 0)
+    assert not (open_inotify() if call == "__init__" else add(kernel, Scope(), root))
+    assert [bool(re.match(remedy, message)) for message in caplog.messages] == [True]

@@ -8,10 +8,11 @@ import pytest
 
 from handoff_pickup import limits
 from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.files import signature
 from handoff_pickup.disk.mount import Mount
-from handoff_pickup.disk.recorder import Recorder, Watches
+from handoff_pickup.disk.recorder import Recorder, Watches, plan_rechecks
 from handoff_pickup.disk.watches import Scope
-from tests.builder import Workspace
+from tests.builder import Workspace, tick
 
 
 @pytest.fixture
@@ -190,3 +191,57 @@ def test_a_change_before_the_files_folder_was_watched_is_noticed(record, root):
     (root / "config").touch()
     recorder.folder(str(root))
     assert not recorder.proof().holds()
+
+
+def test_an_event_shows_in_each_proof_that_relies_on_its_own(kernel, record, root):
+    inner, outer = record(), Recorder(kernel, Watches(Scope()))
+    inner.folder(str(root))
+    outer.rely_on(inner.proof())
+    assert not outer.proof().has_had_an_event()
+    (root / "new").touch()
+    kernel.drain()
+    assert outer.proof().has_had_an_event()
+
+
+@pytest.mark.parametrize("change", [Path.unlink, lambda file: file.write_text("longer")])
+def test_a_rechecked_file_ends_the_proof_without_an_event(record, root, monkeypatch, change):
+    (root / "file").touch()
+    too_soon = record()
+    monkeypatch.setattr(too_soon, "_started_ns", (root / "file").stat().st_ctime_ns)
+    monkeypatch.setattr(time, "time_ns", lambda: 2**62)
+    recorder = record()
+    for each in (too_soon, recorder):
+        each.recheck([str(root / "file"), str(root / "missing")])
+    assert (too_soon.proof(), recorder.proof().holds()) == (None, True)
+    change(root / "file")
+    assert not recorder.proof().holds()
+
+
+@pytest.mark.parametrize("position", [0, 9])
+def test_a_recheck_compares_every_byte(root, monkeypatch, position):
+    monkeypatch.setattr(limits, "REREAD_BYTES", 3)
+    (root / "file").write_bytes(bytes(10))
+    (recheck,) = plan_rechecks([str(root / "file")])
+    assert recheck.holds()
+    (root / "file").write_bytes(bytes(position) + b"x" + bytes(9 - position))
+    assert not recheck._replace(version=signature(str(root / "file"))).holds()
+
+
+@pytest.mark.parametrize(
+    ("files", "size", "changed_lately", "expected"),
+    [(2, 99, False, "dc"), (9, 6, False, "dcb"), (9, 5, False, "dc"), (0, 0, True, "dcb")],
+)
+def test_the_newest_files_are_read_again_within_the_limits(
+    root, monkeypatch, files, size, changed_lately, expected
+):
+    for name, text in {"a": "big", "b": "12", "c": "12", "d": "12"}.items():
+        (root / name).write_text(text)
+        tick()
+    (root / "folder").mkdir()
+    monkeypatch.setattr(limits, "REREAD_FILES", files)
+    monkeypatch.setattr(limits, "REREAD_BYTES", size)
+    monkeypatch.setattr(limits, "HASHED_FILE_BYTES", 2)
+    monkeypatch.setattr(time, "time_ns", lambda: 0 if changed_lately else 2**62)
+    rechecks = plan_rechecks(map(str, sorted(root.iterdir())))
+    assert [each.path[-1] for each in rechecks if each.holds()] == list("dcba")
+    assert [each.path[-1] for each in rechecks if each.checksum is not None] == list(expected)
