@@ -176,6 +176,36 @@ def test_other_spellings_hide_no_secret(around, secret):
 
 
 @pytest.mark.parametrize(
+    "around",
+    [
+        "`ConvertTo-SecureString '§' -AsPlainText -Force`",
+        "`lftp -u ana,§ sftp://files.example`",
+        "`xfreerdp /u:ana /p:§ /v:desk`",
+        "`htpasswd -cb users ana §`",
+        "wrangler secret put API_TOKEN <<EOF\n§\nEOF",
+        'db.setPassword("§")',
+        "echo ${PASSWORD:-§}",
+        "| Service | Login | Pass |\n|---|---|---|\n| Grafana | admin | § |",
+        "| Service | User / password |\n|---|---|\n| Grafana | admin / § |",
+        "user;password;role\nana;§;admin",
+        "USER     PASSWORD    ROLE\nana      §   admin",
+        "│ name │ token │\n│ ci │ § │",
+        "Passwort: §",
+        "Пароль: §",
+        "パスワード：§",
+        "TOTP seed: §",
+        "Recovery code: §",
+        "**Token** ➜ §",
+        "Password........: §",
+        "Use `§` as the admin password.",
+        "Sign in with ana@example.com / §.",
+    ],
+)
+def test_a_place_gives_a_secret_away(around):
+    assert redact(around.replace("§", "Otter204x")) == around.replace("§", MARK)
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "connect(password=new_password, token=session_token)",
@@ -183,6 +213,17 @@ def test_other_spellings_hide_no_secret(around, secret):
         "TOKEN=$(cat ~/.token) PASSWORD=$DB_PASSWORD SECRET=${SECRET}/x",
         "PWD=/home/someone BYPASS=everything MAX_TOKENS=10000000 PASSWORD_FILE=passwords",
         "The password: whatever you chose. Set DB_PASSWORD= in the file.",
+        "PASSWORD=${PASSWORD:-} TOKEN=${TOKEN:?missing} SECRET=${SECRET:-$OTHER}",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "Use `${TOKEN}` as the password, `argon2id` as the password hash, and `user_id` as the key.",
+        "API key: 1Password",
+        "Ask ana@example.com / bo2@example.com",
+        "validate_password('weak') and get_secret('db_password_v2')",
+        "cat > secret.yaml <<EOF\napiVersion: v1\nEOF",
+        "| Feature | Since |\n|---|---|\n| API key | v2.1-beta |",
+        "| Suite | Pass |\n|---|---|\n| unit | test_a2 |",
+        "NAME        TYPE     DATA\ndb-secret   Opaque   2",
+        "Fixed the token refresh in 4be1f02, and the password reset in src/auth/password_v2.py:40-88.",
     ],
 )
 def test_code_and_prose_about_secrets_stay(text):

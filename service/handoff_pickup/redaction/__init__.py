@@ -1,7 +1,10 @@
-"""Makes outside text safe to show: no secrets, no control characters, valid Unicode.
+"""Make outside text safe to show: no secrets, no control characters, valid Unicode.
 
-Every pattern starts at a word boundary or a literal and bounds what it may re-read, so that
-hostile text costs linear time.
+This module knows secrets by their shape. `labels` and `layouts` find them by their place, and `values` weighs
+how sure a place is against how its value looks. `escapes` lets them all read through escaped text.
+
+Every pattern starts at a word boundary or a literal and bounds what it may read again, so that hostile text
+costs linear time.
 """
 
 import re
@@ -9,7 +12,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from handoff_pickup.redaction.escapes import Span, readings
-from handoff_pickup.redaction.places import is_odd, is_placeholder, is_placeholder_or_path, secrets_by_place
+from handoff_pickup.redaction.labels import labelled_secrets
+from handoff_pickup.redaction.layouts import secrets_in_commands, secrets_in_layouts
+from handoff_pickup.redaction.values import is_odd, is_placeholder, is_placeholder_or_path, lazy_pattern
 
 MARK = "[REDACTED]"
 
@@ -33,14 +38,41 @@ _TOKENS = {
     "password hash": r"\$(?:2[aby]|apr1|[156y]|argon2i?d?)\$[\w./$=,+]{20,}",
     "webhook address": r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,}",
 }
-_TOKEN_START = r"(?<![A-Za-z0-9])"
+_TOKEN_KINDS = list(_TOKENS)
+# One pattern for all tokens, with one group for each kind, so that the text is searched once.
+_TOKEN = lazy_pattern(f"(?<![A-Za-z0-9]) (?: {'|'.join(f'({each})' for each in _TOKENS.values())} )")
 # What follows "-----BEGIN" or "-----END". Example: " RSA PRIVATE KEY-----".
 _KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----"
 
 
-class _Rule(NamedTuple):
-    kind: str
-    pattern: re.Pattern[str]  # its group `secret` is what gets replaced
+# In each of these, the group `secret` is what gets replaced.
+_WHOLE_KEY = lazy_pattern(rf"""
+    (?P<secret> -----BEGIN{_KEY_LABEL}
+      (?: (?:(?!-----[BE])[\s\S]){{0,16384}} -----END{_KEY_LABEL}   # up to the END line
+        | (?: [\s>+-]{{1,20}} [A-Za-z0-9+/=]{{16,}} )*            # or, without one, all lines of base64
+      )
+    )
+""")
+# A diff hunk or a line range can show the middle of a key, with neither its BEGIN nor its END line.
+_LINE_OF_KEY = lazy_pattern(r"""(?m)
+    ^(?: @@\ [-+\d,\ ]{1,40}\ @@\  | [\ +-]?[\ \t]{0,20}["']? )     # a hunk's header, or a line's margin
+    (?=\S{0,75}[a-z]) (?=\S{0,75}[G-Z])                             # mixed case, so not a hex hash
+    (?P<secret>
+        (?=\S{0,75}\d) [A-Za-z0-9+/]{64} (?:[A-Za-z0-9+/]{6}){0,2}  # a full line: 64, 70 or 76 long
+      | [A-Za-z0-9+/]{14,75} ={1,2}                                 # the padded last line
+    )
+    ["']? [\ +,]{0,3} \r?$                                          # the end of a string in source code
+""")
+_END_OF_KEY = lazy_pattern(rf"""(?m)
+    ^[\ +-]?[\ \t]{{0,20}} (?P<secret>[A-Za-z0-9+/=]{{4,76}}) \r?\n [\ \t+-]{{0,20}} -----END{_KEY_LABEL}
+""")
+_JWT = lazy_pattern(r"(?<![\w-]) (?P<secret>eyJ[\w-]{8,} \.[\w-]{8,} \.[\w-]*)")
+_SHAPES = {_WHOLE_KEY: "private key", _LINE_OF_KEY: "private key", _END_OF_KEY: "private key", _JWT: "JWT"}
+
+_WORD = lazy_pattern(r"[\w!@#$%^&+~-]{6,}")
+_PLAIN_WORD = lazy_pattern(r"[\w./-]*+")
+# Control characters but tab and newline, line separators, bidirectional controls, and lone surrogates.
+_CONTROL = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class _Secret(NamedTuple):
@@ -54,74 +86,33 @@ class SecretLine(NamedTuple):
     kind: str
 
 
-def _rule(kind: str, pattern: str) -> _Rule:
-    return _Rule(kind, re.compile(pattern, re.ASCII | re.VERBOSE))
-
-
-_RULES = [
-    _rule(
-        "private key",
-        rf"""
-        (?P<secret> -----BEGIN{_KEY_LABEL}
-          (?: (?:(?!-----[BE])[\s\S]){{0,16384}} -----END{_KEY_LABEL}   # up to the END line
-            | (?: [\s>+-]{{1,20}} [A-Za-z0-9+/=]{{16,}} )*            # or, without one, all lines of base64
-          )
-        )
-        """,
-    ),
-    # A diff hunk or a line range can show the middle of a key, with neither its BEGIN nor its END line.
-    _rule(
-        "private key",
-        r"""(?m)
-        ^(?: @@\ [-+\d,\ ]{1,40}\ @@\  | [\ +-]?[\ \t]{0,20}["']? )     # a hunk's header, or a line's margin
-        (?=\S{0,75}[a-z]) (?=\S{0,75}[G-Z])                             # mixed case, so not a hex hash
-        (?P<secret>
-            (?=\S{0,75}\d) [A-Za-z0-9+/]{64} (?:[A-Za-z0-9+/]{6}){0,2}  # a full line: 64, 70 or 76 long
-          | [A-Za-z0-9+/]{14,75} ={1,2}                                 # the padded last line
-        )
-        ["']? [\ +,]{0,3} \r?$                                          # the end of a string in source code
-        """,
-    ),
-    _rule(
-        "private key",
-        rf"""(?m)
-        ^[\ +-]?[\ \t]{{0,20}} (?P<secret>[A-Za-z0-9+/=]{{4,76}}) \r?\n  # the last line of a key
-        [\ \t+-]{{0,20}} -----END{_KEY_LABEL}
-        """,
-    ),
-    _rule("JWT", r"(?<![\w-]) (?P<secret>eyJ[\w-]{8,} \.[\w-]{8,} \.[\w-]*)"),
-]
-_TOKEN_KINDS = list(_TOKENS)
-# One pattern for all tokens, with one group for each kind, so that the text is searched once.
-_TOKEN = re.compile(f"{_TOKEN_START}(?:{'|'.join(f'({pattern})' for pattern in _TOKENS.values())})", re.ASCII)
-_WORD = re.compile(r"[\w!@#$%^&+~-]{6,}", re.ASCII)
-# Control characters but tab and newline, line separators, bidirectional controls, and lone surrogates.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def _matches(text: str) -> Iterator[_Secret]:
-    """Yield the secrets that their shape or their place gives away."""
-    for match in _TOKEN.finditer(text):
+def _by_shape(text: str) -> Iterator[_Secret]:
+    for match in _TOKEN().finditer(text):
         if not is_placeholder(match[0]):
             yield _Secret(match.start(), match.end(), _TOKEN_KINDS[(match.lastindex or 1) - 1])
-    for rule in _RULES:
-        for match in rule.pattern.finditer(text):
+    for pattern, kind in _SHAPES.items():
+        for match in pattern().finditer(text):
             start, end = match.span("secret")
             if not is_placeholder_or_path(text, start, end):
-                yield _Secret(start, end, rule.kind)
-    placed = list(secrets_by_place(text))
+                yield _Secret(start, end, kind)
+
+
+def _by_place(text: str) -> Iterator[_Secret]:
+    if _PLAIN_WORD().fullmatch(text):  # as most of a response's strings are. It has no room for a label.
+        return
+    placed = [*labelled_secrets(text), *secrets_in_layouts(text), *secrets_in_commands(text)]
     # What one line gives away as a secret is one on the other lines too.
     if known := {text[start:end] for start, end in placed if is_odd(text[start:end])}:
-        placed += [Span(*word.span()) for word in _WORD.finditer(text) if word[0] in known]
+        placed += [Span(*word.span()) for word in _WORD().finditer(text) if word[0] in known]
     yield from (_Secret(start, end, "credential") for start, end in placed)
 
 
 def _secrets(text: str) -> list[_Secret]:
-    """The matches in every reading of the text, in order. Those that overlap are merged into one."""
+    """List the secrets in every reading of the text, in order. Merge those that overlap."""
     found = [
         _Secret(*reading.as_written(Span(start, end)), kind)
         for reading in readings(text)
-        for start, end, kind in _matches(reading.text)
+        for start, end, kind in (*_by_shape(reading.text), *_by_place(reading.text))
     ]
     merged: list[_Secret] = []
     for secret in sorted(found, key=lambda secret: secret.start):
@@ -134,7 +125,7 @@ def _secrets(text: str) -> list[_Secret]:
 
 
 def secret_lines(text: str) -> Iterator[SecretLine]:
-    """The line number and kind of each secret."""
+    """Yield the line number and kind of each secret."""
     line, position = 1, 0
     for secret in _secrets(text):
         line += text.count("\n", position, secret.start)
@@ -148,7 +139,7 @@ def secret_values(text: str) -> set[str]:
 
 
 def redact(text: str) -> str:
-    """Replaces secrets and keeps their line breaks, so that line numbers still hold."""
+    """Replace secrets and keep their line breaks, so that line numbers still hold."""
     pieces, position = [], 0
     for start, end, _ in _secrets(text):
         pieces += [text[position:start], MARK, "\n" * text.count("\n", start, end)]
@@ -164,12 +155,12 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Redacts, and spells out whatever a terminal would act on."""
-    return _CONTROL.sub(_escape, redact(text).replace("\r\n", "\n"))
+    """Redact, and spell out whatever a terminal would act on."""
+    return _CONTROL().sub(_escape, redact(text).replace("\r\n", "\n"))
 
 
 def printable_tree(value: Any) -> Any:
-    """`printable` over every string of a JSON value."""
+    """Apply `printable` to every string of a JSON value."""
     if isinstance(value, str):
         return printable(value)
     if isinstance(value, dict):

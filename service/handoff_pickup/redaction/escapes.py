@@ -1,4 +1,4 @@
-"""Reads text through its escapes, and spells text as JSON writers do."""
+"""Read text through its escapes, and spell text as JSON writers do."""
 
 import json
 import re
@@ -34,7 +34,7 @@ class Reading:
         self.text = text
 
     def as_written(self, span: Span) -> Span:
-        """Where a part of this reading stands in the original text."""
+        """Find where a part of this reading stands in the original text."""
         return span
 
 
@@ -82,7 +82,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def readings(text: str) -> Iterator[Reading]:
-    """The text as it is, then with each layer of escapes decoded, then without a terminal's codes.
+    """Yield the text as it is, then with each layer of escapes decoded, then without a terminal's codes.
 
     Every layer counts, since nothing tells whether `C:\\token` holds a tab.
     """
@@ -100,7 +100,7 @@ def readings(text: str) -> Iterator[Reading]:
 
 
 def _in_json_string(text: str) -> set[str]:
-    """JSON writers agree on quotation marks and backslashes, and differ in what else they escape."""
+    """Spell text as each JSON writer would. They differ in what they escape."""
     plain = json.dumps(text, ensure_ascii=False)[1:-1]
     ascii_only = json.dumps(text)[1:-1]
     upper_case = re.sub(r"(\\\\)|\\u(....)", lambda found: found[1] or f"\\u{found[2].upper()}", ascii_only)
@@ -109,6 +109,6 @@ def _in_json_string(text: str) -> set[str]:
 
 
 def json_spellings(text: str) -> set[str]:
-    """The text as it is, in a JSON string, and in JSON within a JSON string."""
+    """Spell the text as it is, in a JSON string, and in JSON within a JSON string."""
     once = _in_json_string(text)
     return {text}.union(once, *map(_in_json_string, once))
