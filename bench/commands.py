@@ -1,53 +1,70 @@
-"""Part of `make bench`: the whole process of a command, against one `git status` on 10,000 files.
+"""Time `pickup check` and `pickup hook` as whole processes, against the same commands of d6376fd.
 
-It runs the `pickup` script beside this Python, or the one that its argument names.
+python -m bench.commands [FILES [ROUNDS]]
+
+That commit is taken from this clone's history, and runs with the same Python and libraries.
 """
 
 import compileall
+import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-import service
-from bench.common import git_status, repository, seconds, settle, use_plain_git
-from bench.targets import in_turn, misses, print_heading, report
+from bench.common import repository, seconds, settle, use_plain_git
+from bench.targets import misses, show
+from tests.builder import SNAPSHOT
+from tests.server import PROGRAM
 
-FILES = 10_000
-ROUNDS = 31
-# The argument, what the output must hold, and the target.
-COMMANDS = [
-    ("--version", "pickup, version", 3),
-    ("check", "PASS .agent/handoff/latest.md: consistent", 10),
-    ("hook", "261224-1730-cart-totals.md", None),
-]
+TOP = Path(__file__).parents[1]
+BASELINE = "d6376fd"
+TARGET = 1.5
+# Each command, and what its output must hold.
+COMMANDS = {"check": "PASS .agent/handoff/latest.md: consistent", "hook": SNAPSHOT}
 
 
-def measure(script, argument, expected, workspace):
-    def run():
-        done = subprocess.run(
-            [script, argument], cwd=workspace.path, input="{}", capture_output=True, text=True, check=True
-        )
-        assert expected in done.stdout, done.stdout
+def build_baseline(folder):
+    """Unpack the baseline's source, and return its `pickup` script."""
+    folder.mkdir()
+    archive = subprocess.run(["git", "archive", BASELINE, "service"], cwd=TOP, stdout=subprocess.PIPE)
+    if archive.returncode:
+        sys.exit(f"This clone lacks the commit {BASELINE}. Run `git fetch --unshallow`.")
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    (folder / "pickup").write_text("from service.cli.main import main\nmain()\n")
+    return folder / "pickup"
 
-    run()
-    return in_turn(lambda: seconds(run), lambda: seconds(lambda: git_status(workspace)), ROUNDS)
+
+def run(script, command, workspace):
+    done = subprocess.run(
+        [sys.executable, script, command], cwd=workspace.path, input="{}", capture_output=True, text=True
+    )
+    assert COMMANDS[command] in done.stdout, done.stdout + done.stderr
 
 
-def main():
-    script = Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else Path(sys.executable).with_name("pickup")
-    # pip compiles what it installs. A checkout has no bytecode where PYTHONDONTWRITEBYTECODE is set.
-    compileall.compile_dir(Path(service.__file__).parent, quiet=1)
+def median_seconds(actions, rounds):
+    """Run the actions in turn, so that a slow spell of the machine slows them all."""
+    times = [[seconds(action) for action in actions] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def main(files=10_000, rounds=31):
     with tempfile.TemporaryDirectory(prefix="pickup-bench-") as folder:
+        baseline = build_baseline(Path(folder, "baseline"))
+        # pip compiles what it installs. A checkout has no bytecode where PYTHONDONTWRITEBYTECODE is set.
+        for source in (TOP / "service", baseline.parent):
+            compileall.compile_dir(source, quiet=1)
         use_plain_git(folder)
-        workspace = repository(Path(folder, "shop"), FILES)
+        workspace = repository(Path(folder, "shop"), files)
         settle([workspace])
-        print_heading()
-        for argument, expected, target in COMMANDS:
-            times = measure(script, argument, expected, workspace)
-            report(f"pickup {argument}, {FILES:,} files", times, target)
+        for command in COMMANDS:
+            actions = [partial(run, script, command, workspace) for script in (PROGRAM, baseline)]
+            now, before = median_seconds(actions, rounds)
+            title = f"pickup {command}, {files:,} files: {now * 1000:.0f} ms against {before * 1000:.0f} ms"
+            show(title, now / before, "x", TARGET)
     sys.exit(bool(misses))
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
