@@ -15,7 +15,6 @@ from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.model import Validation
 from handoff_pickup.settings import Settings
-from handoff_pickup.verdict.decision import Gate, GateResult
 from handoff_pickup.verdict.model import Options, Verdict
 from handoff_pickup.workspace import transcripts
 from handoff_pickup.workspace.changes import Changes
@@ -24,12 +23,6 @@ from handoff_pickup.workspace.snapshots import Snapshot, Timeline, describe, sna
 
 if TYPE_CHECKING:
     from handoff_pickup.store.claims import Store
-
-
-@dataclass(frozen=True)
-class Check:
-    verdict: Verdict
-    result: GateResult
 
 
 @dataclass(frozen=True)
@@ -80,11 +73,6 @@ class Pickup:
         """Tell whether an agent may take over from this handoff."""
         seen = self.observations.observe(resolve(selection, self.disk))
         return judge_now(seen, options, Judge(self.observations, self.store) if self.store else None)
-
-    def check(self, selection: Selection, options: Options, gate: Gate) -> Check:
-        """Give the verdict, and tell whether CI should pass with it."""
-        verdict = self.verdict(selection, options)
-        return Check(verdict, gate.judge_verdict(verdict))
 
     def validate(self, selection: Selection) -> Validation:
         """Tell whether the handoff is well formed, without comparing it with Git."""

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from handoff_pickup.app.judging import judge_now
-from handoff_pickup.app.pickup import Check, Pickup
+from handoff_pickup.app.pickup import Pickup
 from handoff_pickup.errors import Problem
 from handoff_pickup.git import history as git
 from handoff_pickup.git.checkout import Checkout, HostSettings, find_top, open_checkout
@@ -12,9 +12,8 @@ from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.handoff.model import Finding, means_detached
 from handoff_pickup.handoff.validation import Surroundings, validate
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME, padded_name
-from handoff_pickup.verdict.decision import Gate
 from handoff_pickup.verdict.facts import Observation
-from handoff_pickup.verdict.model import Options
+from handoff_pickup.verdict.model import Options, Verdict
 from handoff_pickup.workspace.places import place_table
 from handoff_pickup.workspace.resolve import Target, find_workspace
 from handoff_pickup.workspace.snapshots import list_snapshots
@@ -28,7 +27,7 @@ class Since:
 
 @dataclass(frozen=True)
 class BranchCheck:
-    check: Check | None  # None if the commits bring no handoff to check
+    verdict: Verdict | None  # None if the commits bring no handoff to check
     of_other_branches: list[str]  # the handoffs that were passed over
 
 
@@ -41,9 +40,7 @@ class BaseUnusable(Problem):
         self.title = "The commits to check cannot be told"
 
 
-def check_since(
-    pickup: Pickup, workspace: str | None, since: Since, options: Options, gate: Gate
-) -> BranchCheck:
+def check_since(pickup: Pickup, workspace: str | None, since: Since, options: Options) -> BranchCheck:
     folder = find_workspace(workspace, pickup.disk)
     try:
         commits = _commits_since(pickup, folder, since.ref)
@@ -58,7 +55,7 @@ def check_since(
         raise Problem("git_unreadable", f"Git cannot list the commits to check ({cause}).") from None
     seen = _superseded_only_by(own, pickup.observations.observe(_target(folder, newest)))
     verdict = judge_now(seen, options, None)  # only the command line asks this, and it has no store
-    return BranchCheck(Check(verdict, gate.judge_verdict(verdict)), foreign)
+    return BranchCheck(verdict, foreign)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from handoff_pickup.schemas.bodies import changes_body, dump, state_body, verdic
 from handoff_pickup.schemas.inputs import build
 from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.context import write_context
-from handoff_pickup.verdict.decision import Gate
 from handoff_pickup.verdict.model import Options, Verdict
 from handoff_pickup.workspace.resolve import AUTO, Selection
 
@@ -109,8 +108,8 @@ class Backend:
         from handoff_pickup.app.since import Since, check_since
 
         since, options = Since(ref, own_branch), build(Options, inputs)
-        found = check_since(self._pickup, inputs["workspace"], since, options, Gate())
-        body = verdict_body(outputs.Verdict, found.check.verdict) if found.check else None
+        found = check_since(self._pickup, inputs["workspace"], since, options)
+        body = verdict_body(outputs.Verdict, found.verdict) if found.verdict else None
         return body, found.of_other_branches
 
     def validation(self, inputs: Inputs) -> Body:

@@ -5,7 +5,6 @@ from importlib.util import find_spec
 
 import click
 
-from handoff_pickup.app.service import Service
 from handoff_pickup.cli.commands import is_root_set, read_settings
 from handoff_pickup.cli.output import fail, safe_text
 from handoff_pickup.cli.report import NOT_CHECKED, USAGE
@@ -53,6 +52,7 @@ def _check_git(settings: Settings) -> None:
 @click.argument("workspace")
 def release(workspace: str) -> None:
     """Free a claim whose holder is lost. Run it on the server, with the server's settings."""
+    from handoff_pickup.app.service import Service
 
     configure_logs()
     settings = read_settings()

@@ -9,7 +9,6 @@ from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.model import Body
 from handoff_pickup.redaction import printable_tree
 from handoff_pickup.schemas import outputs
-from handoff_pickup.verdict.brief import write_brief
 from handoff_pickup.verdict.model import Verdict
 
 if TYPE_CHECKING:  # a command that asks a server needs neither Git nor the use cases
@@ -30,6 +29,8 @@ def _instance(schema: type[Schema]) -> Schema:
 
 def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict[str, Any]:
     """Build the part of a verdict that `schema` describes. `outputs.Verdict` is the whole of it."""
+    from handoff_pickup.verdict.brief import write_brief  # it imports the Markdown parser
+
     observation, handoff = verdict.observation, verdict.observation.handoff
     is_plain = handoff.mode == "plain_text"
     members = {

@@ -1,7 +1,7 @@
 """Decide whether an agent may start, and whether `pickup check` passes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Literal
@@ -178,16 +178,10 @@ class Gate:
     tolerate: Tolerance = "none"
     allow_unverified: bool = False
 
-    def judge_verdict(self, verdict: Verdict) -> GateResult:
-        findings = [_Finding(finding.code, finding.impact) for finding in verdict.drift.findings]
-        return self._judge(verdict.concerns, findings)  # an approval does not make a check pass
-
     def judge_body(self, body: Mapping[str, Any]) -> GateResult:
         """Judge the JSON that `/v1/pickup` answers with."""
         findings = [_Finding(finding["code"], finding["impact"]) for finding in body["drift"]["findings"]]
-        return self._judge(concerns_in(body), findings)
-
-    def _judge(self, reasons: Sequence[str], findings: list[_Finding]) -> GateResult:
+        reasons = concerns_in(body)  # an approval does not make a check pass
         failing = tuple(reason for reason in reasons if self._fails(reason, findings))
         return GateResult(failing, tuple(self._level(finding, failing) for finding in findings))
 

@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from handoff_pickup.schemas import outputs
+from handoff_pickup.schemas.bodies import verdict_body
 from handoff_pickup.verdict.decision import Gate, is_too_old, judge
 from handoff_pickup.verdict.model import DispatchState, Holder, Options
 from tests.verdict.on_values.builder import OTHER_FILE, TASK_FILE, change, checkout, observation, recorded
@@ -111,11 +113,11 @@ def test_a_handoff_of_unknown_age_is_too_old():
 )
 def test_the_gate_judges_a_verdict_by_its_findings(inputs, passed, levels):
     gate = Gate(tolerate="unrelated", allow_unverified=True)
-    result = gate.judge_verdict(verdict_on(observation(**inputs)))
+    result = gate.judge_body(verdict_body(outputs.Verdict, verdict_on(observation(**inputs))))
     assert (result.passed, result.drift_levels) == (passed, levels)
 
 
 def test_the_gate_makes_an_error_of_a_warning_that_fails_it():
-    result = Gate().judge_verdict(verdict_on(observation(faults=["superseded"])))
+    result = Gate().judge_body(verdict_body(outputs.Verdict, verdict_on(observation(faults=["superseded"]))))
     findings = [("superseded", "warning"), ("git_malformed", "error"), ("secret", "warning")]
     assert [result.validation_level(*finding) for finding in findings] == ["error", "error", "warning"]
