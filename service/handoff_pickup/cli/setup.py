@@ -174,12 +174,16 @@ def _remove(path: str, agent: _Agent) -> list[str]:
     settings, encoding = _read(path)
     if not _own_handlers(settings):
         return [f"{path} has no hook of Pickup's."]
-    groups = settings["hooks"]["SessionStart"]
-    for group in [group for group in groups if any(map(_is_own, group.get("hooks", [])))]:
-        group["hooks"] = [handler for handler in group["hooks"] if not _is_own(handler)]
-        if not group["hooks"]:
-            groups.remove(group)
-    if not groups:
+    kept = []
+    for group in settings["hooks"]["SessionStart"]:
+        handlers = group.get("hooks", [])
+        others = [handler for handler in handlers if not _is_own(handler)]
+        if others == handlers:
+            kept.append(group)
+        elif others:
+            kept.append(group | {"hooks": others})
+    settings["hooks"]["SessionStart"] = kept
+    if not kept:
         del settings["hooks"]["SessionStart"]
     if not settings["hooks"]:
         del settings["hooks"]
