@@ -11,8 +11,6 @@ from typing import NamedTuple
 CLOCK_TICK_NS = 20_000_000  # a file's ctime can lag this far behind the real time
 # A write through `mmap` moves a file's times only if the page was clean. Linux cleans a page within 35 s.
 _SETTLED_NS = 60 * 10**9
-# A FIFO must not block, and a link must not be followed.
-OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 class FolderId(NamedTuple):
@@ -49,10 +47,15 @@ def signature(path: str) -> Signature:
     return FolderId(status.st_dev, status.st_ino) if stat.S_ISDIR(status.st_mode) else file_signature(status)
 
 
+def open_descriptor(path: str) -> int:
+    """Open a path for reading, without following a link or blocking on a FIFO."""
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
 def open_regular(path: str) -> BufferedReader:
     # Checked before opening too, since opening a device can have effects of its own.
     if stat.S_ISREG(os.lstat(path).st_mode):
-        descriptor = os.open(path, OPEN_FLAGS)
+        descriptor = open_descriptor(path)
         if stat.S_ISREG(os.fstat(descriptor).st_mode):
             return os.fdopen(descriptor, "rb")
         os.close(descriptor)

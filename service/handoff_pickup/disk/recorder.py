@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from handoff_pickup import limits
 from handoff_pickup.disk.files import (
     CLOCK_TICK_NS,
-    OPEN_FLAGS,
     FileVersion,
     FolderId,
     Signature,
@@ -20,6 +19,7 @@ from handoff_pickup.disk.files import (
     file_signature,
     has_one_name,
     may_change_unstamped,
+    open_descriptor,
     real,
     signature,
 )
@@ -73,7 +73,7 @@ def plan_rechecks(paths: Iterable[str]) -> list[Recheck]:
 
 def _checksum(path: str, size: int) -> int:
     """Checksum a file without a file object, which would cost more than a small file's bytes."""
-    descriptor, checksum = os.open(path, OPEN_FLAGS), 0
+    descriptor, checksum = open_descriptor(path), 0
     try:
         while size > 0 and (chunk := os.read(descriptor, min(size, limits.REREAD_BYTES))):
             checksum, size = zlib.crc32(chunk, checksum), size - len(chunk)
