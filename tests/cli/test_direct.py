@@ -16,7 +16,7 @@ def test_no_command_uses_a_proxy(service, served, monkeypatch):
         before = service.log.count("/v1/resolve")
         pickup("hook", env={"PICKUP_URL": service.url}, input=json.dumps({"cwd": str(served.path)}))
         assert service.log.count("/v1/resolve") > before
-        with agent_in(served.path, "--url", service.url) as agent:
+        with agent_in(service.root, "--url", service.url, root=served.path) as agent:
             assert agent.quoted("handoffs")["total"] == 1
     assert requests == []
 

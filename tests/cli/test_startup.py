@@ -15,7 +15,7 @@ from tests.server import pickup
 OF_THE_SERVERS = {"flask", "werkzeug", "gunicorn", "sqlalchemy", "alembic", "structlog", "asyncio"}
 OF_THE_SERVERS |= {"inotify_simple", "prometheus_client", "mcp"}
 SELDOM_NEEDED = {"importlib.metadata", "xml"}
-HTTP_CLIENT = {"http.client", "urllib.request", "ssl", "email"}
+HTTP_CLIENT = {"http.client", "urllib.request", "ssl"}
 PARSER = {"yaml", "markdown_it"}
 
 

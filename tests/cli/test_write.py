@@ -449,7 +449,7 @@ def test_a_record_that_came_by_clone_is_not_used(root, busy, committed, then):
     "change",
     [
         {"format": 2},
-        {"handoff": "0" * 64},
+        {"handoff": "0" * 64, "files": {}},
         {"head": "--output=x"},
         {"head": "0" * 40},
         {"head": None},
@@ -476,13 +476,19 @@ def test_a_bad_record_gives_way_to_the_fields(busy, change):
         "yes [ | head -c 200000 > $f",
         "rm $f; mkfifo $f",
         "mv $f ../moved; ln -s ../../../moved $f",
-        "echo more >> .agent/handoff/latest.md",
+        r"sed -i -E 's/(fingerprint: [^ ]*)[0-9a-f]{6}/\1ffffff/' .agent/handoff/latest.md",
     ],
 )
-def test_a_damaged_record_or_an_edited_handoff_gives_way_too(busy, script):
+def test_a_damaged_record_or_an_edited_fingerprint_gives_way_too(busy, script):
     write(busy)
     busy.sh(f"f={record_file(busy)}; {script}")
     assert source_without_a_store(busy) == "fields"
+
+
+def test_a_corrected_handoff_keeps_its_record(busy):
+    write(busy)
+    busy.sh("echo more >> .agent/handoff/latest.md")
+    assert source_without_a_store(busy) == "record"
 
 
 def test_a_path_in_a_record_is_not_followed_through_a_link(root, shop, ask):

@@ -232,11 +232,14 @@ def test_errors_name_their_cause(agent, shop):
 
 def test_a_root_within_a_repository_gets_a_verdict_but_no_diff_and_no_transcript(shop):
     Workspace(shop.path / "src").hand_off(files=["cart.py"])
-    with agent_in(shop.path, root=shop.path / "src") as agent:
-        assert agent.quoted("pickup")["drift"]["status"] == "consistent"
-        assert agent.error("pickup", workspace="..")["code"] == "outside_root"
-        assert agent.error("changes")["code"] == "outside_root"
-        assert "PICKUP_TRANSCRIPT_ROOT" in agent.error("transcript", query="line", **LOOK_UP)["detail"]
+    scope = Scope.around(str(shop.path), Settings(str(shop.path / "src")), None, root_is_set=True)
+
+    def quoted(tool, **arguments):
+        return call_tool(scope, tool, arguments).data["quoted"]
+
+    assert quoted("pickup")["drift"]["status"] == "consistent"
+    assert quoted("pickup", workspace="..")["code"] == quoted("changes")["code"] == "outside_root"
+    assert "PICKUP_TRANSCRIPT_ROOT" in quoted("transcript", query="line", **LOOK_UP)["detail"]
 
 
 def test_a_silent_service_does_not_stall_the_protocol(shop):
