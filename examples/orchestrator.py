@@ -1,4 +1,4 @@
-"""Hands workspaces to an agent of your choice, holding a claim for as long as it runs.
+"""Hand workspaces to an agent of your choice, holding a claim for as long as it runs.
 
 One workspace, with a question to you if Pickup wants a person's yes:
 
@@ -42,6 +42,7 @@ Json = dict[str, Any]
 PAGE_SIZE = 500
 WAIT_SECONDS = 60  # how long Pickup holds a request while nothing changes
 SHORT_PATIENCE_SECONDS = 2  # how long to retry while somebody waits for this program to end
+RENEW_AFTER = 1 / 3  # of the time that a claim lasts
 GRACE_SECONDS = 5  # between asking an agent to end and killing it
 
 stopping = threading.Event()
@@ -113,7 +114,7 @@ class Api:
         return Refused(f"{self.url}: {error}", error.code)
 
     def call(self, method: str, path: str, body: Json | None = None, headers: Json | None = None) -> Any:
-        """Retries what may pass by itself. Every call made here is safe to repeat."""
+        """Retry what may pass by itself. Every call made here is safe to repeat."""
         started = time.monotonic()
         while True:
             try:
@@ -128,7 +129,7 @@ class Api:
         return self.call("GET", f"{path}?{urlencode(query)}")
 
     def claims_on(self, workspace: str) -> Iterator[Json]:
-        """Newest first. The history covers the working tree, which other workspaces may share."""
+        """Yield the workspace's claims, newest first. Its working tree's history may hold others'."""
         cursor: Json = {}
         while True:
             page = self.get("claims", workspace=workspace, **cursor)
@@ -144,7 +145,7 @@ class Api:
 
 
 class Claim:
-    """Taken when it is made, and released with the agent's outcome when its `with` block ends."""
+    """A claim. Making it takes it, and leaving its `with` block releases it with the agent's outcome."""
 
     def __init__(self, api: Api, request: Json, ttl: int) -> None:
         request = {"holder": f"orchestrator-{os.getpid()}", "ttl_seconds": ttl} | request
@@ -169,9 +170,9 @@ class Claim:
         return str(self._api.call("POST", "summary", asking, {"Accept": "text/markdown"}))
 
     def keep(self) -> None:
-        """Renews once a third of the time has passed. Raises if the claim is lost, or is about to be."""
+        """Renew the claim if that is due. Raise if the claim is lost, or is about to be."""
         now = time.monotonic()
-        if now < self._renewed_at + self._ttl / 3:
+        if now < self._renewed_at + self._ttl * RENEW_AFTER:
             return
         give_up_at = self._renewed_at + self._ttl * 0.9  # in time to stop the agent
         try:
@@ -185,7 +186,7 @@ class Claim:
 
 
 def run_agent(command: list[str], context: str, claim: Claim, *, unattended: bool) -> int:
-    """An unattended agent gets a process group of its own, so that whatever it starts ends with it."""
+    """Run the agent. An unattended one gets its own process group, so that its children end with it."""
     claim.keep()  # getting the context may have taken long
     environment = os.environ | {"CLAIM_WORKSPACE": claim.workspace, "CLAIM_FENCE": str(claim.fence)}
     with tempfile.TemporaryFile() as stdin:
@@ -250,7 +251,7 @@ class Page:
         threading.Thread(target=self._follow, daemon=True).start()
 
     def rows(self) -> list[Json]:
-        """Of this page and all later ones."""
+        """Return the rows of this page and all later ones."""
         if self._error:
             raise self._error
         following = self._next
@@ -291,7 +292,7 @@ class Page:
 
 
 class Fleet:
-    """Gives each workspace that is ready a thread, which claims it and runs the agent."""
+    """Give each workspace that is ready a thread, which claims it and runs the agent."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments

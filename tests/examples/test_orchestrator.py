@@ -41,6 +41,16 @@ def test_one_workspace_is_released_with_the_outcome(scene):
     assert "take the first open step" in scene.starts("shop")[1]["context"]
 
 
+def test_one_workspace_asks_claims_hands_over_renews_and_releases(scene):
+    scene.workspace("shop")
+    arguments = ["--ttl", "3", "shop", "--", "sh", "-c", "cat; sleep 3.3; exit 7"]
+    declined, confirmed = (scene.run(*arguments, answer=answer) for answer in ("n\n", "y\n"))
+    (claim,) = scene.claims("shop")
+    assert (declined.returncode, "` left it: " in declined.stdout) == (1, True)
+    assert (confirmed.returncode, "# Taking over a task" in confirmed.stdout) == (7, True)
+    assert (claim["status"], bool(claim["confirmed_by"])) == ("released", True)
+
+
 def test_no_request_goes_to_a_proxy(scene, monkeypatch):
     scene.workspace("shop")
     with socket.socket() as proxy:
@@ -108,7 +118,7 @@ def test_a_restarted_loop_retries_nothing(scene):
     scene.script("first-wrote", writes_a_handoff(scene, wrote) + "exec sleep 600")
     endings = {"done": "done", "failed": "failed", "first-failed": "failed"}
     lost = ("lost", "first-lost", "first-wrote")
-    options = ["--immediate", "--ttl", "6"]
+    options = ["--immediate"]
     options += [word for name in ("first-failed", "first-lost", "first-wrote") for word in scene.first(name)]
 
     loop = scene.loop(*options)
@@ -118,6 +128,9 @@ def test_a_restarted_loop_retries_nothing(scene):
     loop.kill()
     for name in lost:
         os.killpg(scene.starts(name)[0]["pid"], signal.SIGKILL)
+    with closing(sqlite3.connect(scene.folder / "state/claims.sqlite")) as store, store:
+        store.execute("UPDATE pickup_claims SET expires_at = taken_at WHERE ended_at IS NULL")
+    for name in lost:
         scene.await_endings(name, "expired")
     assert scene.server.verdict(workspace="first-wrote", immediate=True)["reasons"] == ["attempt_unknown"]
 
@@ -213,7 +226,7 @@ def test_the_loop_outlasts_a_restart_of_the_server(scene):
 
 def test_the_loop_outlasts_a_store_that_answers_503(scene):
     scene.workspace("slow", "exec sleep 600")
-    scene.loop("--immediate", "--ttl", "24")
+    scene.loop("--immediate", RENEW_AFTER=0.0005)
     (start,) = eventually(lambda: scene.starts("slow"))
     with closing(sqlite3.connect(scene.folder / "state/claims.sqlite")) as lock:
         lock.execute("BEGIN IMMEDIATE")
@@ -228,11 +241,13 @@ def test_the_loop_outlasts_a_store_that_answers_503(scene):
 def test_an_agent_is_stopped_when_its_claim_is_lost(scene):
     scene.workspace("freed", "exec sleep 600")
     scene.workspace("cut-off", "exec sleep 600")
-    loop = scene.loop("--immediate", "--ttl", "6")
+    loop = scene.loop("--immediate", "--ttl", "4", RENEW_AFTER=0.1)
     eventually(lambda: scene.starts("freed") and scene.starts("cut-off"))
     pickup("release", "freed", env=scene.server.settings)
     eventually(lambda: not is_running(scene.starts("freed")[0]["pid"]))
-    time.sleep(6)  # only renewals keep the other claim this long
+    scene.let_the_loop_look()
+    past_the_ttl = scene.starts("cut-off")[0]["at"] + 4.5  # only renewals keep the other claim this long
+    time.sleep(max(past_the_ttl - time.time(), 0))
     assert (len(scene.starts("freed")), scene.endings("cut-off")) == (1, ["active"])
     scene.server.kill()
     eventually(lambda: not is_running(scene.starts("cut-off")[0]["pid"]))
@@ -244,7 +259,7 @@ def test_sigterm_stops_the_agents_and_what_they_started_and_releases(scene):
     ready = scene.folder / "ready"
     scene.workspace("polite", f"trap 'touch {farewell}; exit 0' TERM; touch {ready}; sleep 600 & wait")
     scene.workspace("stubborn", f"trap '' TERM; sleep 600 & echo $! > {child}; wait")
-    loop = scene.loop("--immediate")
+    loop = scene.loop("--immediate", GRACE_SECONDS=1)
     eventually(lambda: ready.exists() and child.exists() and child.read_text())
     loop.terminate()
     assert loop.wait(60) == 143

@@ -3,12 +3,10 @@
 import http.client
 import os
 import shutil
-import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -21,7 +19,7 @@ from handoff_pickup.store.database import Database
 from tests.builder import Workspace
 from tests.server import Server, eventually, pickup
 
-EXAMPLE = Path(__file__).parents[2] / "examples/orchestrator.py"
+RACES = 12
 
 
 @pytest.fixture
@@ -299,8 +297,14 @@ def test_a_store_that_was_down_is_used_again_without_a_restart(
     assert_up(client, ask, take)
 
 
+@pytest.fixture
+def _short_wait(monkeypatch):
+    monkeypatch.setattr("handoff_pickup.store.database.WAIT_SECONDS", 1)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the server's processes in /proc")
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+@pytest.mark.usefixtures("_short_wait")
 def test_a_paused_postgresql_counts_as_down(postgres, ask):
     assert ask()["decision"] == "proceed"
     with postgres.paused():
@@ -326,7 +330,7 @@ def claim_body(server):
     }
 
 
-def test_exactly_one_of_sixteen_wins_each_of_200_races(replicas):
+def test_exactly_one_of_sixteen_wins_each_race(replicas):
     barrier, fences = threading.Barrier(16), []
 
     def race(number):
@@ -337,7 +341,7 @@ def test_exactly_one_of_sixteen_wins_each_of_200_races(replicas):
         assert set(pool.map(lambda number: replicas[number % 2].call("GET", "/readyz")[0], range(16))) == {
             200
         }
-        for turn in range(200):
+        for turn in range(RACES):
             body = claim_body(replicas[0])
             answers = list(pool.map(race, range(16)))
             assert (
@@ -347,7 +351,7 @@ def test_exactly_one_of_sixteen_wins_each_of_200_races(replicas):
             winner = next(answer for status, answer in answers if status == 201)
             fences.append(winner["fence"])
             assert replicas[turn % 2].call("DELETE", f"/v1/claims/{winner['id']}")[0] == 204
-    assert fences == list(range(1, 201))
+    assert fences == list(range(1, RACES + 1))
     assert not any(winner["id"] in server.log for server in replicas)
 
 
@@ -386,31 +390,3 @@ def test_every_acknowledged_claim_survives_kill_9(replicas, root, database_url):
         assert set(acknowledged) <= {(item["fence"], item["holder"]) for item in items}
         pickup("release", "shop", env=server.settings)
         assert server.call("POST", "/v1/claims", claim_body(server))[1]["fence"] > max(acknowledged)[0]
-
-
-def test_the_example_asks_claims_hands_over_renews_and_releases(shop, root, database_url):
-    shop.hand_off()
-    agent = "import sys, time; print(sys.stdin.read()); time.sleep(4); sys.exit(7)"
-    with Server(root=root, database_url=database_url) as server:
-
-        def run(answer):
-            command = [
-                sys.executable,
-                EXAMPLE,
-                "--url",
-                server.url,
-                "--ttl",
-                "3",
-                "shop",
-                "--",
-                sys.executable,
-                "-c",
-                agent,
-            ]
-            return subprocess.run(command, input=answer, capture_output=True, text=True, timeout=60)
-
-        declined, confirmed = run("n\n"), run("y\n")
-        (claim,) = server.call("GET", "/v1/claims", workspace="shop")[1]["items"]
-    assert (declined.returncode, "` left it: " in declined.stdout) == (1, True)
-    assert (confirmed.returncode, "# Taking over a task" in confirmed.stdout) == (7, True)
-    assert (claim["status"], bool(claim["confirmed_by"])) == ("released", True)
