@@ -16,7 +16,8 @@ import pytest
 
 from tests.builder import Workspace
 from tests.examples.conftest import EXAMPLE, is_running
-from tests.server import Server, eventually, pickup
+from tests.server import Server, eventually
+from tests.store.releasing import release_as_operator
 
 
 def writes_a_handoff(scene, workspace):
@@ -243,7 +244,7 @@ def test_an_agent_is_stopped_when_its_claim_is_lost(scene):
     scene.workspace("cut-off", "exec sleep 600")
     loop = scene.loop("--immediate", "--ttl", "4", RENEW_AFTER=0.1)
     eventually(lambda: scene.starts("freed") and scene.starts("cut-off"))
-    pickup("release", "freed", env=scene.server.settings)
+    release_as_operator("freed", scene.server.settings)
     eventually(lambda: not is_running(scene.starts("freed")[0]["pid"]))
     scene.let_the_loop_look()
     past_the_ttl = scene.starts("cut-off")[0]["at"] + 4.5  # only renewals keep the other claim this long

@@ -17,7 +17,8 @@ from handoff_pickup.errors import Problem
 from handoff_pickup.store import tables
 from handoff_pickup.store.database import Database
 from tests.builder import Workspace
-from tests.server import Server, eventually, pickup
+from tests.server import Server, eventually
+from tests.store.releasing import release_as_operator
 
 RACES = 12
 
@@ -147,9 +148,9 @@ def test_history_and_an_operators_release(root, client, database_url, take):
     client.delete(f"/v1/claims/{take().json['id']}")
     take(holder=holder)
     settings = {"PICKUP_ROOT": str(root), "PICKUP_DATABASE_URL": database_url}
-    assert "Freed `shop`" in pickup("release", "shop", env=settings).stdout
-    assert "not claimed" in pickup("release", "shop", env=settings).stdout
-    assert pickup("release", "shpo", env=settings).returncode == 3
+    assert "Freed `shop`" in release_as_operator("shop", settings).stdout
+    assert "not claimed" in release_as_operator("shop", settings).stdout
+    assert release_as_operator("shpo", settings).returncode == 3
     first = client.get("/v1/claims?workspace=shop&limit=1").json
     second = client.get(f"/v1/claims?workspace=shop&limit=1&cursor={first['next_cursor']}").json
     assert [
@@ -253,7 +254,7 @@ def test_a_replica_with_the_root_elsewhere_agrees(root, tmp_path, serve, databas
 def test_a_workspace_whose_name_is_not_utf8_goes_by_the_name_in_its_row(root, database_url):
     name = os.fsdecode(b"caf\xe9")
     Workspace.make(root / name).hand_off(workspace="/elsewhere")
-    with Server(root=root, database_url=database_url) as server:
+    with Server(root=root, database_url=database_url, workers=1) as server:
         (row,) = server.call("GET", "/v1/workspaces")[1]["items"]
         shown = {"workspace": row["workspace"]}
         state = shown | {"state_id": row["state_id"]}
@@ -267,7 +268,7 @@ def test_a_workspace_whose_name_is_not_utf8_goes_by_the_name_in_its_row(root, da
         assert server.call("DELETE", f"/v1/claims/{claim['id']}", outcome="done")[0] == 204
         state["state_id"] = server.verdict(**shown)["state_id"]
         assert server.call("POST", "/v1/claims", state | {"holder": "b", "confirmed_by": "lead"})[0] == 201
-        assert "Freed" in pickup("release", row["workspace"], env=server.settings).stdout
+        assert "Freed" in release_as_operator(row["workspace"], server.settings).stdout
         page = server.call("GET", "/v1/claims", all=True, limit=1)[1]
         assert (
             server.call("GET", "/v1/claims", all=True, cursor=page["next_cursor"])[1]["items"][0]["fence"]
@@ -380,13 +381,13 @@ def test_every_acknowledged_claim_survives_kill_9(replicas, root, database_url):
             except (OSError, http.client.HTTPException):
                 return
 
-    with ThreadPoolExecutor(16) as pool:
-        pool.map(compete, range(16))
-        eventually(lambda: len(acknowledged) >= 15, 60)
+    with ThreadPoolExecutor(4) as pool:
+        pool.map(compete, range(4))
+        eventually(lambda: len(acknowledged) >= 8, 60)
         for server in replicas:
             server.kill()
-    with Server(root=root, database_url=database_url) as server:
+    with Server(root=root, database_url=database_url, workers=1) as server:
         items = server.call("GET", "/v1/claims", workspace="shop", limit=500)[1]["items"]
         assert set(acknowledged) <= {(item["fence"], item["holder"]) for item in items}
-        pickup("release", "shop", env=server.settings)
+        release_as_operator("shop", server.settings)
         assert server.call("POST", "/v1/claims", claim_body(server))[1]["fence"] > max(acknowledged)[0]

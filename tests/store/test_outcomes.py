@@ -5,7 +5,6 @@ import time
 import pytest
 
 from tests.builder import Workspace
-from tests.server import Server
 
 
 @pytest.fixture
@@ -37,33 +36,23 @@ def plain(step, note="Totals are off."):
 
 
 @pytest.mark.parametrize("outcome", ["done", "failed", None])
-def test_a_loop_that_claims_whatever_is_proceed_runs_each_handoff_once(root, shop, database_url, outcome):
+def test_a_loop_that_claims_whatever_is_proceed_runs_each_handoff_once(client, shop, outcome):
+    def runs(agent):
+        started = 0
+        for _ in range(4):
+            for row in client.get("/v1/workspaces?immediate=true&decision=proceed").json["items"]:
+                body = {"workspace": "shop", "holder": "loop", "immediate": True, "state_id": row["state_id"]}
+                claim = client.post("/v1/claims", json=body).json
+                started += 1
+                agent()
+                release(client, claim, outcome)
+        return started
+
     shop.hand_off()
-    with Server(root=root, database_url=database_url) as server:
-
-        def runs(agent):
-            started = 0
-            for _ in range(4):
-                for row in server.call("GET", "/v1/workspaces", immediate=True, decision="proceed")[1][
-                    "items"
-                ]:
-                    body = {
-                        "workspace": "shop",
-                        "holder": "loop",
-                        "immediate": True,
-                        "state_id": row["state_id"],
-                    }
-                    claim = server.call("POST", "/v1/claims", body)[1]
-                    started += 1
-                    agent()
-                    server.call(
-                        "DELETE", f"/v1/claims/{claim['id']}", **{"outcome": outcome} if outcome else {}
-                    )
-            return started
-
-        assert runs(lambda: None) == 1
-        shop.hand_off(step="Try decimals")
-        assert runs(lambda: shop.hand_off(step="Try cents")) == (1 if outcome == "failed" else 2)
+    client.application.pickup.start_background_work()
+    assert runs(lambda: None) == 1
+    shop.hand_off(step="Try decimals")
+    assert runs(lambda: shop.hand_off(step="Try cents")) == (1 if outcome == "failed" else 2)
 
 
 @pytest.mark.parametrize(

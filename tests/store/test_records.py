@@ -91,12 +91,11 @@ def test_without_the_store_the_verdict_falls_back_says_so_and_recovers(shop, ask
 
 @pytest.mark.parametrize("watch", ["auto", "off"])
 def test_the_server_records_new_handoffs_unasked_and_keeps_them_over_a_restart(
-    shop, root, database_url, sql, watch
+    shop, root, serve, database_url, sql, watch
 ):
     shop.write("src/cart.py")
     shop.hand_off()
-    settings = {"root": root, "database_url": database_url, "watch": watch}
-    with Server(**settings) as server:
+    with Server(root=root, database_url=database_url, watch=watch) as server:
         server.call("GET", "/readyz")
         eventually(lambda: len(stored(sql)) == 1)
         for name, place in (("plain", "docs/HANDOFF.md"), ("team/new", ".claude/handoffs/1.md")):
@@ -106,6 +105,6 @@ def test_the_server_records_new_handoffs_unasked_and_keeps_them_over_a_restart(
         shop.hand_off(step="Another step")
         eventually(lambda: [row.workspace for row in stored(sql)] == ["plain", "shop", "shop", "team/new"])
     Workspace(root).sh("touch shop/src/cart.py plain/src/cart.py team/new/src/cart.py")
-    with Server(**settings) as server:
-        rows = server.call("GET", "/v1/workspaces", handoff="auto")[1]["items"]
+    restarted = serve(database_url=database_url, watch=watch == "auto")
+    rows = restarted.get("/v1/workspaces?handoff=auto").json["items"]
     assert [row["status"] for row in rows] == ["consistent"] * 3

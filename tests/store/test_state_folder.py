@@ -7,7 +7,8 @@ import pytest
 from handoff_pickup.api.state_folder import with_own_state_folder
 from handoff_pickup.settings import load_settings
 from tests.builder import Workspace
-from tests.server import Server, pickup
+from tests.server import Server
+from tests.store.releasing import release_as_operator
 
 
 @pytest.fixture
@@ -35,8 +36,8 @@ def test_the_first_root_takes_over_the_shared_folder_and_the_next_gets_its_own(t
             Server(root=two, state_dir=None, workers=1) as second,
         ):
             assert (claim(first, "again"), claim(second, "two")) == (409, 201)
-            assert "which two held" in pickup("release", "shop", env=second.settings).stdout
-            assert "which one held" in pickup("release", "shop", env=first.settings).stdout
+            assert "which two held" in release_as_operator("shop", second.settings).stdout
+            assert "which one held" in release_as_operator("shop", first.settings).stdout
             assert earlier.verdict(workspace="shop")["claimed_by"] is None
 
 

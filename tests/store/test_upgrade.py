@@ -69,7 +69,7 @@ def test_the_store_of_the_second_release_opens_whole(root, tmp_path, monkeypatch
     made = workspaces_of_the_second_dumps(root)
     made["wrote"].hand_off(workspace="/elsewhere", step="Try decimals")
 
-    with Server(root=root, state_dir=None, database_url=None if is_sqlite else url) as server:
+    with Server(root=root, state_dir=None, database_url=None if is_sqlite else url, workers=1) as server:
 
         def verdict(name, **more):
             return server.verdict(workspace=name, immediate=True, **more)

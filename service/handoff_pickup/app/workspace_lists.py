@@ -1,4 +1,4 @@
-"""Keeps the two lists of workspaces: those with a handoff folder, and those that `handoff=auto` finds."""
+"""Keep the two lists of workspaces: those with a handoff folder, and those that `handoff=auto` finds."""
 
 import time
 from contextlib import suppress
@@ -19,7 +19,7 @@ _BYTES_PER_NAME = 200
 
 
 class WorkspaceLists:
-    """Like a fleet's rows, a list may be older than a single verdict's scan, while no event has ended it."""
+    """The lists. Like a row, each is kept for longer than a verdict's scan, unless an event ends it."""
 
     def __init__(
         self, settings: Settings, disk: Disk, inotify: "Inotify | None", wait_seconds: float
@@ -57,7 +57,7 @@ class WorkspaceLists:
         return self._with_folder.get(None, self._discover) if kept is None else kept
 
     def possible(self) -> tuple[str, ...]:
-        """The workspaces that `auto` lists, and the Git working trees that have no handoff yet."""
+        """Name the workspaces that `auto` lists, and the Git working trees that have no handoff yet."""
         return self._found_by_auto().possible
 
     def _found_by_auto(self) -> Workspaces:
@@ -70,7 +70,7 @@ class WorkspaceLists:
 
     @property
     def can_be_kept(self) -> bool:
-        """False where the root cannot be watched, and before the first walk."""
+        """Tell whether the root has been walked, and could be watched."""
         return self._with_folder.last_value(None) is not None
 
     def take_in_events(self) -> None:
@@ -83,7 +83,7 @@ class WorkspaceLists:
 
 
 def _open_inotify(globs: tuple[str, ...]) -> "Inotify | None":
-    """None when the user's inotify instances are used up. Every request then walks."""
+    """Return None when the user's inotify instances are used up. Every request then walks."""
     from handoff_pickup.disk.inotify import NamedFilesInotify  # it can be imported only on Linux
 
     with suppress(OSError):

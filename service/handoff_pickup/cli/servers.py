@@ -1,6 +1,7 @@
 """Define the commands that start or tend a server: `pickup serve`, `pickup release` and `pickup mcp`."""
 
 import shutil
+from contextlib import closing
 from importlib.util import find_spec
 
 import click
@@ -57,7 +58,8 @@ def release(workspace: str) -> None:
     configure_logs()
     settings = read_settings()
     try:
-        freed = Service(settings).claims.free(workspace)
+        with closing(Service(settings)) as service:
+            freed = service.claims.free(workspace)
     except SettingsError as error:
         fail(error, USAGE)
     except Problem as problem:

@@ -1,4 +1,4 @@
-"""Records of the states that handoffs were written in."""
+"""Add the records of the states that handoffs were written in."""
 
 import sqlalchemy as sa
 from alembic import op
