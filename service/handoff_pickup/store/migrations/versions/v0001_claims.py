@@ -1,4 +1,4 @@
-"""Working trees and their claims."""
+"""Add working trees and their claims."""
 
 import sqlalchemy as sa
 from alembic import op

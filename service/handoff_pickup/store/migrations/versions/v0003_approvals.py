@@ -1,4 +1,4 @@
-"""Approvals, and for each claim its handoff and its outcome."""
+"""Add approvals, and for each claim its handoff and its outcome."""
 
 import sqlalchemy as sa
 from alembic import op
