@@ -38,7 +38,7 @@ def configure_logs() -> None:
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
-    for_others = [*shared, structlog.stdlib.ExtraAdder(allow=["workspace"])]
+    for_others: list[Processor] = [*shared, structlog.stdlib.ExtraAdder(allow=["workspace"])]
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=_render, foreign_pre_chain=for_others))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -109,6 +109,7 @@ def test_a_new_workspace_and_a_removed_handoff_end_the_wait(client, root, shop, 
 def test_while_nothing_changes_it_asks_only_at_the_start_and_the_end(client, shop, asked, path):
     shop.hand_off()
     time.sleep(0.05)
+    client.get(VERDICT)  # stores the record; a listing whose own record came second would ask once more
     headers = {"If-None-Match": client.get(path).headers["ETag"]}
     assert (client.get(f"{path}&wait=1", headers=headers).status_code, len(asked)) == (304, 2)
     assert client.get(f"{path}&wait=30", headers={"If-None-Match": '"older"'}).status_code == 200
