@@ -270,13 +270,16 @@ class _Game:
     def _traceless(self, now, counts):
         """The kinds of change, named in the docs, that together account for every path that `counts`."""
         has_detached = self._at_handoff.branch and not now.branch and not now.changed_paths(self._at_handoff)
+        has_reset_again = self._has_reset_unstamped and now.disk == self._at_handoff.disk
         if (
             self._is_plain
-            and has_detached
             and now.commit.has_handoff > self._at_handoff.commit.has_handoff
-            and self._is_same_second()
+            and (
+                (has_detached and self._is_same_second("checkout"))
+                or (has_reset_again and self._is_same_second("reset"))
+            )
         ):
-            return ["detached and committed in the handoff's second"]
+            return ["HEAD moved in the handoff's second, before its commit"]
         is_datable = self._at_handoff.commit.has_handoff and now.commit.has_handoff
         for then in [self._at_handoff, *([] if is_datable else self._later_starts)]:
             paths = set(filter(counts, now.changed_paths(then)))
@@ -295,11 +298,18 @@ class _Game:
                 return [kind for kind in kinds if kinds[kind]]
         return []
 
-    def _is_same_second(self):
-        """The reflog has whole seconds, and a commit on a detached HEAD renews the time of `.git/HEAD`."""
+    def _is_same_second(self, command):
+        """The reflog has whole seconds, and the later commit renews the files that would date the move."""
         lines = (self._path / ".git/logs/HEAD").read_text().splitlines()
-        switched = [int(line.partition("\t")[0].split()[-2]) for line in lines if "\tcheckout: " in line]
-        return switched[-1] <= self._written_ns // 10**9
+        moved = [int(line.partition("\t")[0].split()[-2]) for line in lines if f"\t{command}: " in line]
+        return moved[-1] <= self._written_ns // 10**9
+
+    @property
+    def _has_reset_unstamped(self):
+        """Git does not write ORIG_HEAD again for a second reset from the same commit."""
+        file = self._path / ".git/ORIG_HEAD"
+        has_reset = any("reset --soft" in step.command for step in self._history.after)
+        return has_reset and file.exists() and file.stat().st_mtime_ns <= self._written_ns
 
     def _fault(self, what, drift):
         self._count(f"FAULT, {what}")

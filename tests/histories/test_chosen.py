@@ -51,6 +51,11 @@ def test_a_change_that_leaves_a_trace_is_noticed_without_a_record(player, case):
     assert play(player, *ONCE_MISSED[case]) == {"without a record: changed"}
 
 
+def test_a_second_reset_from_one_commit_is_dated_by_the_reflog(player):
+    counted = play(player, "git reset", "plain", "ignored", ["git reset --soft HEAD~"])
+    assert counted == {"without a record: changed"}
+
+
 @pytest.mark.parametrize("kind", NO_TRACE)
 def test_a_change_that_leaves_no_trace_needs_a_record(player, kind):
     before, change, last = NO_TRACE[kind]
@@ -72,6 +77,8 @@ def traces(shop):
 
 WRITE = "echo 'Next: go on' >HANDOFF.md"
 DETACH = "git checkout -q --detach"
+RESET_ONCE = ["git commit -q --allow-empty -m more", "git reset -q"]
+RESET_BACK = "git reset -q --soft HEAD~"
 COMMIT = "git add -A; git commit -qm handoff"
 
 
@@ -88,12 +95,14 @@ COMMIT = "git add -A; git commit -qm handoff"
             [STAGE_ONE_WRITE_ANOTHER, "git reset -q -- src", WRITE, COMMIT],
         ),
         ([WRITE, DETACH, COMMIT], [DETACH, WRITE, COMMIT]),
+        ([*RESET_ONCE, WRITE, RESET_BACK, COMMIT], [*RESET_ONCE, RESET_BACK, WRITE, COMMIT]),
     ],
     ids=[
         "saved again",
         "staged version reset",
         "staged version committed over",
         "detached in the same second",
+        "reset again in the same second",
     ],
 )
 def test_such_a_change_leaves_the_same_as_a_workspace_that_nobody_touched(

@@ -117,13 +117,13 @@ def _later(entries: list[Entry], moment: Moment, folders: GitFolders) -> list[En
             and entry.seconds <= moment.written_ns // 10**9
         ):
             continue  # it is later only if an older entry is
-        if not _is_later(entry, moment, folders, entry is entries[-1]):
+        if not _is_later(entry, moment, folders, is_newest=number == 1, is_oldest=entry is entries[-1]):
             break
         count = number
     return entries[:count]
 
 
-def _is_later(entry: Entry, moment: Moment, folders: GitFolders, is_oldest: bool) -> bool:
+def _is_later(entry: Entry, moment: Moment, folders: GitFolders, *, is_newest: bool, is_oldest: bool) -> bool:
     """Tell whether the entry came after the moment.
 
     Its time has whole seconds, and is whatever the committer's clock said, so file times refine it.
@@ -139,7 +139,7 @@ def _is_later(entry: Entry, moment: Moment, folders: GitFolders, is_oldest: bool
         return False
     # If it still cannot be told, the entry counts as later, which errs towards drift.
     written = {"checkout": switched_ns, "reset": reset_ns}.get(entry.message.partition(":")[0])
-    last_write_ns = (written or logged_ns)(folders)
+    last_write_ns = (logged_ns if is_newest or not written else written)(folders)
     return last_write_ns is None or last_write_ns > reference_ns
 
 

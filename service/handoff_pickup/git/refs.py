@@ -47,7 +47,7 @@ def is_detached(folders: GitFolders) -> bool:
 
 
 def reset_ns(folders: GitFolders) -> int | None:
-    """Return when HEAD was last reset, as a stash does too."""
+    """Return when HEAD was last reset, as a stash does too. A second reset from one commit leaves no time."""
     return _mtime_ns(folders, os.path.join(folders.git_dir, "ORIG_HEAD"))
 
 
