@@ -16,9 +16,10 @@ from pathlib import Path
 from bench.common import children, megabytes, repository, seconds, use_plain_git
 from bench.targets import misses, show
 from handoff_pickup import limits
-from handoff_pickup.workspace.parsed import parse_in_turn, size_of_handoff
+from handoff_pickup.disk.memo import Memo
+from handoff_pickup.workspace.parsed import parse_once, size_of_handoff
 from tests.builder import SAMPLES
-from tests.server import Server
+from tests.server import Server, eventually
 
 AT_ONCE = 16
 STALLED = 1000
@@ -108,19 +109,19 @@ def large_uploads(server, worker):
     report_others(others)
 
 
-def cpu_seconds(pid):
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+def abandoned_uploads(server):
+    def statuses():
+        lines = map(json.loads, server.log.splitlines())
+        return [line["status"] for line in lines if line.get("method") == "POST"]
 
-
-def abandoned_uploads(server, worker):
+    expected = len(statuses()) + AT_ONCE
     connections = [send_upload(server, largest("list items")) for _ in range(AT_ONCE)]
     time.sleep(2)
     for connection in connections:
         connection.close()
-    before = cpu_seconds(worker)
-    time.sleep(4)
-    show(f"CPU after {AT_ONCE} uploaders have left", cpu_seconds(worker) - before, "s", 1.5)
+    ended = len(statuses())
+    eventually(lambda: len(statuses()) == expected, seconds=120)
+    show(f"uploads worked on after {AT_ONCE} uploaders have left", statuses()[ended:].count(200), "", 1)
 
 
 def stalled_clients(server, worker):
@@ -139,8 +140,8 @@ def stalled_clients(server, worker):
 
 def parsed_fleet():
     texts = [SAMPLE.replace("cart", f"cart{number}") for number in range(FLEET)]
-    before = megabytes(os.getpid())
-    handoffs = [parse_in_turn(text, in_handoff_folder=False) for text in texts]
+    memo, before = Memo(), megabytes(os.getpid())
+    handoffs = [parse_once(text, None, memo) for text in texts]
     show(
         f"{FLEET:,} parsed handoffs of {len(texts[0].encode()):,} bytes",
         megabytes(os.getpid()) - before,
@@ -149,8 +150,7 @@ def parsed_fleet():
     )
     show("  as the cache counts them", sum(map(size_of_handoff, handoffs)) / 2**20, "MB")
     again = sum(
-        parse_in_turn(text, in_handoff_folder=False) is not handoff
-        for text, handoff in zip(texts, handoffs, strict=True)
+        parse_once(text, None, memo) is not handoff for text, handoff in zip(texts, handoffs, strict=True)
     )
     show("  parsed again in a second pass", again, "", 0)
 
@@ -166,7 +166,7 @@ def main():
             (worker,) = children(server.process.pid)
             other_requests(server)
             stalled_clients(server, worker)
-            abandoned_uploads(server, worker)
+            abandoned_uploads(server)
             large_uploads(server, worker)
     sys.exit(bool(misses))
 

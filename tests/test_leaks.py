@@ -8,6 +8,7 @@ import pytest
 
 from handoff_pickup.redaction import MARK, redact
 from tests.builder import Workspace
+from tests.cli.running import run
 from tests.mcp.agent import agent_in
 from tests.server import Server, pickup
 
@@ -110,8 +111,9 @@ def filled(text):
     return text.replace("§", made_up(text))
 
 
-def outputs(server, root, name):
+def outputs(world, name):
     """Yield everything that Pickup says about one workspace."""
+    server, folder = world.server, world.root / name
     for route in (*HANDOFF_ROUTES, "handoffs", "state", "claims"):
         handoff = {"handoff": "auto"} if route in HANDOFF_ROUTES else {}
         status, body = server.call("GET", f"/v1/{route}", workspace=name, **handoff)
@@ -124,11 +126,13 @@ def outputs(server, root, name):
         )
         yield server.call("GET", "/workspace", **query)
     yield server.call("GET", "/v1/changes", workspace=name, handoff="none")
-    with agent_in(root / name, transcript_root=root) as agent:
-        yield from (agent.call(tool).model_dump() for tool in ("pickup", "changes", "handoffs", "workspaces"))
+    results = [world.agent.call(tool, workspace=name) for tool in ("pickup", "changes", "handoffs")]
+    for result in (*results, world.agent.call("workspaces")):
+        assert not result.is_error, result
+        yield result.model_dump()
     commands = [("check", "--handoff", "auto", "--format", form) for form in ("text", "json", "junit")]
-    for command in [*commands, ("brief", "--handoff", "auto"), ("hook",)]:
-        done = pickup(*command, cwd=root / name, input=json.dumps({"cwd": str(root / name)}))
+    runs = [run(*command, cwd=folder) for command in (*commands, ("brief", "--handoff", "auto"))]
+    for done in (*runs, pickup("hook", cwd=folder, input=json.dumps({"cwd": str(folder)}))):
         assert done.returncode in (0, 1), done.stderr
         assert done.stdout
         yield done.stdout + done.stderr
@@ -137,12 +141,13 @@ def outputs(server, root, name):
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     root = tmp_path_factory.mktemp("leaks").resolve()
-    with Server(root=root, transcript_root=root, workers=1) as server:
-        yield SimpleNamespace(root=root, server=server)
+    settings = {"root": root, "transcript_root": root}
+    with Server(workers=1, **settings) as server, agent_in(root, **settings) as agent:
+        yield SimpleNamespace(root=root, server=server, agent=agent)
 
 
 def assert_no_leak(world, name, texts, *more):
-    said = [*outputs(world.server, world.root, name), *more]
+    said = [*outputs(world, name), *more]
     said += [world.server.call("GET", path) for path in ("/", "/v1/workspaces?handoff=auto", "/metrics")]
     everything = f"{said}{world.server.log}"
     assert [text for text in texts if made_up(text)[2:] in everything] == []
@@ -175,8 +180,8 @@ def test_no_typed_secret_leaks(world, kind):
         shop.hand_off(f"{text}\n{typed}\n\n## Requirements\n\n{typed}\n")
         draft = Workspace.make(world.root / "draft")
         body = (shop.path / ".agent/handoff/latest.md").read_text().split("---\n", 2)[2]
-        written = pickup("write", "--task", "cart-totals", cwd=draft.path, input=body)
-        validated = pickup("validate", shop.path / ".agent/handoff/latest.md")
+        written = run("write", "--task", "cart-totals", cwd=draft.path, input=body)
+        validated = run("validate", shop.path / ".agent/handoff/latest.md")
         assert written.returncode == 0, written.stderr
         assert "seems to hold a secret" in validated.stdout
         printed = [written.stdout, written.stderr, validated.stdout, validated.stderr]

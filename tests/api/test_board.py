@@ -1,54 +1,14 @@
-"""The board and the explorer, in a real Chromium."""
+"""The board, in a real Chromium."""
 
-import os
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.server import Server
 
 ATTACK = "<img src=x onerror=window.planted=1></pre><script>window.planted=1</script>[a](javascript:x)"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        assert not os.environ.get("REQUIRE_ALL_TESTS"), "Chromium is not installed"
-        pytest.skip("Chromium is not installed, so the board is not tested in a browser")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and afterwards checks that it loaded nothing foreign and broke no policy."""
-    faults, contexts = [], []
-
-    def open_page(server, path, **options):
-        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
-        page = contexts[-1].new_page()
-        page.on(
-            "request",
-            lambda request: request.url.startswith((server.url, "data:")) or faults.append(request.url),
-        )
-        page.on(
-            "console",
-            lambda message: "Content Security Policy" in message.text and faults.append(message.text),
-        )
-        page.on("pageerror", lambda error: faults.append(error))
-        page.goto(server.url + path)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
 def test_from_the_list_to_the_copied_context(visit):
-    with Server("--demo", token="sesame") as server:
+    with Server("--demo", token="sesame", workers=1) as server:
         page = visit(server, "/", http_credentials={"username": "anyone", "password": "sesame"})
         expect(page.locator("tbody tr")).to_have_count(6)
         page.get_by_role("navigation").get_by_role("link", name="consistent").click()
@@ -75,7 +35,7 @@ def test_handoff_text_stays_text_in_light_and_dark(visit, shop, root):
     shop.write("<img src=x>", ATTACK)
     shop.path.rename(root / '"><img src=x>&a=#')
     backgrounds = set()
-    with Server(root=root) as server:
+    with Server(root=root, workers=1) as server:
         for scheme in ("light", "dark"):
             page = visit(server, "/", color_scheme=scheme)
             page.locator("tbody a").click()
@@ -91,19 +51,10 @@ def test_handoff_text_stays_text_in_light_and_dark(visit, shop, root):
 def test_a_missing_handoff_offers_the_snapshots(visit, shop, root):
     shop.hand_off()
     (shop.path / ".agent/handoff/latest.md").unlink()
-    with Server(root=root) as server:
+    with Server(root=root, workers=1) as server:
         page = visit(server, "/workspace?workspace=shop")
         page.locator("main a").click()
         expect(page.locator("h1")).to_contain_text("consistent")
-
-
-def test_the_explorer_works_offline(visit):
-    with Server("--demo") as server:
-        page = visit(server, "/docs")
-        page.get_by_text("Decide whether to dispatch an agent").first.click()
-        page.get_by_role("button", name="Try it out").click()
-        page.get_by_role("button", name="Execute").click()
-        expect(page.locator(".live-responses-table")).to_contain_text("state_id")
 
 
 def test_all_that_a_handoff_says_is_shown_inert_and_redacted(visit, shop, root):
@@ -119,7 +70,7 @@ def test_all_that_a_handoff_says_is_shown_inert_and_redacted(visit, shop, root):
         shop.text().replace("Make the total match the invoice.", goal)
         + f"\n## Constraints\n- {planted('Rule')}\n\n## {planted('Heading')}\n{planted('Remark')}\n"
     )
-    with Server(root=root) as server:
+    with Server(root=root, workers=1) as server:
         page = visit(server, "/workspace?workspace=shop")
 
         def section(title):

@@ -3,7 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.test_board import browser, visit  # noqa: F401
 from tests.builder import Workspace
 from tests.server import Server
 
@@ -22,7 +21,7 @@ def server(shop, root):
 
 
 @pytest.fixture
-def open_page(visit, server):  # noqa: F811
+def open_page(visit, server):
     def open_live_page(path, **options):
         page = visit(server, path, http_credentials={"username": "", "password": "sesame"}, **options)
         expect(page.locator("#link-state")).to_have_text("Live")

@@ -14,7 +14,7 @@ from handoff_pickup.errors import PROBLEMS
 from tests.server import Server
 
 TOP = Path(__file__).parents[2]
-SPEC = yaml.safe_load((TOP / "openapi.yaml").read_text())
+SPEC = yaml.load((TOP / "openapi.yaml").read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 OPERATIONS = {
     operation["operationId"]: operation | {"method": method.upper(), "path": path}
     for path, methods in SPEC["paths"].items()

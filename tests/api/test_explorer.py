@@ -5,7 +5,6 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.test_board import browser, visit  # noqa: F401
 from tests.server import Server
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True}
@@ -20,19 +19,19 @@ def server():
 def open_operation(page, name):
     block = page.locator(f".opblock[id$='-{name}']")
     block.locator(".opblock-summary-control").click()
-    block.get_by_role("button", name="Try it out").click()
+    block.locator("button.try-out__btn").click()
     return block
 
 
 def execute(block):
     """The last response, which the explorer shows."""
-    block.get_by_role("button", name="Execute").click()
+    block.locator("button.execute").click()
     expect(block.locator(".loading-container")).to_have_count(0)
     return block.locator(".live-responses-table .highlight-code")
 
 
 def authorize(page, token):
-    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.locator(".auth-wrapper button.authorize").click()
     page.locator(".modal-ux input").fill(token)
     page.locator(".modal-ux button.authorize").click()
     page.locator(".modal-ux .btn-done").click()
@@ -57,7 +56,7 @@ def password_prompts(page):
     return prompts
 
 
-def test_on_a_phone_a_missing_or_wrong_token_is_refused_without_a_prompt(visit, server):  # noqa: F811
+def test_on_a_phone_a_missing_or_wrong_token_is_refused_without_a_prompt(visit, server):
     page = visit(server, "/docs", **PHONE)
     prompts = password_prompts(page)
     block = open_operation(page, "getPickup")
@@ -74,11 +73,14 @@ def test_on_a_phone_a_missing_or_wrong_token_is_refused_without_a_prompt(visit, 
     assert page.evaluate("getComputedStyle(document.body).margin") == "0px", "the page has no style"
 
 
-def test_a_claim_executed_twice_is_one_claim_until_it_ends(visit, server):  # noqa: F811
+def test_the_explorer_works_offline_and_a_claim_executed_twice_is_one_claim_until_it_ends(visit, server):
     token = {"Authorization": "Bearer sesame"}
     state_id = server.call("GET", "/v1/pickup", None, token, workspace="consistent")[1]["state_id"]
     page = visit(server, "/docs")
     authorize(page, "sesame")
+    expect(page.locator(".opblock").first).to_contain_text("Decide whether to dispatch an agent")
+    expect(execute(open_operation(page, "getPickup"))).to_contain_text("state_id")
+
     block = open_operation(page, "takeClaim")
     body = json.loads(block.locator("textarea").input_value()) | {"state_id": state_id}
     block.locator("textarea").fill(json.dumps(body))

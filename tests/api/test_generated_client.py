@@ -9,12 +9,9 @@ from pathlib import Path
 
 import httpx
 import pytest
-import yaml
 
+from tests.api.test_examples import SPEC, TOP
 from tests.server import Server
-
-TOP = Path(__file__).parents[2]
-SPEC = yaml.safe_load((TOP / "openapi.yaml").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +43,7 @@ def test_no_endpoint_is_skipped(package):
 def test_a_verdict_and_a_claim():
     models = import_module("pickup_client.models")
 
-    with Server("--demo", token="sesame") as server:
+    with Server("--demo", token="sesame", workers=1) as server:
         client = import_module("pickup_client").AuthenticatedClient(server.url, token="sesame")
 
         def call(endpoint, **inputs):

@@ -77,7 +77,7 @@ def test_a_before_request_hook_can_refuse_every_route(client):
 
 def test_every_request_is_logged_once(root):
     ids = [f"request-{number}" for number in range(len(EVERY_REQUEST))]
-    with Server(root=root) as server:
+    with Server(root=root, workers=1) as server:
         for request_id, (method, path) in zip(ids, EVERY_REQUEST, strict=True):
             server.call(method, path, headers={"X-Request-ID": request_id})
         eventually(lambda: all(server.log.count(f'"{request_id}"') == 1 for request_id in ids))

@@ -11,13 +11,14 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.builder import everything_in
-from tests.server import Server, pickup
+from tests.cli.running import run
+from tests.server import Server
 from tests.test_redaction import GITHUB_TOKEN
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_the_demo_answers_its_own_calls_logs_json_and_cleans_up(stop):
-    with Server("--demo", fresh=True) as server:
+    with Server("--demo", fresh=stop == signal.SIGTERM) as server:
         paths = re.findall(rf"curl.*'{server.url}(\S+)'", server.output)
         answers = [server.call("GET", path, headers={"X-Request-ID": "mine"}) for path in paths]
         assert [status for status, _ in answers] == [200] * 6
@@ -61,7 +62,7 @@ def test_the_demo_answers_its_own_calls_logs_json_and_cleans_up(stop):
     ],
 )
 def test_a_bad_setting_stops_the_start_and_is_named(name, value):
-    done = pickup("serve", env={name: value})
+    done = run("serve", env={name: value})
     assert (done.returncode, done.stderr.startswith(f"pickup: {name} "), "hunter2" in done.stderr) == (
         2,
         True,
@@ -120,7 +121,7 @@ def test_a_chunked_body_over_the_limit_is_refused_and_home_stays_untouched(root,
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     before = everything_in(tmp_path / "home")
-    with Server(root=root) as server, closing(server.connect()) as connection:
+    with Server(root=root, workers=1, fresh=True) as server, closing(server.connect()) as connection:
         connection.request(
             "POST", "/v1/pickup", iter([b" " * 1025] * 1024), {"Content-Type": "application/json"}
         )

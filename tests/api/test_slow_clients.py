@@ -80,10 +80,13 @@ def test_an_unfinished_request_is_closed_but_an_idle_connection_is_not(root, sen
 
 def test_a_waiting_request_outlasts_the_deadline(shop, root):
     shop.hand_off()
-    with Server(root=root, limits={"CLIENT_SECONDS": 0.5}) as server, closing(server.connect()) as connection:
+    with (
+        Server(root=root, workers=1, limits={"CLIENT_SECONDS": 0.5}) as server,
+        closing(server.connect()) as connection,
+    ):
         connection.request("GET", "/v1/pickup?workspace=shop")
         known = {"If-None-Match": connection.getresponse().getheader("ETag")}
-        assert server.call("GET", "/v1/pickup", headers=known, workspace="shop", wait=2)[0] == 304
+        assert server.call("GET", "/v1/pickup", headers=known, workspace="shop", wait=1)[0] == 304
 
 
 @pytest.mark.parametrize("stalled", [PROBE[:-2], POST + LENGTH, b"GET /livez HTTP/1.0\r\n\r\n"])

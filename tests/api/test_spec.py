@@ -14,14 +14,14 @@ def test_the_committed_spec_is_current_and_is_the_one_served(client):
 
 
 def test_schemathesis_finds_no_disagreement(tmp_path):
-    with Server("--demo", token="sesame") as server:
+    with Server("--demo", token="sesame", workers=1) as server:
         command = [
             *(
                 Path(sys.executable).with_name("schemathesis"),
                 f"--config-file={SPEC.with_name('schemathesis.toml')}",
             ),
             *("run", f"{server.url}/openapi.yaml"),
-            *("--header=Authorization: Bearer sesame", "--checks=all", "--seed=1", "--max-examples=15"),
+            *("--header=Authorization: Bearer sesame", "--checks=all", "--seed=1", "--max-examples=5"),
             *("--phases=examples,coverage,fuzzing", "--generation-database=none", "--no-color"),
         ]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

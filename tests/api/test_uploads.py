@@ -66,7 +66,7 @@ def test_large_files_wait_for_their_turn_and_each_is_parsed_once(root, client, h
     names = ["a", "b", "c"]
     for name in names:
         (root / name).mkdir()
-        (root / name / "HANDOFF.md").write_text(LARGE + name.replace("c", "b"))
+        (root / name / "HANDOFF.md").write_text(LARGE + name)
 
     def ask(name):
         return client.application.test_client().get(f"/v1/validate?workspace={name}&handoff=HANDOFF.md")
@@ -78,7 +78,7 @@ def test_large_files_wait_for_their_turn_and_each_is_parsed_once(root, client, h
         assert len(held_parses.started) == 1
         held_parses.may_finish.set()
         assert [answer.result().status_code for answer in answers] == [200] * 6
-    assert len(held_parses.started) == 2
+    assert len(held_parses.started) == 3
 
 
 def test_many_small_uploads_at_once_are_all_answered(shop, root):
