@@ -14,7 +14,8 @@ def test_the_committed_spec_is_current_and_is_the_one_served(client):
 
 
 def test_schemathesis_finds_no_disagreement(tmp_path):
-    with Server("--demo", token="sesame", workers=1) as server:
+    # With `If-None-Match: *`, a request takes all of its `wait`, and Schemathesis would time out.
+    with Server("--demo", token="sesame", workers=1, limits={"WAIT_SECONDS": 1}) as server:
         command = [
             *(
                 Path(sys.executable).with_name("schemathesis"),
