@@ -1,4 +1,4 @@
-"""The one exception that reaches users, and the table of its codes."""
+"""Define the one exception that reaches users, and the table of its codes."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The limits that users can meet. docs/reference.md lists them."""
+"""List the limits that users can meet. docs/reference.md is made from these."""
 
 HANDOFF_BYTES = 256 * 1024
 FRONTMATTER_BYTES = 16 * 1024

@@ -312,12 +312,15 @@ def test_a_policy_may_let_kept_give_older_values_than_get(make_cache, note, monk
 
 def test_a_waiting_request_learns_what_its_answer_rests_on(make_cache, note):
     kept = make_cache(may_keep=lambda value: value == "one")
-    with cache.collecting_grounds() as grounds:
+    with cache.collecting_dependencies() as dependencies:
         kept.get("a", reading(note))
         kept.kept("a")
-        assert ([proof.holds() for proof in grounds.proofs], grounds.needs_polling) == ([True, True], False)
+        assert ([proof.holds() for proof in dependencies.proofs], dependencies.needs_polling) == (
+            [True, True],
+            False,
+        )
         kept.get("b", lambda disk: "never kept")
-    assert (grounds.needs_polling, cache.grounds_being_collected()) == (True, None)
+    assert (dependencies.needs_polling, cache.current_wait()) == (True, None)
 
 
 def test_distrust_ends_a_layout_only_value(make_cache, note):

@@ -57,7 +57,7 @@ class Compared:
 
     def _said_by(self, looks):
         scan = looks._scan(str(self.workspace.path))
-        return scan.state(scan.top), scan.troubles(scan.top)
+        return scan.state(scan.top), scan.failures(scan.top)
 
 
 @pytest.fixture

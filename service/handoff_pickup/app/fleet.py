@@ -19,7 +19,7 @@ from handoff_pickup import limits
 from handoff_pickup.app.judging import Judge, judge_now
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.app.paging import Page, PageRequest, to_cursor
-from handoff_pickup.disk.cache import grounds_being_collected
+from handoff_pickup.disk.cache import current_wait
 from handoff_pickup.errors import Problem
 from handoff_pickup.verdict.facts import HandoffKeys, Observation, Record, Remembered
 from handoff_pickup.verdict.model import (
@@ -119,7 +119,9 @@ def _run_side_by_side(
     while (queued or unfinished) and time.monotonic() < give_up_at:
         while queued and len(unfinished - stuck) < (_MOST_AT_ONCE if stuck else _AT_ONCE):
             name = queued.popleft()
-            started[name] = pool.submit(copy_context().run, scans[name])  # it adds to this answer's grounds
+            started[name] = pool.submit(
+                copy_context().run, scans[name]
+            )  # it adds to this answer's dependencies
             unfinished.add(started[name])
         seconds = min(_STUCK_SECONDS, give_up_at - time.monotonic())
         finished, unfinished = wait(unfinished, seconds, FIRST_COMPLETED)
@@ -255,8 +257,8 @@ class Fleet:
 
     def _row(self, name: str, seen: Observation | RowError, options: Options, judge: Judge | None) -> Row:
         if isinstance(seen, RowError):
-            if grounds := grounds_being_collected():
-                grounds.needs_polling = True  # a scan that failed leaves nothing to watch
+            if dependencies := current_wait():
+                dependencies.needs_polling = True  # a scan that failed leaves nothing to watch
             return Row(name, error=seen, claimed_by=self._holder(name, judge))
         verdict = judge_now(seen, options, judge)
         return seen.derive((Row, name, options, verdict.dispatch_state), partial(_row_of, name, verdict))

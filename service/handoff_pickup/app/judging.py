@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.digests import digest_of
-from handoff_pickup.disk.cache import grounds_being_collected
+from handoff_pickup.disk.cache import current_wait
 from handoff_pickup.disk.files import FileVersion, FolderId
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.model import Handoff
@@ -204,8 +204,8 @@ class Judge:
             if verdict.decision == "proceed":
                 self._store.check_writable()  # the caller's next step is to take a claim
         except Problem:
-            if grounds := grounds_being_collected():
-                grounds.needs_polling = True
+            if dependencies := current_wait():
+                dependencies.needs_polling = True
             return judge(seen, options, replace(state, claims_unavailable=True))
         return verdict
 
@@ -224,8 +224,8 @@ class Judge:
 
     def _activity_on(self, tree: str) -> Activity:
         activity = (self._read_ahead or {}).get(tree) or self._store.activity.of_tree(tree)
-        if grounds := grounds_being_collected():
-            grounds.stored[tree] = activity
+        if dependencies := current_wait():
+            dependencies.stored[tree] = activity
         return activity
 
     def _with_claims(self, seen: Observation, options: Options, state: DispatchState) -> DispatchState:
@@ -297,8 +297,8 @@ def approval_for(seen: Observation, attempts: str | None, activity: Activity) ->
 def _state_without_store(seen: Observation, options: Options) -> DispatchState:
     check_head(seen.facts.git, options.expect_head)
     too_old = is_too_old(seen, options.max_age, time.time())
-    if not too_old and (grounds := grounds_being_collected()):
-        grounds.ends_at = min(grounds.ends_at, too_old_at(seen, options.max_age))
+    if not too_old and (dependencies := current_wait()):
+        dependencies.ends_at = min(dependencies.ends_at, too_old_at(seen, options.max_age))
     return DispatchState(too_old)
 
 

@@ -1,4 +1,8 @@
-"""Observe workspaces for the use cases, with their records, and keep what is still true."""
+"""Observe workspaces for the use cases, and keep what is still true.
+
+Three things are kept apart, so that none is redone because another changed: a handoff's parsed text, Git's
+scan of a working tree, and the observation that joins the two.
+"""
 
 import time
 from collections.abc import Callable, Iterable
@@ -7,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from handoff_pickup import limits
+from handoff_pickup.app.records import Keep, observe_with_records
 from handoff_pickup.app.workspace_lists import WorkspaceLists
 from handoff_pickup.digests import digest_of
 from handoff_pickup.disk.cache import Policy, ScanCache, open_inotify
@@ -21,17 +26,11 @@ from handoff_pickup.git.scan import Scan, Scanner, ignored_files, updated_scan
 from handoff_pickup.handoff.model import Handoff, Mention, Validation
 from handoff_pickup.handoff.validation import validate
 from handoff_pickup.settings import Settings
-from handoff_pickup.verdict.drift import judge_drift
 from handoff_pickup.verdict.facts import (
     CheckFailure,
     GitState,
-    HandoffKeys,
     Observation,
-    Record,
-    Remembered,
-    key_of,
 )
-from handoff_pickup.verdict.model import Options
 from handoff_pickup.workspace.changes import Changes, read_changes
 from handoff_pickup.workspace.document import Document, DocumentReader
 from handoff_pickup.workspace.finding import choose
@@ -43,14 +42,9 @@ if TYPE_CHECKING:
     from handoff_pickup.store.records import RecordStore
 
 
-# Three things are kept apart, so that none is redone because another changed: a handoff's parsed text, Git's
-# scan of a working tree, and the observation that joins the two.
-
 _KEPT_OBSERVATION_BYTES = 192 * 1024 * 1024
 _BYTES_PER_CHANGE = 400
 _BYTES_PER_NAME = 100
-
-Keep = Callable[[HandoffKeys, Remembered], Record | None]  # takes the place of `RecordStore.keep`
 
 
 @dataclass(frozen=True)
@@ -114,7 +108,7 @@ class ObservationCache:
         return self.inotify is not None
 
     def take_in_events(self) -> None:
-        """Afterwards, each proof knows of every change that has been finished."""
+        """Let each proof know of every change that has been finished."""
         if self.inotify:
             self.inotify.drain()
         self.workspace_lists.take_in_events()
@@ -134,7 +128,10 @@ class ObservationCache:
     def observe(
         self, target: Target, *, fresh: bool = False, patience: float | None = None, keep: Keep | None = None
     ) -> Observation:
-        """`fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan."""
+        """Observe the target as it is now.
+
+        `fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan.
+        """
         if fresh:
             self._observations.distrust(target)
             if top := find_top(target.workspace, self.disk):
@@ -142,25 +139,25 @@ class ObservationCache:
 
         if target.content is not None:  # each upload would hold watches of its own, and its text as a key
             self._on_answer(False)
-            return self.look_once(target, patience=patience)
+            return self.observe_anew(target, patience=patience)
         return self._observations.get(
-            target, partial(self.look_once, target, patience=patience, keep=keep), patience=patience
+            target, partial(self.observe_anew, target, patience=patience, keep=keep), patience=patience
         )
 
-    def look_once(
+    def observe_anew(
         self,
         target: Target,
         disk: Disk | None = None,
         patience: float | None = None,
         keep: Keep | None = None,
     ) -> Observation:
-        """Neither kept nor counted as an answer. The parse and Git's scan that it uses are kept as usual."""
+        """Observe without keeping the result. The parse and Git's scan that it uses are kept as usual."""
         disk = disk or self.disk
         scan_of = partial(self._scan, outer=disk, patience=patience)
         started = time.time()
         observer = Observer(target, scan_of, disk)
         if self.is_watching and (outdated := observer.outdated_scan()):
-            self._scans.distrust(outdated.top)  # which also ends every look that rests on it
+            self._scans.distrust(outdated.top)  # which also ends every observation that rests on it
             if outdated.made_at < started:
                 observer = Observer(target, scan_of, disk)
         return (
@@ -170,27 +167,30 @@ class ObservationCache:
         )
 
     def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:
-        """The looks that the kernel's events have kept true. They may be older than `observe` accepts."""
+        """Return the observations that no event has ended. They may be older than `observe` accepts."""
         return self._observations.all_kept(targets)
 
     def auto_target(self, name: str) -> Target:
-        """Where `auto` would choose `latest.md`, both kinds of listing share the one observation."""
+        """Name the target for `auto`.
+
+        Where that is `latest.md`, both kinds of listing share one observation.
+        """
         workspace = self.mount.path(name)
         latest = latest_of(workspace)
         return latest if self.disk.exists(latest.path or "") else auto_of(workspace)
 
     def prepare_row(self, target: Target) -> Observation:
-        """ObservationCache ahead of any request, unless a look is kept. It is not counted as an answer."""
+        """Observe ahead of any request, unless an observation is kept. This is not counted as an answer."""
         if kept := self._observations.kept(target, is_answer=False):
             return kept
         return self.renew_row(target)
 
     def renew_row(self, target: Target) -> Observation:
-        return self._observations.get(target, partial(self.look_once, target), is_answer=False)
+        return self._observations.get(target, partial(self.observe_anew, target), is_answer=False)
 
     def last_scanned_at(self, target: Target) -> float | None:
-        seen = self._observations.last_value(target)
-        return seen.scanned_at if seen else None
+        observation = self._observations.last_value(target)
+        return observation.scanned_at if observation else None
 
     def _scan(
         self, top: str, outer: Disk | None = None, patience: float | None = None
@@ -206,11 +206,8 @@ class ObservationCache:
             cause = ": ".join(filter(None, [scan.cause, scan.detail]))
             raise Problem("git_unreadable", f"Git cannot read this workspace ({cause}).")
         name, git = self.mount.name(workspace), scan.state(workspace) if scan else None
-        return State(
-            name,
-            git,
-            _state_id_without_handoff(self.disk.version(latest_of(workspace).path or ""), name, git),
-        )
+        latest = self.disk.version(latest_of(workspace).path or "")
+        return State(name, git, _state_id_without_handoff(latest, name, git))
 
     def changes(self, workspace: str, git: GitState | None, mentions: tuple[Mention, ...] = ()) -> Changes:
         return read_changes(self.mount.path(workspace), git, mentions, self._disk_for_git, self._scanner)
@@ -219,7 +216,7 @@ class ObservationCache:
         return self._document(target).handoff
 
     def validation(self, target: Target) -> Validation:
-        """Of the file and its folder alone. Git is asked only which of several handoffs is newer."""
+        """Check the file and its folder alone. Git is asked only which of several handoffs is newer."""
         document = self._document(target)
         return validate(document.handoff, document.around)
 
@@ -232,7 +229,7 @@ class ObservationCache:
 
 
 def _state_id_without_handoff(latest: FileVersion | None, name: str, git: GitState | None) -> str:
-    """It changes with `latest.md` too, so that a late claim fails once another first agent has handed off."""
+    """Digest the state with `latest.md`, so that a late claim fails once another agent has handed off."""
     changes = git.changes if git else ()
     return digest_of(
         [
@@ -245,13 +242,13 @@ def _state_id_without_handoff(latest: FileVersion | None, name: str, git: GitSta
 
 
 def _may_keep_scan(scan: Scan | CheckFailure) -> bool:
-    troubles = [scan] if isinstance(scan, CheckFailure) else scan.status.troubles
-    return not any(trouble.is_transient for trouble in troubles)
+    failures = [scan] if isinstance(scan, CheckFailure) else scan.status.failures
+    return not any(failure.is_transient for failure in failures)
 
 
-def _may_keep_observation(seen: Observation) -> bool:
-    has_passing_trouble = any(trouble.is_transient for trouble in seen.facts.failures)
-    return not has_passing_trouble and not seen.facts.baseline.record_unavailable
+def _may_keep_observation(observation: Observation) -> bool:
+    has_transient_failure = any(failure.is_transient for failure in observation.facts.failures)
+    return not has_transient_failure and not observation.facts.baseline.record_unavailable
 
 
 def _size_of_scan(scan: Scan | CheckFailure) -> int:
@@ -261,69 +258,10 @@ def _size_of_scan(scan: Scan | CheckFailure) -> int:
     return 8192 + _BYTES_PER_CHANGE * len(scan.status.changes) + _BYTES_PER_NAME * tracked
 
 
-def _size_of_observation(seen: Observation) -> int:
-    git, history = seen.facts.git, seen.facts.history
+def _size_of_observation(observation: Observation) -> int:
+    git, history = observation.facts.git, observation.facts.history
     paths = len(git.changes) if git else 0
     if history:
         paths += len(history.paths or ()) + sum(len(commit.paths) + 1 for commit in history.commits)
-    inherited = sum(_BYTES_PER_NAME + len(each.text) for each in seen.inherited)
-    return 12_288 + size_of_handoff(seen.handoff) + inherited + _BYTES_PER_CHANGE * paths
-
-
-def observe_with_records(
-    observer: Observer, records: "RecordStore | None", keep: Keep | None = None
-) -> Observation:
-    """The writer's own record comes first, as it is the earliest. The command line has no `records`."""
-    if not observer.can_use_a_record:
-        return observer.observation()
-    record = observer.record_beside()
-    if record or records is None:
-        return observer.observation(record)
-    try:
-        return _with_the_store(observer, records, keep or records.keep)
-    except Problem as problem:
-        if problem.code != "store_unavailable":
-            raise
-    seen = observer.observation()
-    baseline = replace(seen.facts.baseline, record_unavailable=True)
-    return replace(seen, facts=replace(seen.facts, baseline=baseline))
-
-
-def _with_the_store(observer: Observer, records: "RecordStore", keep: Keep) -> Observation:
-    """Where no record can be taken, keep the handoff's time, so that correcting it later hides no change."""
-    keys = HandoffKeys(observer.workspace, key_of(observer.handoff.text), observer.handoff.identity)
-    known = records.find(keys)
-    if known:
-        observer.backdate(known.written_ns)
-    seen = observer.observation(known.record if known else None)
-    if (known and known.record) or seen.written_ns is None:
-        return seen
-    record = None
-    if seen.facts.git and observer.is_first_hand:
-        is_as_left = _is_consistent(seen)
-        record = (
-            observer.record_of(seen)
-            if is_as_left
-            else _record_of_the_original(observer, seen, records, keys.handoff)
-        )
-    if record or not known:
-        # The answer always comes from the stored record, so that every worker and replica gives the same.
-        record = keep(keys, Remembered(seen.written_ns, record))
-    return observer.observation(record) if record else seen
-
-
-def _record_of_the_original(
-    observer: Observer, seen: Observation, records: "RecordStore", key: str
-) -> Record | None:
-    """A copy or a renamed workspace takes over the original's record, if it matches that in every way.
-
-    The same text with the same mtime, to the nanosecond, shows that it is the same handoff.
-    """
-    if seen.written_ns is None:
-        return None
-    record = records.find_anywhere(key, seen.written_ns)
-    return record if record and _is_consistent(observer.observation(record)) else None
-
-
-def _is_consistent(seen: Observation) -> bool:
-    return judge_drift(seen, Options()).status == "consistent"
+    inherited = sum(_BYTES_PER_NAME + len(each.text) for each in observation.inherited)
+    return 12_288 + size_of_handoff(observation.handoff) + inherited + _BYTES_PER_CHANGE * paths

@@ -10,7 +10,6 @@ from handoff_pickup.git import history as git
 from handoff_pickup.git.checkout import Checkout, HostSettings, find_top, open_checkout
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.handoff.model import Finding, means_detached
-from handoff_pickup.handoff.validation import Surroundings, validate
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME, padded_name
 from handoff_pickup.verdict.facts import Observation
 from handoff_pickup.verdict.model import Options, Verdict
@@ -50,8 +49,8 @@ def check_since(pickup: Pickup, workspace: str | None, since: Since, options: Op
         if not own:
             return BranchCheck(None, foreign)
         newest = _newest(own, commits, pickup)
-    except GitFailure as failure:
-        cause = failure.trouble.detail or failure.trouble.cause
+    except GitFailure as error:
+        cause = error.failure.detail or error.failure.cause
         raise Problem("git_unreadable", f"Git cannot list the commits to check ({cause}).") from None
     seen = _superseded_only_by(own, pickup.observations.observe(_target(folder, newest)))
     verdict = judge_now(seen, options, None)  # only the command line asks this, and it has no store
@@ -157,13 +156,10 @@ def _newest(paths: list[str], commits: _Commits, pickup: Pickup) -> str:
 
 def _superseded_only_by(paths: list[str], seen: Observation) -> Observation:
     """Let only the handoff's own banner and the branch's other handoffs retire it, and none from the base."""
-    by_itself = validate(seen.handoff, Surroundings()).findings
 
     def stands(finding: Finding) -> bool:
-        if finding.code != "superseded" or finding in by_itself:
-            return True
-        successor = finding.fix.partition("`handoff=")[2].partition("`")[0]
-        return successor in paths or f"{HANDOFF_FOLDER}/{successor}" in paths
+        successor = finding.successor
+        return successor is None or successor in paths or f"{HANDOFF_FOLDER}/{successor}" in paths
 
     findings = tuple(filter(stands, seen.validation.findings))
     return replace(seen, validation=replace(seen.validation, findings=findings))

@@ -66,7 +66,7 @@ class Upkeep:
         for name in sorted(saved_ns, key=saved_ns.__getitem__, reverse=True):
             target = self._observations.auto_target(name)
             if saved_ns[name] > self._started_ns:
-                self._new_handoffs.submit(self._observe, target, self._observations.look_once)
+                self._new_handoffs.submit(self._observe, target, self._observations.observe_anew)
             else:
                 old.append(target)
         self._queued.extendleft(reversed(old))  # the newest is the likeliest to be as it was left

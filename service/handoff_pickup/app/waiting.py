@@ -13,7 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from handoff_pickup import limits
 from handoff_pickup.app.observations import ObservationCache
-from handoff_pickup.disk.cache import WaitDependencies, collecting_grounds
+from handoff_pickup.disk.cache import WaitDependencies, collecting_dependencies
 from handoff_pickup.disk.files import signature
 from handoff_pickup.errors import Problem
 from handoff_pickup.store.claims import Store
@@ -74,7 +74,7 @@ class _Question(Generic[Answer]):
         started = time.monotonic()
         self.is_outdated = True  # it stays so if asking fails, and the next waiter gets the error too
         try:
-            with collecting_grounds() as dependencies:
+            with collecting_dependencies() as dependencies:
                 self.answer = ask()
         except BaseException:
             self.turn.notify_all()

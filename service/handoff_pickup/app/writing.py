@@ -155,7 +155,7 @@ class _Writer:
             raise NotWritten(f"Git cannot read this workspace ({cause}). See what `git status` says.")
         state = scan.state(self._workspace)
         if state.fingerprint is None:
-            causes = ", ".join(trouble.cause for trouble in scan.troubles(self._workspace))
+            causes = ", ".join(failure.cause for failure in scan.failures(self._workspace))
             self._warnings.append(f"The handoff has no fingerprint: not all could be compared ({causes}).")
         return RecordedGit(state.branch, (state.head or "")[:_HEAD_DIGITS], state.dirty, state.fingerprint)
 

@@ -39,20 +39,20 @@ class WaitDependencies:
             self.needs_polling = True
 
 
-_COLLECTED: ContextVar[WaitDependencies | None] = ContextVar("grounds", default=None)
+_COLLECTED: ContextVar[WaitDependencies | None] = ContextVar("dependencies", default=None)
 
 
-def grounds_being_collected() -> WaitDependencies | None:
-    """None unless a request waits on the answer that is being made."""
+def current_wait() -> WaitDependencies | None:
+    """Return what the answer being made depends on, or None unless a request waits on that answer."""
     return _COLLECTED.get()
 
 
 @contextmanager
-def collecting_grounds() -> Iterator[WaitDependencies]:
-    grounds = WaitDependencies()
-    token = _COLLECTED.set(grounds)
+def collecting_dependencies() -> Iterator[WaitDependencies]:
+    dependencies = WaitDependencies()
+    token = _COLLECTED.set(dependencies)
     try:
-        yield grounds
+        yield dependencies
     finally:
         _COLLECTED.reset(token)
 
@@ -146,7 +146,7 @@ class ScanCache(Generic[Key, Value]):
         for key, entry in entries.items():
             if entry and entry.proof and entry.proof.holds(self._policy.keep_seconds, signature_of):
                 values[key] = entry.value
-                _add_to_grounds(entry.proof)
+                _add_to_current_wait(entry.proof)
                 if is_answer:
                     self._count(entry)
         return values
@@ -181,7 +181,7 @@ class ScanCache(Generic[Key, Value]):
             self._count(entry)
         if outer:
             outer.rely_on(entry.proof)
-        _add_to_grounds(entry.proof)
+        _add_to_current_wait(entry.proof)
         return entry.value
 
     def _count(self, entry: _Entry[Value]) -> None:
@@ -293,6 +293,6 @@ class ScanCache(Generic[Key, Value]):
                 slot.unwatchable_until = time.monotonic() + limits.KEEP_SECONDS
 
 
-def _add_to_grounds(proof: Proof | None) -> None:
-    if grounds := grounds_being_collected():
-        grounds.rely_on(proof)
+def _add_to_current_wait(proof: Proof | None) -> None:
+    if dependencies := current_wait():
+        dependencies.rely_on(proof)

@@ -1,4 +1,4 @@
-"""Tells which of many small readings have changed, repeating only those that had an event."""
+"""Tell which of many small readings have changed, and repeat only those that had an event."""
 
 import time
 from collections.abc import Callable, Hashable, Iterable
@@ -35,7 +35,10 @@ class ChangeFeed(Generic[Key, Value]):
         self._followed: dict[Key, _Followed[Value]] = {}
 
     def changes(self, keys: Iterable[Key]) -> dict[Key, Value]:
-        """The values that are new since the last call. Keys that are not given any more are dropped."""
+        """Return the values that are new since the last call.
+
+        Keys that are not given any more are dropped.
+        """
         earlier = self._followed
         self._followed = {key: earlier.pop(key) if key in earlier else _Followed() for key in keys}
         if self._inotify:
@@ -60,7 +63,7 @@ class ChangeFeed(Generic[Key, Value]):
 
 
 def _is_quiet(proof: Proof | None) -> bool:
-    """Weaker than `Proof.holds`, whose stat checks would cost too much on every call for a whole fleet."""
+    """Check only the events, since the stat checks of `Proof.holds` would cost too much for a whole fleet."""
     if proof is None:
         return False
     return proof.scope.generation == proof.generation and time.monotonic() - proof.started < _RECHECK_SECONDS

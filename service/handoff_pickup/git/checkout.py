@@ -186,8 +186,8 @@ def read_config(runner: GitRunner, top: str, location: Mapping[str, str]) -> Con
     """
     try:
         fields = runner.run(top, _LIST, location, {}).fields
-    except GitFailure as failure:
-        if "show-scope" not in failure.trouble.detail:  # an option since Git 2.26
+    except GitFailure as error:
+        if "show-scope" not in error.failure.detail:  # an option since Git 2.26
             raise
         fields = []
     if "command" not in fields[::3]:  # the scope of the settings that the runner gives to every call

@@ -41,8 +41,8 @@ class IndexCopies:
                 return self._current_copy(checkout, real_index, self._folder)
         except OSError:
             return None
-        except GitFailure as failure:
-            if failure.trouble.cause == "timeout":
+        except GitFailure as error:
+            if error.failure.cause == "timeout":
                 raise
             return None
 

@@ -186,7 +186,7 @@ class GitFailure(Exception):
 
     def __init__(self, cause: Cause, detail: str = "") -> None:
         super().__init__(detail)
-        self.trouble = CheckFailure(cause, detail)
+        self.failure = CheckFailure(cause, detail)
 
 
 @dataclass
@@ -276,8 +276,8 @@ def none_if_git_fails(question: Callable[[], T]) -> T | None:
     """Ask a question that a partial clone may lack the objects for. A time-out is still raised."""
     try:
         return question()
-    except GitFailure as failure:
-        if failure.trouble.cause == "timeout":
+    except GitFailure as error:
+        if error.failure.cause == "timeout":
             raise
         return None
 

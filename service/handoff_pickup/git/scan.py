@@ -91,8 +91,8 @@ class Scan:
         own = os.path.relpath(workspace, self.top)
         return any(is_within(folder, own) for folder in self.listings[self.top].folders)
 
-    def troubles(self, workspace: str) -> list[CheckFailure]:
-        return _rebased_troubles(self.status.troubles, Rebase(self.top, workspace))
+    def failures(self, workspace: str) -> list[CheckFailure]:
+        return _rebased_failures(self.status.failures, Rebase(self.top, workspace))
 
     def state(self, workspace: str, without: str | None = None) -> GitState:
         """Describe the tree with paths relative to `workspace`.
@@ -102,7 +102,7 @@ class Scan:
         rebase = Rebase(self.top, workspace)
         changes = [change for path, change in sorted(self.status.changes.items()) if rebase(path) != without]
         is_dirty = any(change.kind == "seen" for change in changes)
-        is_whole = not self.status.troubles
+        is_whole = not self.status.failures
         return GitState(
             branch=self.status.branch,
             head=self.status.head,
@@ -137,12 +137,12 @@ def _status_with_inner(part: Part) -> Status:
         own,
         changes=dict(own.changes),
         operations=list(own.operations),
-        troubles=list(own.troubles),
+        failures=list(own.failures),
         seemingly_staged=dict(own.seemingly_staged),
     )
     for path, inner in part.inner.items():
         if isinstance(inner, CheckFailure):
-            status.troubles.append(replace(inner, paths=(path,)))
+            status.failures.append(replace(inner, paths=(path,)))
         else:
             rebase = Rebase(inner.checkout.top, part.checkout.top)
             _absorb(status, _status_with_inner(inner), rebase, path, part.listing.submodules.get(path))
@@ -158,7 +158,7 @@ def _absorb(outer: Status, inner: Status, rebase: Rebase, path: str, indexed_com
     for change in inner.changes.values():
         outer.changes[rebase(change.path)] = _rebased(change, rebase)
     outer.operations.extend(inner.operations)
-    outer.troubles.extend(_rebased_troubles(inner.troubles, rebase))
+    outer.failures.extend(_rebased_failures(inner.failures, rebase))
     for inner_path, blob in inner.seemingly_staged.items():
         outer.seemingly_staged[rebase(inner_path)] = blob
 
@@ -170,8 +170,8 @@ def _rebased(change: Change, rebase: Rebase) -> Change:
     return replace(change, path=path, renamed_from=change.renamed_from and rebase(change.renamed_from))
 
 
-def _rebased_troubles(troubles: list[CheckFailure], rebase: Rebase) -> list[CheckFailure]:
-    return [replace(trouble, paths=tuple(map(rebase, trouble.paths))) for trouble in troubles]
+def _rebased_failures(failures: list[CheckFailure], rebase: Rebase) -> list[CheckFailure]:
+    return [replace(failure, paths=tuple(map(rebase, failure.paths))) for failure in failures]
 
 
 _DEEPEST_NESTING = 8
@@ -190,8 +190,8 @@ class Scanner:
         started = time.time()
         try:
             return Scan.of(self._with_inner_checkouts(top, disk, depth=0), made_at=started)
-        except GitFailure as failure:
-            return failure.trouble
+        except GitFailure as error:
+            return error.failure
 
     def _with_inner_checkouts(self, top: str, disk: Disk, depth: int) -> Part:
         part = self._one_checkout(self.open(top, disk), disk)
@@ -201,10 +201,10 @@ class Scanner:
             try:
                 if inner := self._inner(top, path, disk, depth + 1):
                     part.inner[path] = replace(inner, head_moved_ns=head_moved_ns(inner.checkout.folders))
-            except GitFailure as failure:
-                if failure.trouble.cause == "timeout":
+            except GitFailure as error:
+                if error.failure.cause == "timeout":
                     raise
-                part.inner[path] = failure.trouble
+                part.inner[path] = error.failure
         return part
 
     def _inner(self, top: str, path: str, disk: Disk, depth: int) -> Part | None:
@@ -281,8 +281,8 @@ def updated_scan(scan: Scan | CheckFailure, files: frozenset[str]) -> Scan | Che
         return None
     try:
         outer = _updated_part(scan.outer, {os.path.relpath(file, scan.top) for file in files})
-    except GitFailure as failure:
-        return failure.trouble if failure.trouble.cause == "timeout" else None
+    except GitFailure as error:
+        return error.failure if error.failure.cause == "timeout" else None
     return Scan.of(outer, scan.made_at) if outer else None
 
 

@@ -202,7 +202,7 @@ class Status:
     head: str | None  # None before the first commit
     changes: dict[str, Change]
     operations: list[str]
-    troubles: list[CheckFailure]
+    failures: list[CheckFailure]
     seemingly_staged: dict[str, str]  # the blobs of filtered files that only seem to be staged apart
     halves_of_renames: frozenset[str]
     ignored_files: frozenset[str]  # some of them
@@ -236,7 +236,7 @@ def read_status(
         head=None if porcelain.head == "(initial)" else porcelain.head,
         changes=changes,
         operations=_operations(checkout, changes.values()),
-        troubles=_troubles(unreadable, filtered),
+        failures=_failures(unreadable, filtered),
         seemingly_staged=seemingly_staged,
         halves_of_renames=porcelain.halves_of_renames,
         ignored_files=frozenset(porcelain.ignored_files[:_MOST_IGNORED_FILES]),
@@ -299,13 +299,13 @@ def _content(checkout: Checkout, change: Change) -> str:
     return checkout.disk.digest(path, status) if status else "deleted"
 
 
-def _troubles(unreadable: set[str], filtered: set[str]) -> list[CheckFailure]:
-    troubles = []
+def _failures(unreadable: set[str], filtered: set[str]) -> list[CheckFailure]:
+    failures = []
     if work := sorted(path for path in unreadable if not is_agent_path(path)):
-        troubles.append(CheckFailure("unreadable_files", paths=tuple(work)))
+        failures.append(CheckFailure("unreadable_files", paths=tuple(work)))
     if filtered:
-        troubles.append(CheckFailure("filtered_files", paths=tuple(sorted(filtered))))
-    return troubles
+        failures.append(CheckFailure("filtered_files", paths=tuple(sorted(filtered))))
+    return failures
 
 
 def _operations(checkout: Checkout, changes: Iterable[Change]) -> list[str]:
@@ -408,7 +408,7 @@ def _can_be_updated(earlier: Status, checkout: Checkout) -> bool:
 
 def _has_unreadable_files(status: Status) -> bool:
     """Tell whether Git warned of unreadable files. Its warnings do not always spell a path as elsewhere."""
-    return any(trouble.cause == "unreadable_files" for trouble in status.troubles)
+    return any(failure.cause == "unreadable_files" for failure in status.failures)
 
 
 def _with_other_halves_of_renames(paths: set[str], earlier: Status) -> set[str]:
@@ -421,12 +421,12 @@ def _with_other_halves_of_renames(paths: set[str], earlier: Status) -> set[str]:
 def _merged(earlier: Status, part: Status, is_asked: Callable[[str], bool]) -> Status:
     changes = {path: change for path, change in earlier.changes.items() if not is_asked(path)}
     seemingly_staged = {path: blob for path, blob in earlier.seemingly_staged.items() if not is_asked(path)}
-    filtered = {path for trouble in earlier.troubles for path in trouble.paths if not is_asked(path)}
-    filtered |= {path for trouble in part.troubles for path in trouble.paths}
+    filtered = {path for failure in earlier.failures for path in failure.paths if not is_asked(path)}
+    filtered |= {path for failure in part.failures for path in failure.paths}
     return replace(
         earlier,
         changes=changes | part.changes,
-        troubles=[CheckFailure("filtered_files", paths=tuple(sorted(filtered)))] if filtered else [],
+        failures=[CheckFailure("filtered_files", paths=tuple(sorted(filtered)))] if filtered else [],
         seemingly_staged=seemingly_staged | part.seemingly_staged,
         ignored_files=earlier.ignored_files | part.ignored_files,
     )

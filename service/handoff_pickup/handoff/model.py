@@ -59,6 +59,7 @@ class Finding:
     message: str
     fix: str
     line: int | None = None
+    successor: str | None = None  # for `superseded`, the file that replaces the handoff
 
     @property
     def severity(self) -> Severity:

@@ -118,13 +118,14 @@ def _check_successors(handoff: Handoff, around: Surroundings) -> Iterator[Findin
     for name in around.newer_snapshots:
         fix = f"Ask for that one, with `handoff={name}`."
         if is_of_the_same_task(name, handoff, around.name):
-            yield Finding("superseded", f"{name} is a newer snapshot of the same task.", fix, line)
+            yield Finding("superseded", f"{name} is a newer snapshot of the same task.", fix, line, name)
         else:
             fix += " If it is the one to go on with, copy it to latest.md."
-            yield Finding("superseded", f"latest.md is older than the snapshot {name}.", fix, line)
+            yield Finding("superseded", f"latest.md is older than the snapshot {name}.", fix, line, name)
     if around.retired_by and not around.newer_snapshots:
         message = f"The newer file {around.retired_by} says that it supersedes this handoff."
-        yield Finding("superseded", message, f"Ask for that one, with `handoff={around.retired_by}`.", line)
+        fix = f"Ask for that one, with `handoff={around.retired_by}`."
+        yield Finding("superseded", message, fix, line, around.retired_by)
 
 
 def _check_workspace(handoff: Handoff, around: Surroundings) -> Iterator[Finding]:

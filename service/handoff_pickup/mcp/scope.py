@@ -60,9 +60,9 @@ class Scope:
             return True
         try:
             find_folders(top, self.disk)
-        except GitFailure as failure:
-            # The verdict reports any other trouble.
-            return failure.trouble.cause != "outside_root" or self._is_linked_worktree(top)
+        except GitFailure as error:
+            # The verdict reports any other failure.
+            return error.failure.cause != "outside_root" or self._is_linked_worktree(top)
         return True
 
     def _is_linked_worktree(self, top: str) -> bool:

@@ -184,7 +184,7 @@ class Store:
         """Raise `store_unavailable` unless a claim could be taken.
 
         A full or locked store still answers reads, so write a claim and delete it again. Trust a success
-        for a second, unless `now` is set or there is a sign of trouble.
+        for a second, unless `now` is set or there is a sign of failure.
         """
         is_due = now or time.monotonic() - self._probed_at > _PROBE_SECONDS
         if not (is_due or self._database.is_failing or self._database.backend.is_short_of_space()):

@@ -88,16 +88,16 @@ class Subject:
         times = self.edit_times(self.written_ns)
         return self.compared(files, compare_beyond_git(files, times), times)
 
-    def facts_if_git_fails(self, trouble: CheckFailure) -> Facts:
+    def facts_if_git_fails(self, failure: CheckFailure) -> Facts:
         facts = self._about(TaskFiles(self.located, self.located.task))
-        return replace(facts, in_git=True, failures=(trouble,))
+        return replace(facts, in_git=True, failures=(failure,))
 
     def compared(self, files: TaskFiles, comparison: Comparison, times: EditTimes | None) -> Facts:
         """Gather the facts about the task's files and the uncommitted work."""
-        troubles = [*files.troubles(), *comparison.failures]
+        failures = [*files.failures(), *comparison.failures]
         if times and times.unreadable:
-            troubles.append(CheckFailure("unreadable_files", paths=tuple(sorted(times.unreadable))))
-        return replace(self._about(files), uncommitted=comparison, failures=tuple(troubles))
+            failures.append(CheckFailure("unreadable_files", paths=tuple(sorted(times.unreadable))))
+        return replace(self._about(files), uncommitted=comparison, failures=tuple(failures))
 
     def _about(self, files: TaskFiles) -> Facts:
         times = EditTimes(self.workspace, self.disk, since_ns=0)
@@ -173,7 +173,7 @@ class GitObserver:
             branch_fate=self._branch_fate(baseline, history, git),
             stashed=not record and self._stashed(git, written_ns),
             lacks_autocrlf=seems_to_lack_autocrlf(self._scan),
-            failures=(*self._scan.troubles(self._subject.workspace), *facts.failures),
+            failures=(*self._scan.failures(self._subject.workspace), *facts.failures),
         )
 
     def record_of(self, facts: Facts, written_ns: int | None) -> Record | None:
@@ -217,7 +217,7 @@ class GitObserver:
     def may_know_a_file_of(self, subject: Subject, git: GitState) -> bool:
         """Tell whether the repository has any of the named files, or ever had one."""
         files = self._files_of(subject, git)
-        if files.any_exists or files.troubles():
+        if files.any_exists or files.failures():
             return True
         return may_have_held(self._scan, subject.workspace, subject.located.missing)
 
@@ -316,7 +316,7 @@ def _any_may_exist(
     if observer and facts.git:
         return observer.may_know_a_file_of(narrowed, facts.git)
     files = narrowed.with_walked(TaskFiles(located, located.task))
-    return files.any_exists or bool(files.troubles())
+    return files.any_exists or bool(files.failures())
 
 
 class Observer:
@@ -382,8 +382,8 @@ class Observer:
                 self._git_observer.written_ns(record) if self._git_observer else self._subject.written_ns
             )
             missing = files_missing_if_foreign(self._subject, self._mentions, self._git_observer, facts)
-        except GitFailure as failure:
-            facts, written_ns = self._subject.facts_if_git_fails(failure.trouble), self._subject.written_ns
+        except GitFailure as error:
+            facts, written_ns = self._subject.facts_if_git_fails(error.failure), self._subject.written_ns
         beyond_git = (each.path for each in facts.beyond_git)
         self._subject.disk.recheck(real_paths(beyond_git, self._subject.workspace, self._subject.disk))
         return Observation(
@@ -416,7 +416,7 @@ class Observer:
         try:
             return self._git_observer.record_beside() if self._git_observer and self._path else None
         except GitFailure:
-            return None  # the observation asks Git again, and reports the trouble
+            return None  # the observation asks Git again, and reports the failure
 
     def _facts(self, record: Record | None) -> Facts:
         if self._git_observer:

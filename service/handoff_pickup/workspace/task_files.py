@@ -220,7 +220,7 @@ class TaskFiles:
     walk: Walk | None = None
     walked: frozenset[str] = frozenset()
     inner_heads_ns: dict[str, int] = field(default_factory=dict)  # when HEAD moved in each repository there
-    inner_troubles: tuple[CheckFailure, ...] = ()
+    inner_failures: tuple[CheckFailure, ...] = ()
 
     @property
     def ignored(self) -> frozenset[str]:
@@ -235,15 +235,15 @@ class TaskFiles:
     def any_exists(self) -> bool:
         return bool(self.in_git or self.walked or self.located.files or self.located.folders)
 
-    def troubles(self) -> list[CheckFailure]:
-        troubles = list(self.inner_troubles)
+    def failures(self) -> list[CheckFailure]:
+        failures = list(self.inner_failures)
         if not self.located.is_whole:
-            troubles.append(CheckFailure("too_many_paths"))
+            failures.append(CheckFailure("too_many_paths"))
         if self.walk and (unreadable := self.paths.touched_by(self.walk.unreadable_folders)):
-            troubles.append(CheckFailure("unreadable_files", paths=tuple(sorted(unreadable))))
+            failures.append(CheckFailure("unreadable_files", paths=tuple(sorted(unreadable))))
         if self.walk and not self.walk.is_whole:
-            troubles.append(CheckFailure("too_many_files"))
-        return troubles
+            failures.append(CheckFailure("too_many_files"))
+        return failures
 
     @staticmethod
     def named_directly(paths: Iterable[str], workspace: str, disk: Disk) -> list[str]:
@@ -290,17 +290,17 @@ def _with_inner_repositories(files: TaskFiles, workspace: str, disk: Disk) -> Ta
     named = files.walked | files.located.files | files.located.missing
     folders = files.located.folders | {os.path.dirname(path) for path in named}
     above = {each for folder in folders if not folder.startswith("..") for each in ancestors(folder) if each}
-    moved_ns, troubles = {}, []
+    moved_ns, failures = {}, []
     for folder in sorted(above):
         top = os.path.join(workspace, folder)
         if disk.exists(os.path.join(top, ".git")):
             try:
                 moved_ns[folder] = head_moved_ns(find_folders(top, disk))
-            except GitFailure as failure:
-                troubles.append(replace(failure.trouble, paths=(folder,)))
+            except GitFailure as error:
+                failures.append(replace(error.failure, paths=(folder,)))
     # Naming something in each makes it count as the task's, without making all its files the task's.
     paths = replace(files.paths, fixed=files.paths.fixed | {folded(f"{folder}/.git") for folder in moved_ns})
-    return replace(files, paths=paths, inner_heads_ns=moved_ns, inner_troubles=tuple(troubles))
+    return replace(files, paths=paths, inner_heads_ns=moved_ns, inner_failures=tuple(failures))
 
 
 def files_to_recheck(located: Located, scan: Scan, workspace: str) -> list[str]:

@@ -225,7 +225,7 @@ class UncommittedWork:
         }
         gone = (lost - moved) | (with_fate("edited") - uncommitted)
         stashed = self._stashed({path: record.files[path] for path in gone}, now.by_path)
-        troubles = (
+        failures = (
             CheckFailure("unreadable_files", paths=tuple(sorted(now.unread - self.git.paths("doubtful")))),
             CheckFailure("too_large", paths=tuple(sorted(with_fate("too_large")))),
         )
@@ -236,7 +236,7 @@ class UncommittedWork:
             stashed=stashed,
             committed_unchanged=with_fate("committed"),
             is_by_record=True,
-            failures=tuple(trouble for trouble in troubles if trouble.paths),
+            failures=tuple(failure for failure in failures if failure.paths),
         )
 
     def _stashed(self, work: dict[str, FileState], now: dict[str, FileState]) -> frozenset[str]:
@@ -269,7 +269,7 @@ class UncommittedWork:
         # Uncommitted work does not travel with a clone or a pull, so none that is here is the writer's.
         was_clean = recorded.dirty is False or (recorded.dirty is None and self.has_arrived_by_git)
         if recorded.fingerprint and not (recorded.dirty is False and git.dirty):
-            # There is no fingerprint now if a file cannot be compared, which is reported as a trouble.
+            # There is no fingerprint now if a file cannot be compared, which is reported as a failure.
             differs = git.differs_from(recorded.fingerprint)
             found = Comparison("fingerprint" if git.fingerprint else "fields", differs_somewhere=differs)
         elif was_clean or (recorded.dirty and git.dirty is False):
