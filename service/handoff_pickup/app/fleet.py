@@ -119,9 +119,7 @@ def _run_side_by_side(
     while (queued or unfinished) and time.monotonic() < give_up_at:
         while queued and len(unfinished - stuck) < (_MOST_AT_ONCE if stuck else _AT_ONCE):
             name = queued.popleft()
-            started[name] = pool.submit(
-                copy_context().run, scans[name]
-            )  # it adds to this answer's dependencies
+            started[name] = pool.submit(copy_context().run, scans[name])  # a waiter depends on it too
             unfinished.add(started[name])
         seconds = min(_STUCK_SECONDS, give_up_at - time.monotonic())
         finished, unfinished = wait(unfinished, seconds, FIRST_COMPLETED)

@@ -1,5 +1,6 @@
 """Prepare the process for the `pickup` command, and then run it."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ def main() -> None:
         _exit_unless_portable(sys.argv[1:])
     else:
         _prepare_posix()
+    if sys.argv[1:2] not in (["serve"], ["mcp"]):
+        gc.set_threshold(100_000)  # a short command spends its time on imports, which leave no garbage
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     from handoff_pickup.cli.commands import commands  # only now, when no project can stand in for a library
 

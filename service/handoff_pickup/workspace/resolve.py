@@ -7,7 +7,6 @@ from typing import NamedTuple
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff.prompt import read_prompt
 from handoff_pickup.pathnames import (
     HANDOFF_FOLDER,
     LATEST,
@@ -82,6 +81,8 @@ def resolve(selection: Selection, disk: Disk) -> Target:
 
 
 def _from_prompt(text: str, workspace: str | None, disk: Disk) -> Target:
+    from handoff_pickup.handoff.prompt import read_prompt  # most commands have no prompt
+
     prompt = read_prompt(text)
     if not prompt.report:
         return latest_of(find_workspace(workspace or prompt.workspace, disk))

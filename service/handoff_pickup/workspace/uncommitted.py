@@ -15,6 +15,7 @@ from typing import Literal
 from handoff_pickup import limits
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.files import is_unhashed, size_of_unhashed
+from handoff_pickup.git.checkout import Checkout
 from handoff_pickup.git.reflog import added_since, commands_since
 from handoff_pickup.git.runner import none_if_git_fails
 from handoff_pickup.git.scan import Scan, unignored_folders
@@ -329,20 +330,18 @@ class UncommittedWork:
         doubts = times.maybe_removed(self._deleted - edited)
         if not files.paths.touched_by(known | doubts):
             doubts |= _doubts_about_the_task(files, task_files, self._folders(), known, times)
-            doubts = doubts or self._if_staged_since(times, only=task_files)
+            doubts = doubts or self._if_staged_since(only=task_files)
         found = Comparison("timestamps", edited, maybe_removed=doubts, failures=_past_the_limits(git))
         if known or doubts:
             return found
         scanned = replace(times, disk=self.scan.checkout.disk)
         touched = scanned.touched(self._files()) or scanned.changed_folders(self._folders())
-        return replace(found, touched_elsewhere=touched or self._if_staged_since(times))
+        return replace(found, touched_elsewhere=touched or self._if_staged_since())
 
-    def _if_staged_since(self, times: EditTimes, only: frozenset[str] | None = None) -> frozenset[str]:
+    def _if_staged_since(self, only: frozenset[str] | None = None) -> frozenset[str]:
         """Name the index if Git may have dropped a staged version of any file, or of `only` these."""
-        for part in self.scan.outer.with_all_inner():
-            checkout, to_workspace = part.checkout, Rebase(part.checkout.top, self.workspace)
-            commands = commands_since(checkout, times.since_ns, self.disk)
-            added = added_since(checkout, times.since_ns, part.status.changes)
+        for checkout, commands, added in self._uses_of_the_index:
+            to_workspace = Rebase(checkout.top, self.workspace)
             if only is None:
                 is_used = bool(commands - {"commit", "commit (initial)"}) or any(
                     map(self._is_work(checkout.top), added)
@@ -352,6 +351,19 @@ class UncommittedWork:
             if is_used:
                 return frozenset([INDEX])
         return frozenset()
+
+    @cached_property
+    def _uses_of_the_index(self) -> list[tuple[Checkout, set[str], list[str]]]:
+        """List for each checkout the Git commands run since the handoff, and the paths perhaps added."""
+        since_ns = self.times.since_ns if self.times else 0
+        return [
+            (
+                part.checkout,
+                commands_since(part.checkout, since_ns, self.disk),
+                added_since(part.checkout, since_ns, part.status.changes),
+            )
+            for part in self.scan.outer.with_all_inner()
+        ]
 
     def _is_work(self, top: str) -> Callable[[str], bool]:
         own = self.own_file and Rebase(self.workspace, top)(self.own_file)
