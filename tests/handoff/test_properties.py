@@ -120,24 +120,23 @@ def test_the_next_answer_always_equals_a_fresh_scan(shop, serve, tmp_path, seed)
     database_url = f"sqlite:///{tmp_path}/claims.sqlite"  # shared, since an answer has the record's time
     watching = serve(database_url=database_url)
     scanning = serve(database_url=database_url, watch=False, state_dir=str(tmp_path / "other-state"))
-    stop = threading.Event()
 
-    def poll():
+    def poll(has_acted):
+        """Ask while the workspace changes, so that a scan can start in the middle of a change."""
         client = watching.application.test_client()
-        while not stop.wait(0.003):
+        while not has_acted.wait(0.003):
             assert client.get("/v1/pickup?workspace=shop").status_code in (200, 404)
 
     with ThreadPoolExecutor() as pool:
-        pollers = [pool.submit(poll) for _ in range(3)]
-        try:
-            for _ in range(50):
+        for _ in range(50):
+            has_acted = threading.Event()
+            pollers = [pool.submit(poll, has_acted) for _ in range(3)]
+            try:
                 script = act(shop, chance, OPERATIONS + 2 * LAYOUT_OPERATIONS)
                 if not (shop.path / ".agent/handoff/latest.md").exists():
                     shop.hand_off()
-                assert (
-                    watching.get("/v1/pickup?workspace=shop").json
-                    == scanning.get("/v1/pickup?workspace=shop").json
-                ), script
-        finally:
-            stop.set()
-    assert [poller.result() for poller in pollers] == [None] * 3
+            finally:
+                has_acted.set()
+            answer = watching.get("/v1/pickup?workspace=shop").json  # their last scan may still be running
+            assert [poller.result() for poller in pollers] == [None] * 3
+            assert answer == scanning.get("/v1/pickup?workspace=shop").json, script

@@ -14,7 +14,7 @@ from handoff_pickup.verdict.facts import Facts, Observation
 from handoff_pickup.verdict.model import DispatchState, Options
 from handoff_pickup.verdict.task_paths import TaskPaths
 from tests.builder import tick
-from tests.server import pickup
+from tests.cli.running import run
 
 STEPS = "## Next steps\n- Run the migration\n"
 
@@ -145,7 +145,7 @@ def test_a_finished_task_has_no_next_step():
 
 def test_an_inferred_state_says_so(shop):
     def brief():
-        return pickup("brief", "--handoff", "auto", cwd=shop.path).stdout
+        return run("brief", "--handoff", "auto", cwd=shop.path).stdout
 
     tick()
     shop.write("HANDOFF.md", "## Next steps\n- Edit `src/cart.py`\n")

@@ -93,8 +93,7 @@ def words(text):
     return set(re.findall(r"[^\W_]+", re.sub(r"</\w+>", " ", text)))
 
 
-def check_nothing_is_lost(text, budgets):
-    handoff = parse(text)
+def check_nothing_is_lost(text, handoff, budgets):
     assert words(printable(text)) - words(context(handoff)) == set(), text
     for budget in budgets:
         fitted = context(handoff, budget)
@@ -111,6 +110,16 @@ def check_nothing_is_lost(text, budgets):
         )
 
 
+def check_the_summary_has_every_word(text, handoff):
+    body = replace(handoff.body, passages=(), mentions=())
+    held = repr((body, handoff.title)) + " ".join(re.findall(r"(?m)^\| w\d+x \| w\d+x \|$", text))
+    missing = set(re.findall(r"w\d+x", text)) - set(re.findall(r"w\d+x", held))
+    # A subheading only groups the entries below it, and a table's header only names its columns.
+    assert missing <= {
+        heading.name.strip("*") for each in handoff.body.passages for heading in each.headings
+    }, text
+
+
 def names_of_steps(handoff):
     """A step's nested details may be cut. Its own line may not."""
     return words(" ".join(handoff.body.open_steps[:1]).partition(": ")[2])
@@ -119,24 +128,15 @@ def names_of_steps(handoff):
 @pytest.mark.parametrize("first_seed", range(0, 600, 100))
 def test_generated_documents(first_seed):
     for seed in range(first_seed, first_seed + 100):
-        check_nothing_is_lost(generated(seed), [1, 150 + seed % 200])
+        handoff = parse(text := generated(seed))
+        check_nothing_is_lost(text, handoff, [1, 150 + seed % 200])
+        check_the_summary_has_every_word(text, handoff)
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
 def test_real_documents(file):
-    check_nothing_is_lost(file.read_text(), [1, 300, 600, 1200, 2000])
-
-
-def test_the_summary_has_every_word_of_the_content_too():
-    for seed in range(600):
-        handoff = parse(text := generated(seed))
-        body = replace(handoff.body, passages=(), mentions=())
-        held = repr((body, handoff.title)) + " ".join(re.findall(r"(?m)^\| w\d+x \| w\d+x \|$", text))
-        missing = set(re.findall(r"w\d+x", text)) - set(re.findall(r"w\d+x", held))
-        # A subheading only groups the entries below it, and a table's header only names its columns.
-        assert missing <= {
-            heading.name.strip("*") for each in handoff.body.passages for heading in each.headings
-        }, text
+    text = file.read_text()
+    check_nothing_is_lost(text, parse(text), [1, 300, 600, 1200, 2000])
 
 
 def test_a_rule_comes_before_the_step_that_it_limits(shop, ask, client):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builder import SNAPSHOT, Workspace, codes, tick
-from tests.server import pickup
+from tests.cli.running import run
 
 PLAIN = "# Handoff\n\nTeh total is wrong.\n\n## Next steps\n- [ ] Finish the discount in `src/cart.py`\n"
 BODY = "## Goal\nTeh total is wrong.\n\n## Next Steps\n- [ ] Finish `src/cart.py` and `run.log`\n"
@@ -21,7 +21,7 @@ def hand_off(shop, client, serve, ask, evidence):
 
     def write():
         if evidence == "beside":
-            assert pickup("write", shop.path, "--task", "cart-totals", input=BODY).returncode == 0
+            assert run("write", shop.path, "--task", "cart-totals", input=BODY).returncode == 0
             tick()
         else:
             state = using.get("/v1/state?workspace=shop").json
@@ -110,7 +110,7 @@ def test_correcting_a_handoff_erases_no_drift(root, ask, correction, in_git, is_
 
 def test_a_corrected_snapshot_keeps_the_record_beside_it(shop, ask):
     shop.sh("echo half >> src/cart.py; echo a > run.log")
-    pickup("write", shop.path, "--task", "cart-totals", input=BODY)
+    run("write", shop.path, "--task", "cart-totals", input=BODY)
     shop.sh("echo b > run.log; sleep 0.02; sed -i s/Teh/The/ .agent/handoff/*.md")
     drift = ask()["drift"]
     assert (drift["since"]["source"], drift["findings"][0]["paths"]) == ("record", ["run.log"])

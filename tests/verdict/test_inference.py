@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pytest
 
 from tests.builder import Workspace, codes, tick
-from tests.server import pickup
+from tests.cli.running import run
 
 PLAIN = "# Handoff\n\n## Next steps\n- Finish the discount in `src/cart.py`, then `src/rates/`\n"
 WORK = "echo x >> src/cart.py; git commit -qm 'Later work' src/cart.py"
@@ -47,7 +47,7 @@ class TestByItsCommit:
         head, first = shop.git("rev-parse", "HEAD"), ask(handoff="auto")
         assert (first["drift"]["status"], first["drift"]["findings"]) == ("consistent", [])
         assert (first["decision"], first["reasons"]) == ("confirm", ["baseline_inferred"])
-        assert pickup("check", shop.path, "--handoff", "auto").returncode == 0
+        assert run("check", shop.path, "--handoff", "auto").returncode == 0
         shop.sh(WORK)
         later = ask(handoff="auto")["drift"]
         assert (later["status"], later["impact"], subjects(later)) == ("drifted", "relevant", ["Later work"])
