@@ -12,6 +12,7 @@ from handoff_pickup import limits
 from handoff_pickup.disk import cache
 from handoff_pickup.disk.cache import Policy, ScanCache, open_inotify
 from handoff_pickup.disk.disk import Disk
+from handoff_pickup.disk.files import signature
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from tests.builder import tick
@@ -332,3 +333,11 @@ def test_distrust_ends_a_layout_only_value(make_cache, note):
 
 def test_a_value_that_is_not_watched_is_read_from_the_plain_disk():
     assert ScanCache(DISK, None, 30, Policy(lambda value: 1)).get("a", lambda disk: disk) is DISK
+
+
+def test_a_file_that_many_values_rest_on_is_checked_once(make_cache, note, monkeypatch):
+    inner, outer, checked = make_cache(), make_cache(), []
+    for key in "ab":
+        outer.get(key, lambda disk: inner.get("shared", reading(note), outer=disk))
+    monkeypatch.setattr(cache, "signature", lambda path: checked.append(path) or signature(path))
+    assert (outer.all_kept("ab"), checked) == ({"a": "one", "b": "one"}, [str(note.parent)])

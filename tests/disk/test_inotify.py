@@ -209,6 +209,14 @@ def test_a_changed_file_is_named_only_if_its_folder_has_one_path(kernel, root, f
     assert changed.paths() == ({str(root / "new/file")} if is_moved else None)
 
 
+def test_a_folder_that_had_two_paths_may_still_have_them(kernel, root, folders):
+    scope = watching(kernel, folders[0])
+    (root / "link").symlink_to(folders[0])
+    add(kernel, scope, root / "link")
+    (root / "link").rename(root / "moved")
+    assert kernel.add(scope, str(root / "moved")).has_other_path
+
+
 def test_a_file_whose_name_matters_changes_the_layout_when_it_comes_or_goes(root):
     with closing(inotify.NamedFilesInotify(lambda name: name == "HANDOFF.md")) as kernel:
         scope, file = watching(kernel, root), root / "HANDOFF.md"

@@ -245,3 +245,25 @@ def test_the_newest_files_are_read_again_within_the_limits(
     rechecks = plan_rechecks(map(str, sorted(root.iterdir())))
     assert [each.path[-1] for each in rechecks if each.holds()] == list("dcba")
     assert [each.path[-1] for each in rechecks if each.checksum is not None] == list(expected)
+
+
+@pytest.mark.parametrize(("watched", "is_checked"), [(["", "a", "a/b"], False), (["", "a/b"], True)])
+def test_a_path_needs_no_stat_check_if_every_folder_down_to_it_is_watched(record, root, watched, is_checked):
+    (root / "a/b/c").mkdir(parents=True)
+    recorder, path = record(), str(root / "a/b/c")
+    recorder.file(str(root))
+    for folder in watched:
+        recorder.folder(str(root / folder))
+    recorder.file(path)
+    assert (path in recorder.proof().stat_checks) == is_checked
+
+
+def test_a_file_that_cannot_be_read_is_rechecked_by_its_version(root, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    (root / "file").write_text("text")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refuse)  # file modes would not stop a test that runs as root
+        (recheck,) = plan_rechecks([str(root / "file")])
+    assert (recheck.checksum, recheck.holds()) == (None, True)

@@ -72,3 +72,7 @@ def test_each_flag_excuses_its_own_findings(gate, failing, levels):
     findings = {"head_ahead": "none", "became_dirty": "unrelated", "not_recorded": "unknown"}
     result = gate.judge_body(body("workspace_drifted", "drift_unverified", **findings))
     assert (result.failing_reasons, result.drift_levels) == (failing, levels)
+
+
+def test_an_approval_does_not_make_a_check_pass():
+    assert STRICT.judge_body(body() | {"approved_reasons": ["too_old"]}).failing_reasons == ("too_old",)

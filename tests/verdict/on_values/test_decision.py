@@ -1,12 +1,15 @@
 """Each reason to hold an agent back, and the decision that follows."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
+from math import inf
 
 import pytest
 
+from handoff_pickup.handoff.model import TaskState
 from handoff_pickup.schemas import outputs
 from handoff_pickup.schemas.bodies import verdict_body
-from handoff_pickup.verdict.decision import Gate, is_too_old, judge
+from handoff_pickup.verdict.decision import Gate, is_too_old, judge, too_old_at
 from handoff_pickup.verdict.model import DispatchState, Holder, Options
 from tests.verdict.on_values.builder import OTHER_FILE, TASK_FILE, change, checkout, observation, recorded
 
@@ -14,12 +17,12 @@ NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 UNCLAIMED = DispatchState()
 
 
-def verdict_on(seen, standing=UNCLAIMED, **options):
-    return judge(seen, Options(**{"immediate": True} | options), standing)
+def verdict_on(seen, state=UNCLAIMED, **options):
+    return judge(seen, Options(**{"immediate": True} | options), state)
 
 
-def outcome(seen, standing=UNCLAIMED, **options):
-    verdict = verdict_on(seen, standing, **options)
+def outcome(seen, state=UNCLAIMED, **options):
+    verdict = verdict_on(seen, state, **options)
     return verdict.decision, *verdict.reasons
 
 
@@ -29,9 +32,9 @@ def test_an_agent_proceeds_only_if_the_user_said_not_to_wait():
 
 
 def test_a_verdict_carries_what_it_was_made_from():
-    seen, options, standing = observation(), Options(), DispatchState(too_old=True)
-    verdict = judge(seen, options, standing)
-    assert (verdict.observation, verdict.options, verdict.dispatch_state) == (seen, options, standing)
+    seen, options, state = observation(), Options(), DispatchState(too_old=True)
+    verdict = judge(seen, options, state)
+    assert (verdict.observation, verdict.options, verdict.dispatch_state) == (seen, options, state)
 
 
 @pytest.mark.parametrize(
@@ -52,15 +55,15 @@ def test_each_fault_of_the_handoff_has_its_reason(inputs, expected):
 
 
 @pytest.mark.parametrize(
-    ("standing", "expected"),
+    ("state", "expected"),
     [
         (DispatchState(too_old=True), ("confirm", "too_old")),
         (DispatchState(claims_unavailable=True), ("confirm", "claims_unavailable")),
         (DispatchState(claimed_by=Holder("other", 1, NOON)), ("blocked", "workspace_claimed")),
     ],
 )
-def test_the_clock_and_the_claims_have_their_reasons(standing, expected):
-    assert outcome(observation(), standing) == expected
+def test_the_clock_and_the_claims_have_their_reasons(state, expected):
+    assert outcome(observation(), state) == expected
 
 
 @pytest.mark.parametrize(
@@ -121,3 +124,35 @@ def test_the_gate_makes_an_error_of_a_warning_that_fails_it():
     result = Gate().judge_body(verdict_body(outputs.Verdict, verdict_on(observation(faults=["superseded"]))))
     findings = [("superseded", "warning"), ("git_malformed", "error"), ("secret", "warning")]
     assert [result.validation_level(*finding) for finding in findings] == ["error", "error", "warning"]
+
+
+@pytest.mark.parametrize("reason", ["attempt_done", "attempt_failed", "attempt_unknown"])
+def test_an_earlier_attempt_needs_a_person(reason):
+    assert outcome(observation(), DispatchState(attempt_reason=reason)) == ("confirm", reason)
+
+
+def test_a_guessed_handoff_needs_a_person():
+    assert outcome(replace(observation(), is_guess=True)) == ("confirm", "handoff_guessed")
+
+
+@pytest.mark.parametrize(
+    ("task_state", "reason"),
+    [(TaskState(is_finished=True), "task_finished"), (TaskState(open_blockers=("No key",)), "task_blocked")],
+)
+def test_a_finished_or_blocked_task_needs_a_person(task_state, reason):
+    seen = observation()
+    assert outcome(replace(seen, handoff=replace(seen.handoff, task_state=task_state))) == ("confirm", reason)
+
+
+def test_a_persons_yes_lifts_the_reasons_unless_one_blocks():
+    seen, approved = observation(faults=["superseded"]), DispatchState(approved_by="ana")
+    lifted = {"decision": "proceed", "reasons": (), "approved_reasons": ("superseded",)}
+    assert verdict_on(seen, approved) == replace(verdict_on(seen), dispatch_state=approved, **lifted)
+    assert outcome(observation(faults=["body_empty"]), approved)[0] == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("written_ns", "max_age", "moment"), [(5 * 10**9, 60, 65), (None, 60, inf), (5 * 10**9, None, inf)]
+)
+def test_only_a_file_with_a_max_age_becomes_too_old_at_a_known_time(written_ns, max_age, moment):
+    assert too_old_at(observation(written_ns=written_ns), max_age) == moment

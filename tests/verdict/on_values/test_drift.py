@@ -357,3 +357,14 @@ def test_a_failure_is_unverified_and_names_its_cause(failure, clause):
     found = drift(git=None, failures=(failure,))
     assert outline(found) == ("unverified", [("git_unreadable", "unknown", *failure.paths)])
     assert (found.findings[0].clause, found.findings[0].remedy) == (clause, say(f"remedy.{failure.cause}"))
+
+
+def test_the_remedy_mentions_line_endings_where_they_may_be_the_cause():
+    finding = only_finding(git=checkout(change(TASK_FILE)), lacks_autocrlf=True)
+    assert finding.remedy == f"{say('remedy.became_dirty')} {say('remedy.line_endings')}"
+
+
+def test_the_paths_past_the_limit_are_kept_apart(monkeypatch):
+    monkeypatch.setattr(limits, "LISTED_PATHS", 1)
+    finding = only_finding(git=checkout(change(TASK_FILE), change(OTHER_FILE)))
+    assert (finding.paths, finding.unlisted_paths) == ((TASK_FILE,), (OTHER_FILE,))
