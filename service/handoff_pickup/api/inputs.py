@@ -5,6 +5,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -22,7 +23,12 @@ _BODY_ONLY_INPUTS = ("prompt", "content")
 
 
 def read_query(schema: Input, request: Request) -> dict[str, Any]:
-    return _load(schema, schema.typed(_parse_query(request.query_string)))
+    return dict(_load_query(schema, request.query_string))
+
+
+@lru_cache(maxsize=512)  # pollers send the same query again and again
+def _load_query(schema: Input, query: bytes) -> dict[str, Any]:
+    return _load(schema, schema.typed(_parse_query(query)))
 
 
 def read_body(schema: Input, request: Request) -> dict[str, Any]:
