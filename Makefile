@@ -11,8 +11,9 @@ run: $(READY)
 	if [ -n "$$WORKSPACE" ]; then PICKUP_ROOT="$$WORKSPACE" exec $(BIN)/pickup serve; \
 	else exec $(BIN)/pickup serve --demo; fi
 
+# Many tests wait for a server or a time-out, so more workers than cores still help.
 test: $(DEV_READY)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: $(DEV_READY)
 	$(BIN)/ruff check .

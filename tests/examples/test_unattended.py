@@ -2,7 +2,7 @@
 
 import time
 
-from tests.api.test_board import browser, visit  # noqa: F401
+from tests.api.conftest import browser, visit  # noqa: F401
 from tests.server import eventually
 
 WAIT_SECONDS = 60  # the loop's long poll
