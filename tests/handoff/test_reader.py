@@ -10,11 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff.block_text import all_texts
-from handoff_pickup.handoff.decoding import decode
+from handoff_pickup.handoff.markdown import read_markdown
 from handoff_pickup.handoff.model import RecordedGit, Step, WorkingFile
-from handoff_pickup.handoff.outline import Table, outline
-from handoff_pickup.handoff.parse import parse
+from handoff_pickup.handoff.parse import decode, parse
 from handoff_pickup.handoff.prompt import Prompt, read_prompt
 from handoff_pickup.handoff.validation import Surroundings, validate
 
@@ -344,9 +342,9 @@ def test_a_prompt_that_names_no_single_report_is_refused(text):
 
 def test_tables_of_short_rows_cannot_swell_a_small_text():
     table = "|a" * 50 + "\n" + "|-" * 50 + "\n" + "short\n" * 50 + "\n"
-    blocks = outline(table * 20, first_line=1)
-    assert sum(len(row) for block in blocks if isinstance(block, Table) for row in block.rows) < 20_000
-    assert " ".join(all_texts(blocks)).count("short") == 20 * 50
+    nodes = [node for each in read_markdown(table * 20, first_line=1) for node in each.walk()]
+    assert sum(len(node.lines) for node in nodes if node.kind == "row") < 20_000
+    assert " ".join(node.text for node in nodes).count("short") == 20 * 50
 
 
 def test_long_headings_are_not_repeated_without_end():

@@ -1,8 +1,9 @@
 import pytest
 
-from handoff_pickup.handoff.outline import outline
+from handoff_pickup.handoff.markdown import read_markdown
 from handoff_pickup.handoff.parse import parse
-from handoff_pickup.handoff.sessions import split_sessions
+from handoff_pickup.handoff.sessions import mark_older_sessions
+from handoff_pickup.handoff.tree import Tree
 
 
 @pytest.mark.parametrize("newest_first", [True, False])
@@ -49,4 +50,6 @@ def test_a_previous_session_is_older(level):
     ],
 )
 def test_dates_alone_make_no_sessions(text):
-    assert split_sessions(outline(text, 1)).older == []
+    tree = Tree(read_markdown(text, 1))
+    mark_older_sessions(tree)
+    assert not any(node.is_old for node in tree.nodes)

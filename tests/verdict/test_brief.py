@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from handoff_pickup.handoff.commands import Check, find_check
 from handoff_pickup.handoff.model import Finding, Inherited, TaskState, Validation
 from handoff_pickup.handoff.parse import parse
-from handoff_pickup.handoff.verification import Check, find_check
 from handoff_pickup.verdict.brief import excerpt, opening, write_brief
 from handoff_pickup.verdict.decision import judge
 from handoff_pickup.verdict.facts import Facts, Observation

@@ -11,7 +11,7 @@ from handoff_pickup import __version__, limits
 from handoff_pickup.cli.output import FORMATS, fail
 from handoff_pickup.cli.report import USAGE
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff.decoding import decode
+from handoff_pickup.handoff.parse import decode
 from handoff_pickup.settings import Settings, SettingsError, load_settings
 
 STANDARD_INPUT = "-"

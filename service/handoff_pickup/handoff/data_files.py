@@ -1,17 +1,18 @@
-"""Recognises a handoff in JSON or YAML by its content, and reads its top-level entries."""
+"""Recognise a handoff in JSON or YAML by its content, and turn it into the nodes that Markdown gives."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import yaml
 
 from handoff_pickup import limits
-from handoff_pickup.handoff import vocabulary
+from handoff_pickup.handoff import lexicon, names
 from handoff_pickup.handoff.frontmatter import Frontmatter
 from handoff_pickup.handoff.model import Finding
+from handoff_pickup.handoff.tree import TAG_LEVEL, Node
 from handoff_pickup.handoff.yaml_values import Entry, Refused, Value, YamlReader, is_too_deep, too_deep
 from handoff_pickup.redaction import MARK, redact, secret_values
 
@@ -21,7 +22,7 @@ _JSON_START = re.compile(r'\s*\{\s*"')
 _YAML_KEY = re.compile(r"([a-z][a-z0-9_-]{0,60}):(?:\s|$)")
 # A Markdown heading above prose or a list. YAML would take it for a comment, and lose the section.
 _MARKDOWN_SECTION = re.compile(r"^#{1,6} .*\n\n*+(?![\s#]|[\w-]{1,60}:|---|\Z)", re.MULTILINE)
-_TELLING_KINDS = ("goal", "next_steps", "later_steps", "completed")
+_TELLING_SECTIONS = ("goal", "next_steps", "later_steps", "completed")
 # "#12 and ship it" in "now: fix #12 and ship it", which YAML takes for a comment.
 _FALSE_COMMENT = re.compile(r" +#\S.*")
 # An escape can give these, and no path or Markdown text holds them.
@@ -99,7 +100,7 @@ def _is_yaml(text: str, frontmatter: Frontmatter) -> bool:
         return False
     if _MARKDOWN_SECTION.search(document):
         return False
-    return any(vocabulary.heading_kind(key) in _TELLING_KINDS for key in set(keys))
+    return any(names.heading_section(key) in _TELLING_SECTIONS for key in set(keys))
 
 
 def _read_yaml(text: str) -> DataFile:
@@ -161,3 +162,115 @@ def _redacted(key: str, value: Value, known: set[str]) -> Value:
     # Some secrets are known only by their key, such as `api_key`. Its last word is enough for that.
     label = re.sub(r"[^\w-]|\d", " ", redact(key)[-16:]) + ": "
     return redact(label + redact(value))[len(label) :]
+
+
+# From values to nodes.
+
+_NOTHING: tuple[Value, ...] = ("", "~", "null", [], {})
+_COMMENT = re.compile(r"(?m)(?:^| )# +(\S.*)")
+# Keys that would not be understood as headings, each with the label that it stands for.
+_KEY_LABELS = {
+    "now": "Stop point",
+    "context notes": "Stop point",
+    "failed": "Dead ends",
+    "phase name": "Goal",
+}
+# The keys that hold the subject of a record, such as a task. The first that is there counts.
+_SUBJECT_KEYS = ("name", "task", "title", "decision", "action", "description", "path", "file")
+_BOXES = {None: "", True: "[x] ", False: "[ ] "}
+
+
+def data_nodes(entries: Iterable[tuple[str, Entry]]) -> list[Node]:
+    """Make a heading of each top-level key, items of a list, and nested items of a nested value."""
+    return [node for key, entry in entries for node in _section(_spaced(key), entry.value, entry.line)]
+
+
+def yaml_comments(text: str) -> list[Node]:
+    """YAML's parser skips comments, but an agent who reads the file does not."""
+    comments = [_item(found[1], 1) for found in _COMMENT.finditer(redact(text))]
+    return [_heading("Comments", 1), *comments] if comments and not text.lstrip().startswith("{") else []
+
+
+def _spaced(key: str) -> str:
+    """Examples: "next_action" and "nextAction" become "next action" and "next Action"."""
+    return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key)
+
+
+def _section(name: str, value: Value, line: int) -> list[Node]:
+    section = names.heading_section(name)
+    items = tuple(_items(value, line))
+    if isinstance(value, str) and re.fullmatch(r"[\d.-]+", value):  # `task: 3` is a counter, and no goal
+        return [_heading("Notes", line), _item(f"{name}: {value}", line)]
+    if section == "goal" and any(item.checked is not None for item in items):  # `tasks`, each with a status
+        name = "To do"
+    heading = _heading(name, line)
+    if section == "verification" and isinstance(value, str) and "\n" in value:
+        return [heading, Node("code", tuple(value.split("\n")), line)]
+    if items and (label := _KEY_LABELS.get(names.words(name))):
+        return [heading, _item(f"{label}:", line, items)]
+    return [heading, *items]
+
+
+def _heading(name: str, line: int) -> Node:
+    return Node("heading", (name,), line, level=TAG_LEVEL)
+
+
+def _item(text: str, line: int, children: Iterable[Node] = (), checked: bool | None = None) -> Node:
+    lines = tuple(part.strip() for part in text.split("\n"))
+    return Node("item", lines, line, list(children), checked=checked)
+
+
+def _items(value: Value, line: int) -> Iterator[Node]:
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _pair(key, each, line)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _record(each, line) if isinstance(each, dict) else _items(each, line)
+    elif value not in _NOTHING:
+        yield _item(value, line)
+
+
+def _pair(key: str, value: Value, line: int) -> Iterator[Node]:
+    if value == "":  # a sentence that ends in a colon or stands in braces is all key
+        yield _item(key + ":", line)
+    elif isinstance(value, str):
+        if value not in _NOTHING:
+            yield _item(f"{key}: {value}", line)
+    elif value:
+        yield _item(f"{key}:", line, _items(value, line))
+
+
+def _record(record: dict[str, Value], line: int) -> Iterator[Node]:
+    """A mapping in a list is one item: its subject, with the other keys nested below it."""
+    subject = next((key for key in _SUBJECT_KEYS if _is_text(record.get(key))), None)
+    details = list(_items({key: value for key, value in record.items() if key != subject}, line))
+    if subject:
+        yield _item(str(record[subject]), line, details, _is_done(record))
+    elif details:
+        first, *others = details
+        yield _item(first.text, line, [*first.children, *others], _is_done(record))
+
+
+def _is_text(value: Value | None) -> bool:
+    return isinstance(value, str) and value not in _NOTHING and not value.isdecimal()
+
+
+def _is_done(record: dict[str, Value]) -> bool | None:
+    """None for a record with no status."""
+    status = record.get("status")
+    return lexicon.state_of(str(status)) == "done" if _is_text(status) else None
+
+
+def write_out(nodes: Iterable[Node], lines: list[str], indent: str = "") -> None:
+    """Append the nodes to `lines` as Markdown, and number them by their place there."""
+    for node in nodes:
+        node.line = len(lines) + 1
+        if node.kind == "heading":
+            lines.append(f"## {node.text}")
+        elif node.kind == "code":
+            lines += ["```", *node.lines, "```"]
+        else:
+            first, *rest = node.lines
+            lines += [f"{indent}- {_BOXES[node.checked]}{first}", *(f"{indent}  {text}" for text in rest)]
+            write_out(node.children, lines, f"{indent}  ")

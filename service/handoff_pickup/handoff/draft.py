@@ -87,6 +87,8 @@ def _without_frontmatter(draft: Draft) -> Draft:
         raise NotWritten(f"{fault} Leave the frontmatter out, and put what matters under a heading.")
     stated = {key: str(entry.value) for key, entry in frontmatter.entries.items() if key in _STATED_KEYS}
     body = draft.narrowed(len(draft.text) - len(frontmatter.body))
+    if frontmatter.title:  # it takes the place of the closing dashes
+        body = replace(body, text=f"# {frontmatter.title}{body.text}")
     return replace(body, had_frontmatter=True, stated=stated)
 
 

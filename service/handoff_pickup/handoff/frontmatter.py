@@ -1,7 +1,7 @@
 """Splits off the frontmatter, repairs common slips in it, and reads its entries."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,7 +33,12 @@ _UNQUOTED_BRANCH = re.compile(
     """,
     re.VERBOSE,
 )
-_VERSION = re.compile(r"""^["']?handoff_version["']? {0,8}: *["']?([0-9]{1,18})["']?(?: +#.*)?$""", re.M)
+_VERSION = re.compile(
+    r"""^["']?handoff_version["']? {0,8}: *["']?([0-9]{1,18})["']?(?: +#.*)?$""", re.M | re.I
+)
+_TITLE_ABOVE = re.compile(r"\s*#{1,6} +(.+)\n")
+# Below a title, the dashes may be a rule. They open a frontmatter only if one of its usual keys follows.
+_USUAL_KEY = re.compile(r"(?i:handoff_version)\W*:|[a-z]+_[a-z_]+:|(?:date|status|branch|created|topic):")
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Frontmatter:
     entries: dict[str, Entry] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     refused: bool = False
+    title: str | None = None  # a heading that an editor or a tool put above the frontmatter
 
     @property
     def declared_version(self) -> int | None:
@@ -67,24 +73,30 @@ class _ParsedEntries(NamedTuple):
 
 
 def read_frontmatter(text: str) -> Frontmatter:
-    header = _find_header(text)
-    if header is None:
+    title = _TITLE_ABOVE.match(text)
+    header = _find_header(text, title.end() if title else 0)
+    if header is None or (title and not _is_surely_frontmatter(header)):
         return Frontmatter(text)
-    source = "\n".join(header.lines)
     body, body_line = text[header.body_start :], _line_at(text, header.body_start)
+    found = Frontmatter(body, body_line, "\n".join(header.lines), title=title[1] if title else None)
     try:
         parsed = _read_entries(header)
     except Refused as refusal:
-        return Frontmatter(body, body_line, source, findings=(refusal.finding("frontmatter"),), refused=True)
-    return Frontmatter(body, body_line, source, parsed.entries, tuple(parsed.findings))
+        return replace(found, findings=(refusal.finding("frontmatter"),), refused=True)
+    return replace(found, entries=parsed.entries, findings=tuple(parsed.findings))
+
+
+def _is_surely_frontmatter(header: _Header) -> bool:
+    unindented = [line for line in header.lines if line[:1] not in ("", " ", "-")]
+    return header.closed and all(map(_KEY.match, unindented)) and any(map(_USUAL_KEY.match, unindented))
 
 
 def _line_at(text: str, index: int) -> int:
     return text.count("\n", 0, index) + 1
 
 
-def _find_header(text: str) -> _Header | None:
-    leading_space = len(text) - len(text.lstrip())
+def _find_header(text: str, start: int) -> _Header | None:
+    leading_space = len(text) - len(text[start:].lstrip())
     opening = _OPENING.match(text, text.rfind("\n", 0, leading_space) + 1)
     if not opening:
         return None

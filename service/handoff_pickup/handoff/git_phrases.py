@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from handoff_pickup.handoff import vocabulary
+from handoff_pickup.handoff import names
 
 # Not part of a longer word, a range or a date.
 _HASH = (
@@ -156,7 +156,7 @@ def git_in_sentence(line: str) -> BranchAndHead:
 
 def dirtiness(value: str) -> bool | None:
     """True for "dirty", false for "clean", and None for anything else, such as "clean except for docs"."""
-    value = vocabulary.words(value)
+    value = names.words(value)
     if re.match(r"clean\b|干净", value) and not re.search(r"except|apart|but|besides|other than|除", value):
         return False
     return True if re.match(r"dirty\b|有未提交", value) else None

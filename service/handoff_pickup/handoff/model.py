@@ -1,4 +1,4 @@
-"""What a handoff says, as values."""
+"""Hold what a handoff says, as values."""
 
 import re
 from dataclasses import dataclass, field
@@ -27,6 +27,7 @@ PassagePart = Literal[
     "completed",
     "other",
 ]
+TaskStatus = Literal["open", "finished", "dropped", "blocked", "unclear"]
 InheritedKind = Literal["dead_end", "constraint"]
 
 SUPPORTED_VERSION = 1
@@ -178,8 +179,13 @@ class Inherited:
 
 @dataclass(frozen=True)
 class TaskState:
-    is_finished: bool = False
+    status: TaskStatus = "open"
     open_blockers: tuple[str, ...] = ()
+    unknown_status: str | None = None  # as it was written, if that is why the task is unclear
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in ("finished", "dropped")
 
 
 @dataclass(frozen=True)
@@ -190,6 +196,8 @@ class Body:
     completed: tuple[str, ...] = ()
     decisions: tuple[str, ...] = ()
     dead_ends: tuple[str, ...] = ()
+    # Those of the dead ends that the writer calls failed. The others may be gotchas or remarks.
+    ruled_out: tuple[str, ...] = field(default=(), compare=False)
     blockers: tuple[str, ...] = ()
     next_steps: tuple[Step, ...] = ()
     verification: tuple[str, ...] = ()

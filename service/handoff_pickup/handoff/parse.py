@@ -1,42 +1,65 @@
-"""Text in, a `Handoff` out. No text makes this fail."""
+"""Turn a handoff's bytes into text, and its text into a `Handoff`. No text makes the second step fail."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
-from handoff_pickup.handoff import vocabulary
-from handoff_pickup.handoff.block_source import written_out
-from handoff_pickup.handoff.body import read_body
-from handoff_pickup.handoff.data_blocks import data_blocks, yaml_comments
-from handoff_pickup.handoff.data_files import DataFile, read_data_file, redacted_entries
+from handoff_pickup import limits
+from handoff_pickup.errors import Problem
+from handoff_pickup.handoff import names
+from handoff_pickup.handoff.body import read_body, with_mentions_in_passing
+from handoff_pickup.handoff.data_files import (
+    DataFile,
+    data_nodes,
+    read_data_file,
+    redacted_entries,
+    write_out,
+    yaml_comments,
+)
+from handoff_pickup.handoff.facts import read_facts, speaks_of_uncommitted_work
 from handoff_pickup.handoff.frontmatter import Frontmatter, read_frontmatter
-from handoff_pickup.handoff.labelled import read_labelled
+from handoff_pickup.handoff.markdown import read_markdown
 from handoff_pickup.handoff.mentions import paths_in
 from handoff_pickup.handoff.metadata import read_metadata
 from handoff_pickup.handoff.model import (
     SUPPORTED_VERSION,
     Body,
     Finding,
+    Format,
     Handoff,
     Mention,
     Metadata,
     Mode,
+    OtherText,
+    TaskState,
 )
-from handoff_pickup.handoff.outline import outline
-from handoff_pickup.handoff.passages import Source
-from handoff_pickup.handoff.sections import Sections, sort_sections
-from handoff_pickup.handoff.sessions import split_sessions
-from handoff_pickup.handoff.task_state import read_task_state
-from handoff_pickup.handoff.uncommitted import speaks_of_uncommitted_work
+from handoff_pickup.handoff.passages import Source, with_passages
+from handoff_pickup.handoff.sessions import mark_older_sessions
+from handoff_pickup.handoff.status import read_task_state
+from handoff_pickup.handoff.steps import find_steps
+from handoff_pickup.handoff.tree import BOLD_LEVEL, Tree
 from handoff_pickup.handoff.validation import check_dbk_body
 from handoff_pickup.handoff.warning_signs import warning_signs
-from handoff_pickup.handoff.whole_body import sections_of, whole_body, with_unread_keys
 from handoff_pickup.redaction import redact, secret_lines
 
-_DBK_KEY = re.compile(r"^\W?(?:handoff_version|snapshot\W?: .*\.md)", re.MULTILINE)
-_DBK_ONLY_HEADINGS = {"requirements", "working_set", "decisions"}
+_DBK_KEY = re.compile(r"^\W?(?:handoff_version|snapshot\W?: .*\.md)", re.MULTILINE | re.IGNORECASE)
+_DBK_ONLY_SECTIONS = {"requirements", "working_set", "decisions"}
 _SECRETS_LISTED = 50
+
+
+def decode(data: bytes) -> str:
+    if len(data) > limits.HANDOFF_BYTES:
+        raise Problem("too_large", "The handoff is larger than 256 KiB. Move logs and long output out of it.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Problem(
+            "not_utf8",
+            f"The handoff is not UTF-8 text (line {line}). Save it again with the encoding UTF-8, "
+            "or convert it: iconv -f GB18030 -t UTF-8 (or -f UTF-16, -f WINDOWS-1252).",
+        ) from None
 
 
 def normalized(text: str) -> str:
@@ -68,106 +91,123 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
 def _read_markdown(
     text: str, frontmatter: Frontmatter, metadata: Metadata, findings: list[Finding], in_handoff_folder: bool
 ) -> Handoff:
-    """`metadata` and `findings` are those of the frontmatter read as dbk's, and count only if it is."""
+    """Read Markdown. `metadata` and `findings` take the frontmatter for dbk's, and count only if it is."""
     # Redacted first, so that no later cut or join can leave part of a secret unrecognisable.
     redacted = redact(frontmatter.body)
-    blocks = outline(redacted, frontmatter.body_line)
-    sessions = split_sessions(blocks)
-    sections = sections_of(sessions)
-    is_dbk = _is_dbk(frontmatter, sections, in_handoff_folder)
+    tree = Tree(read_markdown(redacted, frontmatter.body_line))
+    mark_older_sessions(tree)
+    keys = Tree(data_nodes(redacted_entries(list(frontmatter.entries.items()), frontmatter.source or "")))
+    is_dbk = _is_dbk(frontmatter, tree, in_handoff_folder)
     if not is_dbk:
-        metadata, findings = read_labelled(frontmatter, sessions.current), []
-    body = whole_body(Source(redacted.split("\n"), frontmatter.body_line), blocks, sections, metadata.spec)
-    keys = data_blocks(redacted_entries(list(frontmatter.entries.items()), frontmatter.source or ""))
+        metadata, findings = read_facts(tree, frontmatter.entries), []
+    source = Source(redacted.split("\n"), frontmatter.body_line)
+    handoff = _read_tree(text, "dbk" if is_dbk else "other", metadata, tree, keys, source)
+    if is_dbk and not handoff.findings:
+        findings = [*findings, *check_dbk_body(text, tree, handoff.body)]
     head = redact(text.removesuffix(frontmatter.body)).rstrip()
-    body = with_unread_keys(body, frontmatter, head, is_dbk=is_dbk)
-    if _is_empty(sections):
-        findings = [*findings, _empty_finding(frontmatter.body_line)]
-    elif is_dbk:
-        findings = [*findings, *check_dbk_body(text, blocks, sections, body)]
-    return Handoff(
-        text=text,
-        format="dbk" if is_dbk else "other",
-        mode=_mode(body),
-        title=sections.title,
+    title = tree.title.text if tree.title else frontmatter.title and redact(frontmatter.title)
+    return replace(
+        handoff,
+        title=title and re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", title).strip(),
         frontmatter=head.strip(),
-        metadata=metadata,
-        body=body,
+        body=_with_unread_keys(handoff.body, frontmatter, head, is_dbk=is_dbk),
         findings=(
             *frontmatter.findings,
             *findings,
-            *warning_signs(text, frontmatter, blocks, sessions.current),
+            *handoff.findings,
+            *warning_signs(text, frontmatter.entries, tree),
         ),
-        task_state=read_task_state(sessions.current, sections, body, keys),
-        speaks_of_uncommitted_work=speaks_of_uncommitted_work([*keys, *sessions.current]),
         key_lines={key: entry.line for key, entry in frontmatter.entries.items()},
     )
 
 
 def _read_data(text: str, data: DataFile) -> Handoff:
-    """The keys give the sections. They also give the metadata, as those of a frontmatter do."""
+    """Read JSON or YAML. Its keys give the sections, and also the metadata."""
     entries = redacted_entries(data.entries, text)
-    frontmatter = Frontmatter("", entries=dict(entries))
+    nodes = [*data_nodes(entries), *yaml_comments(text)]
     lines: list[str] = []
-    blocks = written_out([*data_blocks(entries), *yaml_comments(text)], lines)
-    sections = sort_sections(blocks)
-    body = whole_body(Source(lines, 1), blocks, sections, spec=None)
-    return Handoff(
-        text=text,
-        format="other",
-        mode=_mode(body),
-        metadata=read_labelled(frontmatter, blocks),
-        body=body,
-        findings=(
-            *([_empty_finding(1)] if _is_empty(sections) else []),
-            *warning_signs(text, frontmatter, blocks, blocks),
-        ),
-        task_state=read_task_state(blocks, sections, body),
-        speaks_of_uncommitted_work=speaks_of_uncommitted_work(blocks),
+    write_out(nodes, lines)
+    tree = Tree(nodes)
+    handoff = _read_tree(text, "other", read_facts(tree, dict(entries)), tree, Tree(()), Source(lines, 1))
+    return replace(
+        handoff,
+        findings=(*handoff.findings, *warning_signs(text, dict(entries), tree)),
         key_lines={key: entry.line for key, entry in entries},
     )
 
 
+def _read_tree(
+    text: str, form: Format, metadata: Metadata, tree: Tree, keys: Tree, source: Source
+) -> Handoff:
+    """Read what all formats have in common. `keys` are those of a frontmatter."""
+    steps = find_steps(tree)
+    body = read_body(tree, steps, metadata.spec)
+    state = read_task_state(tree, keys, steps, body, is_dbk=form == "dbk")
+    body = with_mentions_in_passing(with_passages(body, tree, steps, source))
+    if state.open_blockers and not body.blockers:  # a status or a step says what the task waits for
+        body = replace(body, blockers=state.open_blockers)
+    is_empty = all(node.kind == "heading" for node in tree.nodes) and not steps
+    return Handoff(
+        text,
+        form,
+        _mode(body),
+        metadata=metadata,
+        body=body,
+        findings=(_empty_finding(source.first_line),) if is_empty else (),
+        task_state=state,
+        speaks_of_uncommitted_work=speaks_of_uncommitted_work(keys) or speaks_of_uncommitted_work(tree),
+    )
+
+
 def _read_as_text(text: str, frontmatter: Frontmatter, fault: Finding) -> Handoff:
-    """JSON or YAML that does not parse has no sections, so every path in it counts as the task's."""
-    blocks = outline(redact(frontmatter.body), frontmatter.body_line)
+    """Read JSON or YAML that does not parse. It has no sections, so every path in it counts as the task's."""
+    tree = Tree(read_markdown(redact(frontmatter.body), frontmatter.body_line))
     paths = dict.fromkeys(found.path for line in text.split("\n") for found in paths_in(line))
     return Handoff(
         text=text,
         format="other",
         mode="plain_text",
-        metadata=read_labelled(frontmatter, blocks),
+        metadata=read_facts(tree, frontmatter.entries),
         body=Body(mentions=tuple(Mention(path, "unlisted", certain=False) for path in paths)),
-        findings=(fault, *warning_signs(text, frontmatter, blocks, blocks)),
-        speaks_of_uncommitted_work=speaks_of_uncommitted_work(blocks),
+        findings=(fault, *warning_signs(text, frontmatter.entries, tree)),
+        task_state=TaskState("unclear"),
+        speaks_of_uncommitted_work=speaks_of_uncommitted_work(tree),
     )
+
+
+def _with_unread_keys(body: Body, frontmatter: Frontmatter, head: str, *, is_dbk: bool) -> Body:
+    """Add to `other` the entries that are no metadata. `head` is the file's text before its body."""
+    source = Source(head.split("\n"), 1)
+    keys = {entry.line: key for key, entry in frontmatter.entries.items()}
+    unread = [
+        source.between(start, end)
+        for start, end in pairwise([*sorted(keys), source.end - 1])  # the last line is the dashes
+        if not (keys[start] in vars(Metadata()) if is_dbk else names.label_fact(keys[start]))
+    ]
+    return replace(body, other=(OtherText("Frontmatter", "\n".join(unread)), *body.other)) if unread else body
 
 
 def _with_paths_behind_redaction(
     handoff: Handoff, frontmatter: Frontmatter, data: DataFile | None
 ) -> Handoff:
-    """Adds the paths of the text as it was written, since what looks like a secret may be a file of the task.
+    """Add the paths of the text as it was written, since what looks like a secret may be a file of the task.
 
     They are neither certain nor to be read first, so they are only matched against files and never shown.
     """
-    blocks = data_blocks(data.entries) if data else outline(frontmatter.body, frontmatter.body_line)
+    tree = Tree(data_nodes(data.entries) if data else read_markdown(frontmatter.body, frontmatter.body_line))
     known = set(handoff.body.mentions)
     hidden = (
         Mention(mention.path, mention.role, certain=False)
-        for mention in read_body(sort_sections(blocks), blocks, spec=None).mentions
+        for mention in read_body(tree, find_steps(tree), spec=None).mentions
         if mention not in known
     )
     return replace(handoff, body=replace(handoff.body, mentions=(*handoff.body.mentions, *hidden)))
 
 
 def _mode(body: Body) -> Mode:
-    """Rules and paths are found in any text, so they show no structure."""
+    """Tell whether any section was recognised. Rules and paths are found in any text, so they do not count."""
     unsorted = Body(constraints=body.constraints, mentions=body.mentions)
     return "plain_text" if body == unsorted else "structured"
-
-
-def _is_empty(sections: Sections) -> bool:
-    return not any(sections.blocks.values()) and not sections.stop_points
 
 
 def _empty_finding(line: int) -> Finding:
@@ -185,16 +225,18 @@ def _later_version_finding(version: int, frontmatter: Frontmatter) -> Finding:
     )
 
 
-def _is_dbk(frontmatter: Frontmatter, sections: Sections, in_handoff_folder: bool) -> bool:
-    """Content outranks the folder: early dbk handoffs have no frontmatter, and files get moved."""
+def _is_dbk(frontmatter: Frontmatter, tree: Tree, in_handoff_folder: bool) -> bool:
+    """Go by the content before the folder. The first dbk handoffs had Chinese headings and no frontmatter."""
     if _DBK_KEY.search(frontmatter.source or ""):
         return True
     if {"git_commit", "git_branch", "branch"} & frontmatter.entries.keys():
         return False
-    kinds = [vocabulary.dbk_heading(heading.text) for heading in sections.headings]
-    if len(_DBK_ONLY_HEADINGS.intersection(kinds)) >= 2:
+    headings = [each for each in tree.headings if each is not tree.title and each.level != BOLD_LEVEL]
+    telling = (each for each in headings if in_handoff_folder or not names.words(each.text).isascii())
+    if len(_DBK_ONLY_SECTIONS.intersection(names.dbk_section(each.text) for each in telling)) >= 2:
         return True
-    return in_handoff_folder and (all(kinds) or not sections.lines)
+    is_all_dbk = all(names.dbk_section(each.text) for each in headings)
+    return in_handoff_folder and (is_all_dbk or not any(each.named for each in tree.headings))
 
 
 def _secret_findings(text: str) -> Iterator[Finding]:

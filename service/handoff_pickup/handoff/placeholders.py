@@ -1,10 +1,9 @@
-"""Finds the template's placeholders that were never filled in."""
+"""Find the template's placeholders that were never filled in."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from handoff_pickup.handoff.outline import Block, Heading, Item, Table, walk
+from handoff_pickup.handoff.tree import Tree
 
 # A placeholder stands where a whole value should: `List<String>` and "fix the `<div>`" are prose.
 _PLACEHOLDER = re.compile(
@@ -27,33 +26,17 @@ _PLACEHOLDER = re.compile(
 _HTML_ELEMENT = re.compile(r"`?<(?:/\w+|\w+ ?/|br|hr|div|span|img|input|button|table|form|[A-Z][a-z]\w*)>`?")
 
 
-class TextAtLine(NamedTuple):
-    line: int
-    text: str
+def find_placeholders(tree: Tree) -> Iterator[tuple[int, str]]:
+    """Yield each with its line. Code may hold anything, so it has none."""
+    for node in tree.nodes:
+        if node.is_prose and not node.children and node.text in ("TODO", "TBD"):
+            yield node.line, node.text
+        for offset, text in enumerate(node.lines if node.kind not in ("code", "table") else ()):
+            if placeholder := placeholder_in(text):
+                yield node.line + (0 if node.kind == "row" else offset), placeholder
 
 
-def find_placeholders(blocks: list[Block]) -> Iterator[TextAtLine]:
-    for block in walk(blocks):
-        if isinstance(block, Item) and not block.children and block.text in ("TODO", "TBD"):
-            yield TextAtLine(block.line, block.text)
-        for line, text in _texts(block):
-            if placeholder := _placeholder_in(text):
-                yield TextAtLine(line, placeholder)
-
-
-def _texts(block: Block) -> list[TextAtLine]:
-    """Each cell, heading or line of an item. Code may hold anything, so it gives none."""
-    if isinstance(block, Table):
-        first_row_line = block.line + 2  # below the header and its row of dashes
-        return [TextAtLine(line, cell) for line, row in enumerate(block.rows, first_row_line) for cell in row]
-    if isinstance(block, Heading):
-        return [TextAtLine(block.line, block.text)]
-    if isinstance(block, Item):
-        return [TextAtLine(line, text) for line, text in enumerate(block.lines, block.line)]
-    return []
-
-
-def _placeholder_in(text: str) -> str | None:
+def placeholder_in(text: str) -> str | None:
     match = _PLACEHOLDER.search(text)
     if not match or _HTML_ELEMENT.fullmatch(match["value"] or ""):
         return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff import vocabulary
+from handoff_pickup.handoff import names
 
 _WORKSPACE_LABEL = re.compile(
     r"(?:项目|专案)根?(?:目录|路径)|工作(?:区|目录)(?:路径)?"
@@ -66,10 +66,10 @@ def read_prompt(text: str) -> Prompt:
 
 def _labelled_lines(text: str) -> Iterator[_LabelledLine]:
     for line in text.splitlines():
-        label = vocabulary.split_label(line[:_LINE_LENGTH].strip())
+        label = names.split_label(line[:_LINE_LENGTH].strip())
         if not label or not label.rest:
             continue
-        name = vocabulary.words(re.split(r"[(（]", label.name)[0])
+        name = names.words(re.split(r"[(（]", label.name)[0])
         quoted = _QUOTED.match(label.rest)
         value = next(filter(None, quoted.groups())) if quoted else label.rest.rstrip("*。，,;； ")
         yield _LabelledLine(name, _without_scheme(value), bool(quoted))

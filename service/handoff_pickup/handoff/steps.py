@@ -1,39 +1,15 @@
-"""Reads the next steps out of sorted sections."""
+"""Read the next steps from the tree, and tell which of them are evidence that there is work for an agent."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
-from handoff_pickup.handoff import vocabulary
-from handoff_pickup.handoff.block_text import is_marked_done, row_text, says_none, with_details
-from handoff_pickup.handoff.model import Step
-from handoff_pickup.handoff.outline import (
-    Block,
-    Code,
-    Heading,
-    Item,
-    Table,
-    has_checkbox,
-    is_list_item,
-    is_unchecked,
-    walk,
-)
-from handoff_pickup.handoff.sections import Sections
+from handoff_pickup.handoff import lexicon, names
+from handoff_pickup.handoff.names import Section
+from handoff_pickup.handoff.placeholders import placeholder_in
+from handoff_pickup.handoff.tree import BOLD_LEVEL, Node, Tree, join_cells
 
-_SAYS_NO_STEPS = re.compile(
-    r"""
-    \W*
-    (?: (?:none|nothing) (?:\ \w+){0,2}                                     # "None right now"
-      | no\ (?:\w+\ ){0,2} (?:steps|items|work|tasks|actions?) (?:\ \w+)?   # "No further work needed"
-      | nothing\ (?:remaining|pending|left|outstanding) (?:\ \w+){0,4}      # "Nothing left to do here"
-      | all\ (?:\w+\ ){0,3} (?:done|completed?)                             # "All tasks are done"
-      | [无無]待[办辦] | 全部完成
-    )
-    \** (?: $ | [.。，,;(（] | \ [—–-]\  )                                    # the clause ends here
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
 _STEP_SENTENCE = re.compile(
     r"""
     (?: ^ | (?<=[.!]\ ) | (?<=[。；]) )  # the start of a sentence
@@ -43,152 +19,173 @@ _STEP_SENTENCE = re.compile(
     """,
     re.VERBOSE,
 )
-# Heads the routine at the start of any session, which is not the work itself.
-_START_UP = re.compile(
-    r"""
-    \b(?: (?:start\ ?up|start|boot(?:strap)?|resum(?:e|ption)|pick\ ?up|onboarding|orientation|warm\ ?up)
-          \ (?:check\ ?list|checks|routine|ritual|protocol|procedure|sequence|steps)
-        | session\ start(?:\ ?up)? | start\ of\ (?:\w+\ ){0,2}session | on\ start\ ?up | pre\ ?flight
-        | before\ (?:you\ )?(?:start|begin|resum|continu|doing\ anything)\w* | required\ reading )\b
-    | (?:启动|开工|开场|接手)前?(?:检查|清单|必读) | 开始之?前
-    """,
-    re.VERBOSE | re.ASCII,
-)
 # Examples: "Step 2: ", "**Todo 1:** ", "待办 3：".
-_STEP_NUMBER = re.compile(
-    r"\*{0,2}(?:待办|待辦|to-?do|step) ?\d{1,3}\*{0,2} ?[:：.]\*{0,2}\s*", re.IGNORECASE
-)
+STEP_NUMBER = re.compile(r"\*{0,2}(?:待办|待辦|to-?do|step) ?\d{1,3}\*{0,2} ?[:：.]\*{0,2}\s*", re.IGNORECASE)
+_ASIDES: tuple[Section, ...] = ("notes", "status", "stop_point", "goal", "ideas", *names.OBSTACLES)
 
 
-def read_next_steps(sections: Sections) -> tuple[Step, ...]:
-    """The steps from the first source that has any. The most explicit source comes first.
+class FoundStep(NamedTuple):
+    node: Node
+    text: str  # with its details
+    is_closed: bool = False  # done, or dropped
+    is_idea: bool = False  # offered, and not owed
 
-    A start-up checklist goes after the steps, whichever source gives them.
-    """
-    is_start_up = _start_up_test(sections.headings)
-    checklist: dict[Step, None] = {}
-    for source in (_listed_steps, _unchecked_boxes, _steps_in_passing, _possible_steps):
-        steps = [step for step in source(sections) if _names_work(step.text)]
-        checklist |= dict.fromkeys(filter(is_start_up, steps))
-        if actions := [step for step in steps if not is_start_up(step)]:
-            return (*actions, *checklist)
-    return tuple(checklist)
-
-
-def _start_up_test(headings: list[Heading]) -> Callable[[Step], bool]:
-    """Tells whether the nearest heading above a step is that of a start-up checklist."""
-    lines = [heading.line for heading in headings]
-
-    def is_start_up(step: Step) -> bool:
-        above = bisect_right(lines, step.line)
-        return above > 0 and bool(_START_UP.search(vocabulary.words(headings[above - 1].text)))
-
-    return is_start_up
+    @property
+    def is_work(self) -> bool:
+        """Tell whether this shows that there is something to do. Prose must be an instruction to show it."""
+        node = self.node
+        if self.is_closed or self.is_idea or placeholder_in(self.text) or not lexicon.meanings(self.text):
+            return False
+        if node.checked is False or lexicon.is_instruction(self.text):
+            return True
+        is_prose = node.kind == "paragraph" and not (node.named or STEP_NUMBER.match(node.text))
+        return lexicon.speaks_of_open_work(self.text) or not (is_prose or lexicon.is_report(self.text))
 
 
-def _names_work(text: str) -> bool:
-    return bool(text) and not says_none(text) and not _SAYS_NO_STEPS.match(text[:300])
+def find_steps(tree: Tree) -> list[FoundStep]:
+    """Take the steps from the most explicit source that has any. A start-up checklist goes after them."""
+    checklist: dict[FoundStep, None] = {}
+    for source in (_listed_steps, _unchecked_boxes, _steps_in_passing, _ideas):
+        steps = [step for step in source(tree) if step.text and not _only_states(step)]
+        steps = [step._replace(is_idea=True) if _is_under_ideas(step.node, tree) else step for step in steps]
+        checklist |= dict.fromkeys(step for step in steps if _is_start_up(step.node, tree))
+        if actions := [step for step in steps if step not in checklist]:
+            return [*actions, *checklist]
+    return list(checklist)
 
 
-def _listed_steps(sections: Sections) -> Iterator[Step]:
-    for blocks in sections.step_lists_of("next_steps"):
-        yield from _steps_in(blocks)
+def _only_states(step: FoundStep) -> bool:
+    """Tell a remark on the whole task, such as "None" or "All done", from a step."""
+    if step.node.state or step.node.kind == "code":
+        return False
+    state = lexicon.state_of(step.text)
+    return state in ("none", "dropped") or (state == "done" and not lexicon.is_instruction(step.text))
+
+
+def _is_under_ideas(node: Node, tree: Tree) -> bool:
+    headings = (each for each in tree.above(node) if each.kind == "heading" and each is not tree.title)
+    return any(lexicon.meanings(names.words(heading.text))[:1] == ("idea",) for heading in headings)
+
+
+def _is_start_up(node: Node, tree: Tree) -> bool:
+    heading = next((each for each in (node, *tree.above(node)) if each.kind == "heading"), None)
+    return heading is not None and names.is_start_up(heading.text)
+
+
+def _listed_steps(tree: Tree) -> Iterator[FoundStep]:
+    def in_order(section: Section) -> list[Node]:
+        """Put the steps that are only noted inside another section last."""
+        return sorted(tree.openers(section), key=lambda opener: _is_aside(opener, tree))
+
+    for opener in in_order("next_steps"):
+        yield from _steps_in([opener])
     # "Follow-up" can also head a plain report. These sections are read as one, so that their
     # paragraphs count as steps only if none of them has a list.
-    yield from _steps_in([block for blocks in sections.step_lists_of("later_steps") for block in blocks])
-    yield from _steps_in([block for block in sections.of("completed") if is_unchecked(block)])
+    yield from _steps_in(in_order("later_steps"))
 
 
-def _unchecked_boxes(sections: Sections) -> Iterator[Step]:
-    for block in walk(sections.of("notes", "stop_point", "goal", "blockers", "possible_steps")):
-        if isinstance(block, Item) and is_unchecked(block):
-            yield Step(block.text, line=block.line)
+def _is_aside(opener: Node, tree: Tree) -> bool:
+    around = next((each.section for each in tree.above(opener) if each.section != "stop_point"), "notes")
+    if opener.kind == "heading":
+        return opener.level == BOLD_LEVEL and around == "completed"
+    return around not in names.STEPS
 
 
-def _steps_in_passing(sections: Sections) -> Iterator[Step]:
-    """A table row, a nested item or a sentence that says what comes next."""
-    for block in walk(sections.of("notes", "stop_point", "goal", "completed", "blockers", "decisions")):
-        if isinstance(block, Table):
-            rows = (row for row in block.rows if vocabulary.label_kind(row[0]) == "next_steps")
-            yield from (Step(row_text(row[1:]), line=block.line) for row in rows)
-        elif isinstance(block, Item):
-            text = block.text
-            label = vocabulary.split_label(text)
-            if label and vocabulary.label_kind(label.name) == "next_steps":
-                yield Step(with_details(label.rest, block.children), line=block.line)
-            elif sentence := _STEP_SENTENCE.search(text):
-                yield Step(text[sentence.start() :], line=block.line)
+def _unchecked_boxes(tree: Tree) -> Iterator[FoundStep]:
+    for node in tree.within(*_ASIDES):
+        if node.checked is False:
+            yield FoundStep(node, node.text, is_idea=node.section not in ("status", "stop_point", "goal"))
 
 
-def _possible_steps(sections: Sections) -> Iterator[Step]:
-    return _steps_in(sections.of("possible_steps"))
+def _steps_in_passing(tree: Tree) -> Iterator[FoundStep]:
+    for node in tree.within(*_ASIDES, "completed", "decisions"):
+        if node.is_prose and (sentence := _STEP_SENTENCE.search(node.text)):
+            yield FoundStep(node, node.text[sentence.start() :])
 
 
-def _steps_in(blocks: list[Block]) -> Iterator[Step]:
-    """The steps of one section. Paragraphs count only if no list, table or heading gives the steps."""
-    if all(isinstance(block, Code) for block in blocks):
-        yield from _code_steps(blocks)
+def _ideas(tree: Tree) -> Iterator[FoundStep]:
+    return (step._replace(is_idea=True) for step in _steps_in(tree.openers("ideas")))
+
+
+def _flattened(node: Node, is_first: bool = True) -> Iterator[Node]:
+    """Yield the subheadings and the entries of a section, in the order of the file."""
+    only_names = node.kind == "table" or (is_first and node.kind == "heading") or not node.content
+    if not only_names:
+        yield node
+    if only_names or node.kind == "heading":
+        for child in node.details:
+            if not child.is_old:
+                yield from _flattened(child, is_first=False)
+
+
+def _steps_in(openers: list[Node]) -> Iterator[FoundStep]:
+    """Read one list of steps. Paragraphs count only if no list, table or heading gives the steps."""
+    nodes = [node for opener in openers for node in _flattened(opener)]
+    if all(node.kind == "code" for node in nodes):
+        yield from (FoundStep(node, line.strip()) for node in nodes for line in node.lines)
         return
-    paragraphs_are_steps = not any(map(_is_list_or_table, blocks))
-    under_done_heading = False
-    for block, following in pairwise([*blocks, None]):
-        if isinstance(block, Heading):
-            step = _heading_step(block)
-            under_done_heading = step.done
-            if not _only_groups(block, following):
+    sole_steps = set(filter(None, map(_sole_step, openers)))
+    paragraphs_are_steps = not any(node.kind in ("item", "row") for node in nodes)
+    is_closed = is_idea = False  # what a subheading or a lead-in says of the steps below it
+    for node, following in pairwise([*nodes, None]):
+        assert node
+        if node.kind == "heading":
+            is_closed, is_idea = _is_closed(node), lexicon.mentions(node.text, "idea")
+            if not _only_groups(node, following):
                 paragraphs_are_steps = False
-                yield step
-        elif isinstance(block, Table):
-            yield from (_row_step(row, block.line) for row in block.rows)
-        elif isinstance(block, Item) and (paragraphs_are_steps or _is_marked_as_step(block)):
-            yield from _item_steps(block, following, under_done_heading)
+                yield FoundStep(node, node.whole_text(details=()), is_closed, is_idea)
+        elif node.kind == "row":
+            cells = node.lines[1:] if node.named or node.lines[0].isdecimal() else node.lines
+            yield FoundStep(node, join_cells(cells), _is_closed(node), is_idea)
+        elif node.kind != "code":
+            if (
+                node.kind == "item"
+                or node.named
+                or node in sole_steps
+                or paragraphs_are_steps
+                or STEP_NUMBER.match(node.text)
+            ):
+                yield from _item_steps(node, following, is_closed, is_idea)
+            is_idea = is_idea or (node.kind == "paragraph" and _introduces_ideas(node))
 
 
-def _is_list_or_table(block: Block | None) -> bool:
-    return isinstance(block, Table) or is_list_item(block)
+def _sole_step(opener: Node) -> Node | None:
+    """Find the paragraph right below "Next action". It is the step, and a list after it only elaborates."""
+    first = opener.children[0] if opener.children and opener.kind == "heading" else None
+    if first and names.names_one_step(opener.text) and not first.text.rstrip("*").endswith((":", "：")):
+        return first
+    return None
 
 
-def _is_marked_as_step(item: Item) -> bool:
-    return item.listed or bool(_STEP_NUMBER.match(item.text))
+def _introduces_ideas(paragraph: Node) -> bool:
+    """Match "Ideas for later:" and "Nothing left to do.", below which nothing is owed."""
+    denies_work = paragraph.says_none and not paragraph.text.endswith((":", "："))
+    return denies_work or lexicon.mentions(paragraph.text, "idea")
 
 
-def _only_groups(heading: Heading, following: Block | None) -> bool:
-    """`High priority` only groups what is below it; `Task 2: ...` is a step itself."""
-    if re.search(r"[:：]|^\W*\d", heading.text[:200]):
+def _is_closed(node: Node) -> bool:
+    return node.state in ("done", "dropped")
+
+
+def _only_groups(heading: Node, following: Node | None) -> bool:
+    """Tell "High priority", which groups what is below it, from "Task 2: ...", which is a step itself."""
+    if re.search(r"[:：]|^\W*\d", heading.text[:200]) and not heading.named:
         return False
-    if isinstance(following, Heading):
-        return following.level > heading.level
-    return _is_list_or_table(following)
-
-
-def _code_steps(blocks: list[Block]) -> Iterator[Step]:
-    for block in blocks:
-        if isinstance(block, Code):
-            yield from (Step(line.strip(), line=block.line) for line in block.text.split("\n"))
-
-
-def _heading_step(heading: Heading) -> Step:
-    text = re.sub(r"^\d+[.)] +", "", heading.text)
-    return Step(text, done=is_marked_done(text), line=heading.line)
-
-
-def _row_step(row: tuple[str, ...], line: int) -> Step:
-    cells = row[1:] if row[0].isdecimal() else row
-    text = row_text(cells)
-    is_status_done = any(
-        vocabulary.words(cell) in ("done", "completed", "complete", "已完成", "完成") for cell in cells
+    return bool(heading.named) or (
+        following in heading.children and following.kind != "paragraph" and following.kind != "code"
     )
-    is_marked = is_status_done or any(map(is_marked_done, cells))
-    return Step(text, done=is_marked and not re.search("[❌⏳🚧]", text), line=line)
 
 
-def _item_steps(item: Item, following: Block | None, under_done_heading: bool) -> Iterator[Step]:
-    """A nested item with a checkbox is a step of its own. Any other is a detail of this step."""
-    details = [child for child in item.children if not has_checkbox(child)]
-    if isinstance(following, Code) and item.text.endswith((":", "：")):
+def _item_steps(item: Node, following: Node | None, is_closed: bool, is_idea: bool) -> Iterator[FoundStep]:
+    """Read one item. A nested item with a checkbox is a step of its own, and any other is a detail."""
+    details = [child for child in item.details if child.checked is None]
+    if following and following.kind == "code" and item.text.endswith((":", "：")):
         details.append(following)  # "Run this:", and then the command
-    number = _STEP_NUMBER.match(item.text)
-    own_text = item.text[number.end() :] if number else item.text
-    done = under_done_heading if item.checked is None else item.checked
-    yield Step(with_details(own_text, details), done or is_marked_done(own_text), item.line)
-    yield from _steps_in([child for child in item.children if has_checkbox(child)])
+    text = item.whole_text(details)
+    number = STEP_NUMBER.match(text)
+    is_closed = _is_closed(item) or (is_closed and item.checked is None)
+    is_idea = is_idea or "idea" in lexicon.meanings(item.content)[:1]
+    yield FoundStep(item, text[number.end() :] if number else text, is_closed, is_idea)
+    for child in item.details:
+        if child.checked is not None:
+            yield from _item_steps(child, None, False, is_idea)

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from itertools import islice
 
 from handoff_pickup.handoff.model import Body, Finding, Handoff, Validation
-from handoff_pickup.handoff.outline import Block, Code, Heading, Item, walk
+from handoff_pickup.handoff.names import DBK_HEADINGS, Section
 from handoff_pickup.handoff.placeholders import find_placeholders
-from handoff_pickup.handoff.sections import Sections
-from handoff_pickup.handoff.vocabulary import DBK_HEADINGS, Kind
+from handoff_pickup.handoff.tree import Tree
 from handoff_pickup.pathnames import LATEST, SNAPSHOT_NAME
 
 # A section counts as present if its stand-in is. Example: "Dead Ends" for "Decisions & Dead Ends".
-_STAND_INS: dict[Kind, Kind] = {"goal": "requirements", "decisions": "dead_ends", "next_steps": "later_steps"}
+_STAND_INS: dict[Section, Section] = {
+    "goal": "requirements",
+    "decisions": "dead_ends",
+    "next_steps": "later_steps",
+}
 _PLACEHOLDERS_LISTED = 50
 _MISSING_FILES_LISTED = 3
 _REWRITE = "Wait for the writer to finish. If it has, complete the handoff or have it written again."
@@ -30,36 +33,38 @@ class Surroundings:
     missing_work: tuple[str, ...] = ()  # its done and half-done files, if nothing ties it to this folder
 
 
-def check_dbk_body(text: str, blocks: list[Block], sections: Sections, body: Body) -> Iterator[Finding]:
-    missing = _missing_sections(sections)
-    for kind in missing:
-        chinese, english = DBK_HEADINGS[kind]
+def check_dbk_body(text: str, tree: Tree, body: Body) -> Iterator[Finding]:
+    missing = _missing_sections(tree)
+    for section in missing:
+        chinese, english = DBK_HEADINGS[section]
         fix = f"Add the heading `## {english}` or `## {chinese}`."
         yield Finding("section_missing", f"The section {english} is missing.", fix)
-    for line, placeholder in islice(find_placeholders(blocks), _PLACEHOLDERS_LISTED):
+    for line, placeholder in islice(find_placeholders(tree), _PLACEHOLDERS_LISTED):
         message = f"The template's placeholder {placeholder} was never filled in."
         yield Finding("placeholder_unfilled", message, "Replace it with the real text, or delete it.", line)
-    if sign := _sign_of_truncation(text, blocks, body, missing):
+    if sign := _sign_of_truncation(text, tree, body, missing):
         message = f"The handoff looks half-written: {sign}."
         yield Finding("handoff_incomplete", message, _REWRITE, text.rstrip().count("\n") + 1)
 
 
-def _missing_sections(sections: Sections) -> list[Kind]:
-    present = {*sections.lines, *sections.blocks}
-    required = (kind for kind in DBK_HEADINGS if kind != "requirements")
-    return [kind for kind in required if kind not in present and _STAND_INS.get(kind) not in present]
+def _missing_sections(tree: Tree) -> list[Section]:
+    present = {node.section for node in tree.nodes if not node.is_old}
+    if any(node.named == "stop_point" and node.is_prose for node in tree.nodes):
+        present.add("next_steps")
+    required = (section for section in DBK_HEADINGS if section != "requirements")
+    return [each for each in required if each not in present and _STAND_INS.get(each) not in present]
 
 
-def _sign_of_truncation(text: str, blocks: list[Block], body: Body, missing: list[Kind]) -> str | None:
-    """Why the text seems cut off, if it does. Verification is the last section, so a whole text has it."""
-    last = list(walk(blocks[-1:]))[-1]
-    if isinstance(last, Code) and not last.closed:
+def _sign_of_truncation(text: str, tree: Tree, body: Body, missing: list[Section]) -> str | None:
+    """Say why the text seems cut off, if it does. A whole one has Verification, the last section."""
+    last = tree.nodes[-1]
+    if not last.is_closed:
         return "it ends inside a code block"
-    if isinstance(last, Item) and last.text.count("`") % 2:
+    if last.is_prose and last.text.count("`") % 2:
         return "it ends inside a code span"
     if body.verification:
         return None
-    if isinstance(last, Heading):
+    if last.kind == "heading":
         return "nothing follows its last heading"
     if "verification" in missing and not body.next_steps:
         return "it ends before the next steps"

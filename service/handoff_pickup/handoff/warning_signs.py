@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from handoff_pickup.handoff import vocabulary
-from handoff_pickup.handoff.block_text import plain
-from handoff_pickup.handoff.frontmatter import Frontmatter
+from handoff_pickup.handoff import lexicon, names
+from handoff_pickup.handoff.lexicon import plain
 from handoff_pickup.handoff.model import Finding
-from handoff_pickup.handoff.outline import Block, Code, Heading, Item, Table, walk
+from handoff_pickup.handoff.tree import Node, Tree
+from handoff_pickup.handoff.yaml_values import Entry
 
 _CONFLICT_START = re.compile(r"<{7}(?: [^<>]*)?")
 _CONFLICT_END = re.compile(r">{7} [^\s<>][^<>]*")
@@ -53,18 +53,15 @@ _SAID_OUTRIGHT = re.compile(
 _RETIRING_KEY = re.compile(r"(?:super[sc]eded|obsoleted?|replaced(?= ?by))(?: ?by)?")
 
 
-def warning_signs(
-    text: str, frontmatter: Frontmatter, blocks: list[Block], current: list[Block]
-) -> Iterator[Finding]:
-    """`blocks` are all of the document's, and `current` those outside its older sessions."""
-    if line := _conflict_line(text, blocks):
+def warning_signs(text: str, keys: dict[str, Entry], tree: Tree) -> Iterator[Finding]:
+    if line := _conflict_line(text, tree):
         yield Finding(
             "conflict_markers",
             "The handoff holds Git's conflict markers, so it mixes two versions.",
             "Keep the right version, and delete the other one and the marker lines.",
             line,
         )
-    if line := next(_retiring_lines(frontmatter, current), None):
+    if line := next(_retiring_lines(keys, tree), None):
         yield Finding(
             "superseded",
             "The handoff says that it is superseded.",
@@ -73,14 +70,10 @@ def warning_signs(
         )
 
 
-def _conflict_line(text: str, blocks: list[Block]) -> int | None:
+def _conflict_line(text: str, tree: Tree) -> int | None:
     """`=======` also underlines a heading and `>>>>>>>` also quotes, so these count only together."""
-    in_code = {
-        block.line + offset
-        for block in walk(blocks)
-        if isinstance(block, Code)
-        for offset in range(block.text.count("\n") + 1)
-    }
+    code = (node for node in tree.nodes if node.kind == "code")
+    in_code = {node.line + offset for node in code for offset in range(len(node.lines) + 1)}
     divider = None
     for number, line in enumerate(map(str.rstrip, text.split("\n")), start=1):
         if number in in_code:
@@ -98,15 +91,15 @@ def _names_a_commit(label: str) -> bool:
     return " " not in label or bool(re.match(r"[0-9a-f]{7,} \(|Stashed changes", label))
 
 
-def _retiring_lines(frontmatter: Frontmatter, current: list[Block]) -> Iterator[int]:
-    for key, entry in frontmatter.entries.items():
-        if _key_retires(vocabulary.words(key), entry.value):
+def _retiring_lines(keys: dict[str, Entry], tree: Tree) -> Iterator[int]:
+    for key, entry in keys.items():
+        if _key_retires(names.words(key), entry.value):
             yield entry.line
-    for block in _opening(current):
-        yield from _banner_lines(block)
-    for block in walk(current):
-        if isinstance(block, Heading | Item) and _SAID_OUTRIGHT.search(plain(block.text)):
-            yield block.line
+    for node in _opening(tree):
+        yield from _banner_lines(node)
+    for node in tree.nodes:
+        if node.kind != "code" and not node.is_old and _SAID_OUTRIGHT.search(plain(node.text)):
+            yield node.line
 
 
 def _key_retires(key: str, value: object) -> bool:
@@ -119,41 +112,39 @@ def _key_retires(key: str, value: object) -> bool:
     )
 
 
-def _opening(blocks: list[Block]) -> Iterator[Block]:
-    """The title and the blocks before the first section. A status or a notice does not count as a section."""
-    has_title = False
-    for block in blocks:
-        if isinstance(block, Heading):
-            words = vocabulary.words(block.text)
-            is_title = not has_title and (block.level == 1 or block is blocks[0])
-            is_notice = re.fullmatch(r"(?:session )?metadata|status|notice|warning|状态", words)
-            if not (is_title or is_notice or _is_banner_heading(block)):
+def _opening(tree: Tree) -> Iterator[Node]:
+    """Yield the title and what stands before the first section. A status or a notice is no section."""
+    for node in (each for each in tree.nodes if not each.is_old):
+        if node.kind == "heading" and node is not tree.title and node is not tree.nodes[0]:
+            is_notice = re.fullmatch(
+                r"(?:session )?metadata|status|notice|warning|状态", names.words(node.text)
+            )
+            if not (is_notice or _is_banner_heading(node)):
                 return
-            has_title = has_title or is_title
-        yield block
+        if not any(each.is_prose for each in tree.above(node)):
+            yield node
 
 
-def _is_banner_heading(heading: Heading) -> bool:
+def _is_banner_heading(heading: Node) -> bool:
     """A bare "## Obsolete" may head a list of old things. A banner is in capitals, or says what to do."""
     is_emphatic = re.search(r"SUPERSEDED|OBSOLETE|(?i:do not|\.md|status)|作废", heading.text)
     return bool(is_emphatic) and _is_banner(heading.text)
 
 
-def _banner_lines(block: Block) -> Iterator[int]:
-    if isinstance(block, Heading) and _title_retires(block.text):
-        yield block.line
-    elif isinstance(block, Table):
-        yield from (block.line for row in block.rows if _is_banner(": ".join(row)))
-    elif isinstance(block, Item):
-        for offset, line in enumerate(block.lines):
-            continues_a_sentence = offset > 0 and line[:1].islower() and not vocabulary.split_label(line)
+def _banner_lines(node: Node) -> Iterator[int]:
+    if node.kind in ("heading", "row"):
+        is_banner = _title_retires(node.text) if node.kind == "heading" else _is_banner(": ".join(node.lines))
+        yield from [node.line] if is_banner else []
+    elif node.is_prose:
+        for offset, line in enumerate(node.lines):
+            continues_a_sentence = offset > 0 and line[:1].islower() and not names.split_label(line)
             if not continues_a_sentence and any(map(_is_banner, re.split(r" [|·] ", line))):
-                yield block.line + offset
+                yield node.line + offset
 
 
 def _title_retires(title: str) -> bool:
     shouted = re.match(r"\W*(?:SUPERSEDED|OBSOLETE|(?:DEPRECATED|ARCHIVED|OUTDATED)[\]):])", title)
-    return _is_banner(title) or bool(shouted or _TITLE_TAG.search(vocabulary.simplified(title[:300])))
+    return _is_banner(title) or bool(shouted or _TITLE_TAG.search(lexicon.simplified(title[:300])))
 
 
 def _is_banner(line: str) -> bool:

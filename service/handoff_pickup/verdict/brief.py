@@ -4,9 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from handoff_pickup.handoff.commands import find_check
 from handoff_pickup.handoff.model import Body, Handoff, InheritedKind
-from handoff_pickup.handoff.ruled_out import is_ruled_out
-from handoff_pickup.handoff.verification import find_check
 from handoff_pickup.redaction import printable
 from handoff_pickup.verdict.decision import BLOCKING
 from handoff_pickup.verdict.facts import Observation
@@ -198,7 +197,7 @@ def _dead_end(handoff: Handoff, say: Words) -> str | None:
     if not handoff.body.dead_ends:
         return None
     first = handoff.body.dead_ends[0]
-    key = "ruled_out" if is_ruled_out(first, handoff.text) else "remark"
+    key = "ruled_out" if first in handoff.body.ruled_out else "remark"
     return say(key, text=_quoted(first))
 
 

@@ -12,9 +12,8 @@ from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import share_a_repository
 from handoff_pickup.git.scan import ScanOf
-from handoff_pickup.handoff.decoding import decode
 from handoff_pickup.handoff.model import Handoff
-from handoff_pickup.handoff.parse import normalized
+from handoff_pickup.handoff.parse import decode, normalized
 from handoff_pickup.handoff.validation import Surroundings
 from handoff_pickup.pathnames import (
     HANDOFF_FOLDER,

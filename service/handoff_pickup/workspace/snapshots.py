@@ -14,10 +14,9 @@ from handoff_pickup import limits
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff.decoding import decode
 from handoff_pickup.handoff.frontmatter import read_frontmatter
 from handoff_pickup.handoff.model import Handoff, Inherited, InheritedKind
-from handoff_pickup.handoff.parse import normalized
+from handoff_pickup.handoff.parse import decode, normalized
 from handoff_pickup.handoff.times import read_time
 from handoff_pickup.handoff.validation import is_of_the_same_task
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, SNAPSHOT_NAME

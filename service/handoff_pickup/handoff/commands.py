@@ -1,13 +1,12 @@
-"""Reads the commands that verify the work."""
+"""Read the commands that verify the work, and pick the one that tests it."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from handoff_pickup.handoff.block_text import entry_texts
 from handoff_pickup.handoff.mentions import code_spans
-from handoff_pickup.handoff.outline import Block, Code, Item, Table, walk
+from handoff_pickup.handoff.tree import Node
 
 _NOT_A_COMMAND = re.compile(
     r"""
@@ -58,36 +57,28 @@ class Check:
     runs_tests: bool  # false for a linter or a type checker
 
 
-def read_verification(blocks: list[Block]) -> tuple[str, ...]:
-    """The section's commands, each once. A section without commands gives its text."""
-    commands = [command for block in walk(blocks) for command in _commands_in_block(block)]
-    return tuple(dict.fromkeys(commands or entry_texts(blocks)))
-
-
-def _commands_in_block(block: Block) -> list[str]:
-    if isinstance(block, Code) and block.language.lower() in _SHELLS:
-        return _commands_in_script(block.text)
-    if isinstance(block, Table):
-        return [command for row in block.rows for command in _commands_in_text(" ".join(row))[:1]]
-    if isinstance(block, Item):
-        return _commands_in_text(block.text)
-    return []
+def commands_in(node: Node) -> list[str]:
+    if node.kind == "code":
+        return _commands_in_script(node.text) if node.language.lower() in _SHELLS else []
+    if node.kind == "row":
+        return _commands_in_text(node.text)[:1]
+    return _commands_in_text(node.content) if node.is_prose else []
 
 
 def _commands_in_script(script: str) -> list[str]:
-    """Joins continued lines, and drops prompts and comments."""
+    """Join continued lines, and drop prompts and comments."""
     lines = (line.strip().removeprefix("$ ") for line in script.replace("\\\n", " ").split("\n"))
     return [line for line in lines if line and not line.startswith("#")]
 
 
 def _commands_in_text(text: str) -> list[str]:
-    """After the first command, a single word is a result. Example: "Run `make`, and expect `OK`"."""
+    """List the code spans that are commands. In "Run `make`, and expect `OK`", a later word is a result."""
     spans = [span for span in code_spans(text) if not _NOT_A_COMMAND.fullmatch(span)]
     return spans[:1] + [span for span in spans[1:] if " " in span]
 
 
 def find_check(verification: Sequence[str]) -> Check | None:
-    """The first command that runs tests, or else the first that lints or checks."""
+    """Find the first command that runs tests, or else the first that lints or checks."""
     commands = [part.strip() for line in verification for part in _COMMENT.sub("", line).split("&&")]
     for pattern in (_TESTS, _CHECKS):
         for before, command in pairwise(["", *commands]):
@@ -98,5 +89,5 @@ def find_check(verification: Sequence[str]) -> Check | None:
 
 
 def _is_run(command: str) -> bool:
-    """True if it starts a tool or a script. False for prose, an install, `cd` or `git status`."""
+    """Tell a command that starts a tool or a script from prose, an install, `cd` or `git status`."""
     return bool(_RUNNER.match(command)) and not _INSTALL_OR_PROSE.search(re.sub(_QUOTED, "", command))

@@ -1,11 +1,13 @@
-"""The words that handoffs use for their sections and labels, in English and Chinese."""
+"""Know the names that handoffs give to their sections and facts, in English and Chinese."""
 
 import re
 import unicodedata
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
-Kind = Literal[
+from handoff_pickup.handoff import lexicon
+
+Section = Literal[
     "goal",
     "requirements",
     "working_set",
@@ -13,15 +15,19 @@ Kind = Literal[
     "decisions",
     "dead_ends",
     "blockers",
+    "blockers_and_concerns",  # under a heading such as "Blockers / Open questions"
+    "concerns",  # risks, questions and past blockers, which stop nobody
     "constraints",
     "stop_point",
+    "status",
     "next_steps",
     "later_steps",  # pending work, listed after the next steps
-    "possible_steps",  # ideas and advice, which stand in when a handoff lists no other steps
+    "ideas",  # they are listed as steps if there are no others, but no agent starts on them unasked
     "verification",
-    "notes",  # known to be none of the above
+    "notes",  # none of the above
 ]
-STEP_KINDS: tuple[Kind, ...] = ("next_steps", "later_steps", "possible_steps")  # the most urgent first
+STEPS: tuple[Section, ...] = ("next_steps", "later_steps", "ideas")  # the most urgent first
+OBSTACLES: tuple[Section, ...] = ("blockers", "blockers_and_concerns", "concerns")
 # What a label records. "head" surely means HEAD, "last_commit" probably does, and "commit" may.
 Fact = Literal["branch", "head", "last_commit", "commit", "git", "tree", "created", "workspace", "task"]
 
@@ -33,15 +39,8 @@ class Label(NamedTuple):
     rest: str
 
 
-class KindLabel(NamedTuple):
-    """A label that names a kind of section, and the text after it."""
-
-    kind: Kind
-    rest: str
-
-
 # The headings of the dbk template. Each half may stand alone.
-DBK_HEADINGS: dict[Kind, tuple[str, str]] = {
+DBK_HEADINGS: dict[Section, tuple[str, str]] = {
     "goal": ("任务目标", "Goal"),
     "requirements": ("需求与交付基线", "Spec & Baseline"),
     "working_set": ("核心工作集", "Key Files & Working Set"),
@@ -52,7 +51,7 @@ DBK_HEADINGS: dict[Kind, tuple[str, str]] = {
 }
 
 # Key words of headings. The first row that matches wins, so the narrow phrases come first.
-_HEADING_WORDS: list[tuple[Kind, str]] = [
+_HEADING_WORDS: list[tuple[Section, str]] = [
     ("notes", r"recent commits|commit (history|log)|out of scope|non goals?|table of contents|handoff chain"),
     (
         "constraints",
@@ -64,7 +63,7 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
         r"|^.{0,4}(约束|限制条件|红线|禁止事项|禁忌|铁律|注意事项)(条件)?$|^(重要|硬性)?(规则|警告)$",
     ),
     (
-        "possible_steps",
+        "ideas",
         r"(notes?|context|tips|advice|reading|files|skills) for (the )?(next|resuming)"
         r"|给(下一?|接手).{0,12}(提醒|提示|备注|注意)",
     ),
@@ -103,15 +102,19 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
         r"|接手(后|者|步骤|顺序|清单|流程)",
     ),
     (
-        "blockers",
+        "concerns",
         r"block(ers?|ed|ing)|open (questions?|issues?|problems?)|known (issues?|problems?|bugs?|limitations?)"
         r"|risks?|unresolved|阻塞|阻碍|卡点|风险|已知(问题|限制)|待(确认|解决|决)|遗留问题|未解决",
     ),
     (
         "stop_point",
-        r"stop(ping)? point|left off|(we|i|work) stopped|in progress|in flight|where (we are|things stand)"
-        r"|current (state|status|phase|work|focus|progress)|^(task )?status$|^state$"
-        r"|停顿点|(当前|目前)的?(状态|进度|进展)|现状|进行中",
+        r"stop(ping)? point|left off|(we|i|work) stopped|in progress|in flight|current (work|focus)"
+        r"|停顿点|进行中",
+    ),
+    (
+        "status",
+        r"where (we are|things stand)|current (state|status|phase|progress)|^(task |overall )?status$|^state$"
+        r"|(当前|目前)的?(状态|进度|进展)|现状|^(任务)?状态$",
     ),
     ("requirements", r"spec and baseline|^requirements?$|acceptance criteria|交付基线|需求(矩阵|对照|清单)"),
     (
@@ -136,9 +139,9 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
         r"|目标|目的|^(当前)?任务$",
     ),
     (
-        "possible_steps",
+        "ideas",
         r"future|roadmap|ideas|parked|nice to haves?|recommendations|suggestions|planned|whats missing"
-        r"|^(needs|waiting (on|for)) \w+|(user|owner|manual|human) (actions?|steps)"
+        r"|^needs \w+|(user|owner|manual|human) (actions?|steps)"
         r"|actions? (required|needed)"
         r"|pickup (path|plan|steps)|^resum(e|ing)\b|^(to )?continu(e|ing|ation)\b|restart (path|steps)"
         r"|路线图|未来|(开发|工作)计划|(改进|优化)(方向|建议)|建议$|待优化|待验|(如何|怎么)(继续|接手)"
@@ -152,7 +155,7 @@ _HEADING_WORDS: list[tuple[Kind, str]] = [
 ]
 
 # Labels before a colon. These must match whole, since any sentence can hold a colon.
-_LABEL_WORDS: list[tuple[Kind, str]] = [
+_LABEL_WORDS: list[tuple[Section, str]] = [
     ("goal", r"(current |task )?(goal|objective)|(任务|当前)?目标"),
     ("decisions", r"(key )?decisions?( made)?|(chosen )?approach|chosen|adopted|采用方案|(关键)?决策"),
     (
@@ -160,9 +163,12 @@ _LABEL_WORDS: list[tuple[Kind, str]] = [
         r"dead ?ends?( ruled out)?|ruled out|rejected|tried( and (failed|rejected))?|pitfalls?|avoid"
         r"|failed( approach(es)?| attempts?)?|(已?踩坑( ?已排除)?|已排除|避坑)的?(方案|做法|项)?",
     ),
-    ("blockers", r"blockers?|blocked( by| on)?|阻塞项?|卡点"),
     ("constraints", r"constraints?|rules?|warnings?|caution|约束|规则|警告|禁止|注意事项"),
-    ("stop_point", r"(current )?stop(ping)? point|stopped at|left off( at)?|(当前)?停顿点"),
+    (
+        "stop_point",
+        r"(current )?stop(ping)? point|stopped at|left off( at)?|(currently )?in progress|(当前)?停顿点|进行中",
+    ),
+    ("status", r"((current|task|overall|project|handoff) )?(status|state)|(当前|任务)?状态"),
     (
         "next_steps",
         r"((the|immediate|recommended|suggested|exact|likely|up|whats|do) ){0,2}next"
@@ -178,10 +184,15 @@ _LABEL_WORDS: list[tuple[Kind, str]] = [
     ("verification", r"verify|verification|test commands?|验证(命令|方式)?"),
 ]
 
-# Keys of JSON and YAML handoffs that would not be understood as headings, each with the label it stands for.
-KEY_LABELS = {"now": "Stop point", "context notes": "Stop point", "failed": "Dead ends", "phase name": "Goal"}
-# The keys that hold the subject of a record, such as a task. The first that is there counts.
-SUBJECT_KEYS = ("name", "task", "title", "decision", "action", "description", "path", "file")
+_START_UP_WORDS = (
+    r"(start ?up|start|boot(strap)?|resum(e|ption)|pick ?up|onboarding|orientation|warm ?up)"
+    r" (check ?list|checks|routine|ritual|protocol|procedure|sequence|steps)"
+    r"|session start( ?up)?|start of (\w+ ){0,2}session|on start ?up|pre ?flight"
+    r"|before (you )?(start|begin|resum|continu|doing anything)\w*|required reading"
+    r"|(启动|开工|开场|接手)前?(检查|清单|必读)|开始之?前"
+)
+_FAILED_WORDS = r"dead ?end|ruled out|rejected|failed|(did not|didnt|does not|doesnt) work|已排除|已否决|失败|死胡同|走不通"
+_REMARK_WORDS = r"gotcha|pitfall|trap|warning|lesson|learning|note|decision|what work|决策|注意|陷阱"
 
 # Words that may stand before a label of this checkout, as in "current working branch".
 _OWN = (
@@ -211,7 +222,11 @@ _FACT_WORDS: list[tuple[Fact, str]] = [
         r"|(?:\w+ )?(?:checkpoint|handoff|final) (?:head|commit)",
     ),
     ("commit", rf"{_OWN}(?:at |as of )?{_COMMIT}{_WHEN}"),
-    ("tree", r"dirty|(?:git )?work(?:ing)? ?tree(?: status| state)?|git status|工作[区树](?:状态)?"),
+    (
+        "tree",
+        r"dirty|(?:has )?uncommitted(?: \w+)?|未提交的?\w{0,2}"
+        r"|(?:git )?work(?:ing)? ?tree(?: status| state)?|git status|工作[区树](?:状态)?",
+    ),
     ("git", r"(?:git|repo|repository)(?: state)?|(?:current )?checkout|(?:git ?)?仓库|git ?状态"),
     ("created", r"date|created(?: at)?|generated|last updated|timestamp|日期|生成时间"),
     ("workspace", r"project(?: path| root)?|workspace|working directory|cwd|项目(?:根?目录|路径)"),
@@ -232,13 +247,8 @@ _FOREIGN_WORDS = re.compile(
     re.ASCII,
 )
 
-# Traditional characters of the words above.
-_SIMPLIFIED = str.maketrans(
-    "務標與線項關鍵決當頓點辦驗證測訴過敗嘗複彎來個階後續驟優開發處實現沒餘遺會話對輪礙風險問題確認狀態進"
-    "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊環歷歸遊規範順約紅鐵則項",
-    "务标与线项关键决当顿点办验证测诉过败尝复弯来个阶后续骤优开发处实现没余遗会话对轮碍风险问题确认状态进"
-    "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯环历归游规范顺约红铁则项",
-)
+_LONGEST_NAME = 200
+_NAME_SEPARATOR = re.compile(r"[/&,+|、，／与和及或與]|\b(?:and|or)\b", re.IGNORECASE)
 # The number before a heading, once its punctuation is gone. Examples: "2 1 ", "iv ", "三 ".
 _NUMBERING = re.compile(r"(?:\d+ )+|(?:[ivx]{1,4}|[一二三四五六七八九十]{1,3}) (?=\S)|\d+(?=[^\x00-\x7f])")
 _LABEL = re.compile(
@@ -254,68 +264,34 @@ _LABEL = re.compile(
 _BOLD_LABEL = re.compile(r"[^\w`]{0,4}?(\*\*|__)([^*_`]{1,60})\1(?:$| [-—–] )")
 
 
-def _compile(table: list[tuple[Kind, str]]) -> list[tuple[Kind, re.Pattern[str]]]:
+@cache
+def _searchable(words: str) -> re.Pattern[str]:
     # ASCII word boundaries hold for English words and are no obstacle between Chinese characters.
     edge = r"(?:(?<![a-z])|(?![a-z]))"
-    return [(kind, re.compile(f"{edge}(?:{words}){edge}")) for kind, words in table]
+    return re.compile(f"{edge}(?:{words}){edge}")
 
 
-_HEADINGS = _compile(_HEADING_WORDS)
-_LABELS = _compile(_LABEL_WORDS)
-_FACTS = [(fact, re.compile(words)) for fact, words in _FACT_WORDS]
-
-
-def simplified(text: str) -> str:
-    return text.translate(_SIMPLIFIED)
+def words(name: str) -> str:
+    """Strip a heading or label of its case, emoji, numbering and punctuation."""
+    return _words(name[:_LONGEST_NAME])
 
 
 @lru_cache(maxsize=1024)
-def _words(text: str) -> str:
-    text = simplified(unicodedata.normalize("NFKC", text)).lower().replace("&", " and ")
-    text = " ".join(re.sub(r"[\W_ℹ]", " ", re.sub("['’]", "", text)).split())
-    numbering = _NUMBERING.match(text)
-    return text[numbering.end() :] if numbering else text
+def _words(name: str) -> str:
+    name = lexicon.simplified(unicodedata.normalize("NFKC", name)).lower().replace("&", " and ")
+    name = " ".join(re.sub(r"[\W_ℹ]", " ", re.sub("['’]", "", name)).split())
+    numbering = _NUMBERING.match(name)
+    return name[numbering.end() :] if numbering else name
 
 
-def words(text: str) -> str:
-    """A heading or label without its case, emoji, numbering and punctuation."""
-    return _words(text[:200])
-
-
-def _leading_words(heading: str) -> str:
-    # What follows a colon, dash or bracket is often the writer's own subject: "Done (was pending)".
-    return words(re.split(r"[:：(（—–]| - ", heading[:200], maxsplit=1)[0])
-
-
-def heading_kind(heading: str) -> Kind | None:
-    return _heading_kind(heading[:200])
-
-
-@lru_cache(maxsize=1024)  # asked again for each block below the heading
-def _heading_kind(heading: str) -> Kind | None:
-    for candidate in (_leading_words(heading), words(heading)):
-        for kind, pattern in _HEADINGS:
-            if pattern.search(candidate):
-                return kind
-    return None
-
-
-@cache
-def _dbk_spellings() -> dict[str, Kind]:
-    """Each heading of the template without its spaces: in Chinese, in English, or both in either order."""
-    spellings: dict[str, Kind] = {}
-    for kind, halves in DBK_HEADINGS.items():
-        chinese, english = (words(half).replace(" ", "") for half in halves)
-        spellings |= dict.fromkeys((chinese, english, chinese + english, english + chinese), kind)
-    return spellings
-
-
-def dbk_heading(heading: str) -> Kind | None:
-    return _dbk_spellings().get(words(heading).replace(" ", ""))
+def split_remark(heading: str) -> Label:
+    """Split off what follows a colon, dash or bracket, which is often the writer's own subject."""
+    name, *remark = re.split(r"[:：(（—–]| - ", heading[:_LONGEST_NAME], maxsplit=1)
+    return Label(name, "".join(remark).strip())
 
 
 def split_label(text: str) -> Label | None:
-    """Splits `**Label**: rest`, wherever the colon and the emphasis were put."""
+    """Split `**Label**: rest`, wherever the colon and the emphasis were put."""
     if match := _LABEL.match(text):
         return Label(match[1], text[match.end() :].strip())
     if match := _BOLD_LABEL.match(text):
@@ -323,41 +299,85 @@ def split_label(text: str) -> Label | None:
     return None
 
 
-def _label_words(label: str) -> str:
-    # A bilingual label has its second half in brackets, and any label may have a remark there.
-    return words(re.split(r"[(（]", label[:200], maxsplit=1)[0])
+def dbk_section(heading: str) -> Section | None:
+    return _dbk_spellings().get(words(heading).replace(" ", ""))
 
 
-def label_kind(label: str) -> Kind | None:
-    return _label_kind(label[:200])
+@cache
+def _dbk_spellings() -> dict[str, Section]:
+    """Spell each heading of the template without spaces: in Chinese, in English, or both in either order."""
+    spellings: dict[str, Section] = {}
+    for section, halves in DBK_HEADINGS.items():
+        chinese, english = (words(half).replace(" ", "") for half in halves)
+        spellings |= dict.fromkeys((chinese, english, chinese + english, english + chinese), section)
+    return spellings
+
+
+def heading_section(heading: str) -> Section | None:
+    return _heading_section(heading[:_LONGEST_NAME])
 
 
 @lru_cache(maxsize=1024)
-def _label_kind(label: str) -> Kind | None:
-    text = re.sub(r" ?\d+$", "", _label_words(label))  # a repeated label is numbered
-    return next((kind for kind, pattern in _LABELS if pattern.fullmatch(text)), None)
-
-
-def kind_label(text: str) -> KindLabel | None:
-    """Reads "Blocked by: the review". A short text, such as "Blockers", needs no colon."""
-    label = split_label(text)
-    if label is None and len(text) < 20:
-        label = Label(text, "")
-    if label and (kind := label_kind(label.name)):
-        return KindLabel(kind, label.rest)
+def _heading_section(heading: str) -> Section | None:
+    if section := dbk_section(heading) or _blockers_section(heading):
+        return section
+    for candidate in dict.fromkeys((words(split_remark(heading).name), words(heading))):
+        for section, key_words in _HEADING_WORDS:
+            if _searchable(key_words).search(candidate):
+                return section
     return None
 
 
-def label_fact(label: str) -> Fact | None:
-    if re.search(r"(?i)[(（](?:base|target|default|upstream|remote|origin|previous|planned)\b", label[:200]):
+def _blockers_section(name: str) -> Section | None:
+    """Match "Roadblocks" and "Needs your decision", alone or beside other names."""
+    parts = [part for each in _NAME_SEPARATOR.split(split_remark(name).name) if (part := words(each))]
+    blockers = [part for part in parts if _names_blockers(part)]
+    if not blockers:
         return None
-    text = _label_words(label)
-    return next((fact for fact, pattern in _FACTS if pattern.fullmatch(text)), None)
+    return "blockers" if len(blockers) == len(parts) else "blockers_and_concerns"
+
+
+def _names_blockers(name: str) -> bool:
+    """Allow any first words, as in "Release blockers", but not "Resolved" or "Potential"."""
+    meanings = lexicon.meanings(name)
+    if lexicon.mentions(name, "done", "none", "not", "if", "idea", "doubt") or is_foreign(name):
+        return False
+    is_named_last = len(meanings) <= 3 and meanings[-1:] == ("blocked",) and not lexicon.is_instruction(name)
+    return is_named_last or lexicon.state_of_clause(name) in ("blocked", "waiting")
+
+
+def label_section(label: str) -> Section | None:
+    return _label_section(label[:_LONGEST_NAME])
+
+
+@lru_cache(maxsize=1024)
+def _label_section(label: str) -> Section | None:
+    name = re.sub(r" ?\d+$", "", _label_words(label))  # a repeated label is numbered
+    listed = (section for section, spellings in _LABEL_WORDS if _searchable(spellings).fullmatch(name))
+    return next(listed, None) or _blockers_section(label)
+
+
+def _label_words(label: str) -> str:
+    # A bilingual label has its second half in brackets, and any label may have a remark there.
+    return words(re.split(r"[(（]", label[:_LONGEST_NAME], maxsplit=1)[0])
+
+
+def label_fact(label: str) -> Fact | None:
+    return _label_fact(label[:_LONGEST_NAME])
+
+
+@lru_cache(maxsize=1024)
+def _label_fact(label: str) -> Fact | None:
+    if re.search(r"(?i)[(（](?:base|target|default|upstream|remote|origin|previous|planned)\b", label):
+        return None
+    name = _label_words(label)
+    return next((fact for fact, spellings in _FACT_WORDS if _searchable(spellings).fullmatch(name)), None)
 
 
 def names_one_step(heading: str) -> bool:
-    """True for "Next action", and false for "Next steps" and "Action items"."""
-    return bool(re.search(r"\b(?:action|step|task|move)\b(?! (?:items|plan))", _leading_words(heading)))
+    """Tell "Next action" from "Next steps" and "Action items"."""
+    name = words(split_remark(heading).name)
+    return bool(re.search(r"\b(?:action|step|task|move)\b(?! (?:items|plan))", name))
 
 
 def is_about_state(heading: str) -> bool:
@@ -365,5 +385,16 @@ def is_about_state(heading: str) -> bool:
 
 
 def is_foreign(heading: str) -> bool:
-    """True if not about this checkout today. Examples: "Previous session", "Upstream", "Branch naming"."""
-    return bool(_FOREIGN_WORDS.search(_leading_words(heading)))
+    """Tell whether a heading is not about this checkout today, as "Previous session" and "Upstream" are not."""
+    return bool(_FOREIGN_WORDS.search(words(split_remark(heading).name)))
+
+
+def is_start_up(heading: str) -> bool:
+    """Tell whether a heading is over the routine at the start of any session, which is not the work itself."""
+    return bool(_searchable(_START_UP_WORDS).search(words(heading)))
+
+
+def calls_it_failed(name: str) -> bool:
+    """Tell a name for failed approaches from one such as "Gotchas and dead ends", which holds remarks too."""
+    name = words(name)
+    return bool(re.search(_FAILED_WORDS, name)) and not re.search(_REMARK_WORDS, name)
