@@ -4,10 +4,11 @@ This fails closed. A task is open only on evidence that there is work for an age
 foresaw costs a confirmation and never a wrong dispatch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from handoff_pickup.handoff import lexicon, names
+from handoff_pickup.handoff.lexicon import Meaning
 from handoff_pickup.handoff.mentions import paths_in
 from handoff_pickup.handoff.model import Body, TaskState
 from handoff_pickup.handoff.names import STEPS
@@ -238,7 +239,9 @@ def _blockers_among(nodes: list[Node]) -> Iterator[str]:
         if node.kind == "paragraph" and node.text.endswith((":", "：")):
             if not _is_open_blocker(node):
                 return
-        elif node.says_none and (node.kind == "paragraph" or node.section == "blockers_and_concerns"):
+        elif (node.says_none or _denies_a_blocker(lexicon.meanings(node.text)[:4])) and (
+            node.kind == "paragraph" or node.section == "blockers_and_concerns"
+        ):
             return
         elif node.kind != "paragraph" or node.named or not has_had_a_list:
             yield from _blockers_in(node)
@@ -288,12 +291,17 @@ def _is_only_a_concern(text: str) -> bool:
     return len(lexicon.meanings(name)) <= 2 and lexicon.mentions(name, "doubt", "idea")
 
 
+def _denies_a_blocker(words: Sequence[Meaning]) -> bool:
+    """Match "non-blocking" and "no code blocker is known"."""
+    is_denied = not {("not", "blocked"), ("none", "blocked")}.isdisjoint(pairwise(words))
+    return is_denied or (words[0:1] in (["none"], ("none",)) and "blocked" in words[:4])
+
+
 def _is_lifted(text: str) -> bool:
     """Tell whether a blocker is said to be resolved, or not to block."""
     for clause in lexicon.clauses(text):
         words = [meaning for meaning in lexicon.meanings(clause) if meaning != "filler"]
-        pairs = set(pairwise(words))
-        if not pairs.isdisjoint({("not", "blocked"), ("none", "blocked")}):
+        if _denies_a_blocker(words):
             return True
         if (
             words[:1] == ["done"]

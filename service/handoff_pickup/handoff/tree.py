@@ -210,6 +210,8 @@ class Tree:
             return None
         if parent.is_prose and not _only_groups(parent):
             return _named_within_an_item(section, parent)
+        if section == "status" and parent.section == "goal":
+            return None
         is_rule = section == "constraints" and parent.section not in ("dead_ends", "completed")
         return section if is_rule or section in _LABELS_WITHIN.get(parent.section, (section,)) else None
 

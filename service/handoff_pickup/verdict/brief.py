@@ -1,50 +1,53 @@
 """Write the three or four sentences that a person reads before saying yes."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from handoff_pickup.handoff.commands import find_check
 from handoff_pickup.handoff.model import Body, Handoff, InheritedKind
-from handoff_pickup.redaction import printable
 from handoff_pickup.verdict.decision import BLOCKING
 from handoff_pickup.verdict.facts import Observation
 from handoff_pickup.verdict.model import CurrentGit, Drift, DriftFinding, Verdict
 from handoff_pickup.verdict.phrases import PHRASES, Words, code
+from handoff_pickup.verdict.quoting import first_lines, quote, quote_rule
 
-_WIDTH = 100  # of a quotation, in columns. A Chinese character takes two.
-_ASIDE_WIDTH = 70
+_ENTRIES_TRIED = 5
 _LONGEST_NAME = 160  # a path or a command is shown whole or not at all
 
 
 def write_brief(verdict: Verdict) -> str:
+    """Say what the task is, where it stopped and what has changed, what comes next, and what to do."""
     say, observation = Words(verdict.options.lang), verdict.observation
-    sentences = [_state_sentence(verdict, say)]
-    if observation.handoff.later_version:
-        sentences.insert(0, say("later_version", version=observation.handoff.metadata.handoff_version))
-    else:
-        sentences += observation.derive(("brief", say.language), lambda: _task_sentences(observation, say))
-    sentences.append(_decision_sentence(verdict, say))
+    task, stop, what_next = observation.derive(
+        ("brief", say.language), lambda: _about_the_task(observation, say)
+    )
+    state = _comparison(verdict, say)
+    clauses = [
+        say("stop_and_state", stop=stop, state=state) if stop else state,
+        what_next,
+        _decision_sentence(verdict, say),
+    ]
+    sentences = [task + say("full_stop").strip(), *(say.sentence(clause) for clause in clauses if clause)]
     if say.language == "zh":  # no space stands between Chinese words
-        return "".join(map(say.sentence, sentences)).replace(" " + say("upload"), say("upload"))
-    return " ".join(map(say.sentence, sentences))
+        return "".join(sentences).replace(f" {say('upload')} ", say("upload"))
+    return " ".join(sentences)
 
 
-# The first sentence: how the workspace compares with the handoff.
+# How the workspace compares with the handoff.
 
 _FINDINGS_NAMED = 4
 _LONGEST_PATH_LIST = 70
 _FILE_NAME = re.compile(r"\S{1,120}")
 
 
-def _state_sentence(verdict: Verdict, say: Words) -> str:
+def _comparison(verdict: Verdict, say: Words) -> str:
     drift, observation = verdict.drift, verdict.observation
     handoff = _handoff_name(observation, say)
-    source = drift.since.source if drift.since else None
-    inferred = say(f"inferred.{source}") if source in ("commit", "reflog") else ""
+    since = say(
+        "since.commit" if drift.since and drift.since.source == "commit" else "since", handoff=handoff
+    )
     if drift.status == "consistent" and drift.current:
-        state = _git_state(drift.current, observation, say)
-        return say("consistent", handoff=handoff, inferred=inferred, state=state)
+        return say("consistent", since=since, state=_git_state(drift.current, observation, say))
     if drift.status == "not_applicable" and not observation.facts.anchored:
         return say("not_applicable.unanchored", handoff=handoff)
     differences = _differences(drift, say)
@@ -53,7 +56,7 @@ def _state_sentence(verdict: Verdict, say: Words) -> str:
         ending = say(f"ended.{last_claim.outcome or last_claim.status}")
         suspect = say("probably_by", holder=code(last_claim.holder), ending=ending)
         differences = say.clauses([differences, suspect])
-    return say(drift.status, handoff=handoff, inferred=inferred, how=differences)
+    return say(drift.status, since=since, how=differences)
 
 
 def _handoff_name(observation: Observation, say: Words) -> str:
@@ -87,50 +90,54 @@ def _clause(finding: DriftFinding, say: Words) -> str:
     return finding.clause.replace(listed, say.paths(finding.paths[:1], finding.paths_total))
 
 
-# The middle sentences: the task.
+# What the handoff says.
 
-# A file's name in a code span, at the start of a stop point. Example: "`src/cart.py:88`, at the discount".
-_PLACE = re.compile(r"`[^`\s]{1,100}\.[A-Za-z]\w*(?:[:#][^`\s]{1,40})?`")
-# The words of a title that say nothing about the task, as in "Session Handoff, 2026-04-30".
+_SLUG = re.compile(r"\w[\w-]{0,60}")
+# A file's name at the start of a stop point. Example: "`src/cart.py:88`, at the discount".
+_PLACE = re.compile(r"`?[^`\s]{1,100}\.[A-Za-z]\w*(?:[:#][^`\s]{1,40})?`?(?!\w)")
+# The words of a title that say nothing about the task, as in "Session Handoff, 2026-04-30" or "NEXT.md".
 _STOCK_WORDS = re.compile(
-    r"hand.?off|handover|session|next|active|context|document|notes?|交接(?:文[档檔]|报告)?|[\W\d_]",
+    r"\S+\.md\b|hand.?(?:off|over)|session|next|active|context|document|notes?|continue.here|current|whats?"
+    r"|steps?|summary|agent|[会會][话話]|交接(?:文[档檔件]|[报報]告|说明)?|[\W\d_]",
     re.IGNORECASE,
 )
 
 
-def _task_sentences(observation: Observation, say: Words) -> list[str]:
-    """Write one or two sentences. Only a handoff that gives nothing to quote is said to lack something."""
+def _about_the_task(observation: Observation, say: Words) -> tuple[str, str | None, str]:
+    """Write the task's sentence, the clause on the stop point, and the sentence on what comes next."""
+    handoff = observation.handoff
+    if handoff.later_version:
+        return _capital(say("later_version", version=handoff.metadata.handoff_version)), None, ""
     warnings = _warnings(observation, say)
-    if observation.handoff.mode == "plain_text":
+    if handoff.mode == "plain_text":
         is_empty = observation.validation.has("body_empty")
-        sentences = [say("empty" if is_empty else "plain_text"), say.clauses(warnings)]
-    else:
-        goal = _goal_sentence(observation.handoff, say)
-        sentences = [goal, say.clauses(warnings + _what_comes_next(observation, say))]
-    return [sentence for sentence in sentences if sentence] or [say("nothing_to_quote")]
+        sentence = say("empty") if is_empty else say.clauses([_task(handoff, say), say("plain_text")])
+        return _capital(sentence), None, say.clauses(warnings)
+    task = (_task(handoff, say) or say("task.unnamed")) + say.aside(_progress(handoff, say) or "")
+    return task, _stop_point(handoff, say), say.clauses(warnings + _what_comes_next(observation, say))
 
 
-def _goal_sentence(handoff: Handoff, say: Words) -> str:
-    goal = _goal(handoff, say)
-    status = say.clauses([_progress(handoff, say), _stop_point(handoff.body, say)])
-    return goal + say.aside(status) if goal else status
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
-def _goal(handoff: Handoff, say: Words) -> str | None:
+def _task(handoff: Handoff, say: Words) -> str | None:
+    """Start with the task's name if it is one word, as a snapshot's is. Anything longer is quoted."""
     metadata = handoff.metadata
-    if excerpt(goal := opening(handoff.body.goal or "")):
-        return say("goal", goal=_quoted(goal))
-    if metadata.spec:
-        return say("goal.spec", spec=_name(metadata.spec))
-    if metadata.task:
-        return say("goal.task", task=_quoted(metadata.task))
-    if handoff.title and _STOCK_WORDS.sub("", handoff.title):
-        return say("goal.title", title=_quoted(handoff.title))
-    return None
+    name = metadata.task if metadata.task and _SLUG.fullmatch(metadata.task) else None
+    goal = quote(first_lines(handoff.body.goal or ""))
+    if not goal and metadata.spec and (spec := _name(metadata.spec)):
+        goal = say("goal.spec", spec=spec)
+    titles = (None if name else metadata.task, handoff.title)
+    telling = (title for title in titles if title and title != name and _STOCK_WORDS.sub("", title))
+    goal = goal or next(filter(None, map(quote, telling)), None)
+    if name and goal:
+        return say("task.named", name=name, goal=goal)
+    return say("task", goal=goal or name) if goal or name else None
 
 
-def _name(text: str) -> str:
-    return _quoted(text) if " " in text or len(text) > _LONGEST_NAME else code(text)
+def _name(text: str) -> str | None:
+    return quote(text) if " " in text or len(text) > _LONGEST_NAME else code(text)
 
 
 def _progress(handoff: Handoff, say: Words) -> str | None:
@@ -145,34 +152,34 @@ def _progress(handoff: Handoff, say: Words) -> str | None:
     return None
 
 
-def _stop_point(body: Body, say: Words) -> str | None:
-    """Say "stopped at" only of a place, since a stop point may be the first line of a status section."""
-    text = body.stop_point or ""
-    if place := _PLACE.match(text):
-        return say("stop.place", place=place[0])
-    return say("stop.status", status=_quoted(text, _ASIDE_WIDTH)) if excerpt(text) else None
+def _stop_point(handoff: Handoff, say: Words) -> str | None:
+    """Say "stopped at" only before a place, since a stop point may be a report on the state of the work."""
+    text = handoff.body.stop_point or ""
+    words = quote(text)
+    return words and say("stop.place" if _PLACE.match(text) else "stop.words", words=words)
 
 
 def _warnings(observation: Observation, say: Words) -> list[str | None]:
-    """Quote the first open blocker and the first constraint, which a person must read before the step."""
+    """Quote the first open blocker and the first rule, which a person must read before the step."""
     blockers = observation.handoff.task_state.open_blockers
     constraints = [text for text in observation.handoff.body.constraints if text not in blockers]
     return [
-        _first_of("blocker", blockers, say),
-        _first_of("constraint", constraints, say) or _inherited(observation, "constraint", say),
+        _first_of("blocker", blockers, quote, say),
+        _first_of("constraint", constraints, quote_rule, say) or _inherited(observation, "constraint", say),
     ]
 
 
-def _first_of(key: str, entries: Sequence[str], say: Words) -> str | None:
-    if not entries:
-        return None
+def _first_of(
+    key: str, entries: Sequence[str], quoted: Callable[[str], str | None], say: Words
+) -> str | None:
+    text = next(filter(None, map(quoted, entries[:_ENTRIES_TRIED])), None)
     count = say("first_of", total=len(entries)) if len(entries) > 1 else ""
-    return say(key, text=_quoted(entries[0]), count=count)
+    return text and say(key, text=text, count=count)
 
 
 def _inherited(observation: Observation, kind: InheritedKind, say: Words) -> str | None:
     texts = [entry.text for entry in observation.inherited if entry.kind == kind]
-    return say(f"earlier.{kind}", text=_quoted(texts[0])) if texts else None
+    return _first_of(f"earlier.{kind}", texts, quote_rule if kind == "constraint" else quote, say)
 
 
 def _what_comes_next(observation: Observation, say: Words) -> list[str | None]:
@@ -180,9 +187,9 @@ def _what_comes_next(observation: Observation, say: Words) -> list[str | None]:
     if handoff.task_state.is_finished:
         return []
     steps, check = handoff.body.open_steps, _check(handoff.body, say)
-    step = say("step", step=_quoted(steps[0])) if steps else None
+    step = steps and say("step", step=quote(steps[0]) or say("step.too_long"))
     action = say("step_and_test", step=step, test=check) if step and check else step or check
-    return [action, _dead_end(handoff, say) or _inherited(observation, "dead_end", say)]
+    return [action, _dead_end(handoff.body, say) or _inherited(observation, "dead_end", say)]
 
 
 def _check(body: Body, say: Words) -> str | None:
@@ -193,12 +200,10 @@ def _check(body: Body, say: Words) -> str | None:
     return say("test" if check.runs_tests else "test.check", command=code(check.command), folder=folder)
 
 
-def _dead_end(handoff: Handoff, say: Words) -> str | None:
-    if not handoff.body.dead_ends:
-        return None
-    first = handoff.body.dead_ends[0]
-    key = "ruled_out" if first in handoff.body.ruled_out else "remark"
-    return say(key, text=_quoted(first))
+def _dead_end(body: Body, say: Words) -> str | None:
+    if body.ruled_out:
+        return _first_of("ruled_out", body.ruled_out, quote, say)
+    return _first_of("remark", body.dead_ends, quote_rule, say)
 
 
 # The last sentence: the decision.
@@ -211,7 +216,8 @@ def _decision_sentence(verdict: Verdict, say: Words) -> str:
     causes = _causes(verdict)
     blocking = [_blocking_cause(name, verdict, say) for name in causes if name in BLOCKING]
     plain = [say(f"cause.{name}") for name in causes if name not in BLOCKING and f"cause.{name}" in PHRASES]
-    remedies = [say(f"held.{name}") for name in causes if f"held.{name}" in PHRASES]
+    status = quote(verdict.observation.handoff.task_state.unknown_status or "")
+    remedies = [say(f"held.{name}", status=status) for name in causes if f"held.{name}" in PHRASES]
     if blocking:
         clauses = [say("blocked", causes=say("and").join(blocking)), *plain, *remedies]
     elif plain and not remedies:
@@ -225,11 +231,16 @@ def _causes(verdict: Verdict) -> list[str]:
     """List the reasons, without those that another one explains."""
     causes: list[str] = list(verdict.reasons)
     explained = set()
+    state = verdict.observation.handoff.task_state
+    if state.status == "dropped":
+        causes = ["task_dropped" if cause == "task_finished" else cause for cause in causes]
+    elif quote(state.unknown_status or ""):
+        causes = ["status_unknown" if cause == "task_unclear" else cause for cause in causes]
     if verdict.observation.validation.has("conflict_markers"):
         causes.insert(0, "conflict_markers")
     if "conflict_markers" in causes or "handoff_empty" in causes:
         explained.add("handoff_invalid")
-    if len(causes) > 1:  # the first sentence has said that the state is inferred
+    if len(causes) > 1:  # the comparison has said that it starts at the commit
         explained.add("baseline_inferred")
     return [cause for cause in causes if cause not in explained]
 
@@ -239,103 +250,3 @@ def _blocking_cause(name: str, verdict: Verdict, say: Words) -> str:
     if claim is None:
         return say(f"cause.{name}")
     return say(f"cause.{name}", holder=code(claim.holder), until=f"{claim.expires_at:%Y-%m-%d %H:%M} UTC")
-
-
-# How the handoff's own text is quoted.
-
-_CHARACTERS_READ = 1500
-
-_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
-# While the prose is cleaned and cut, this character stands in for each code span.
-_SPAN = "\ue000"
-_LINK = re.compile(r"!?\[([^\[\]]*)\]\((?:[^()\s]|\([^()\s]*\))*\)")
-_STRUCK = re.compile(r"~~[^~]+~~")  # withdrawn by the writer
-_EMPHASIS = re.compile(r"(?<![A-Za-z0-9/*.])(\*{1,3})(?=[^\s*/.])(.+?)(?<=[^\s*/])\1(?![A-Za-z0-9*])")
-_UNDERSCORES = re.compile(r"(?<![\w/.])(_{1,2})([^\s_][^_]*)(?<=\S)\1(?![\w/(]|\.\w)")
-_NOISE = re.compile(
-    r"""
-      [`"“”„«»「」『』＂]                          # a stray backtick, and quotation marks
-    | </?(?:b|i|em|strong|br|code|kbd)\ ?/?>
-    | (?<![/*])\*\*(?![/*])                       # bold that is never closed, but not the glob `**/`
-    | [\u2600-\u27bf\u2b00-\u2bff\u23e9-\u23fa\u2139\U0001f000-\U0001faff\ufe0f\u200d\u20e3]  # emoji
-    """,
-    re.VERBOSE,
-)
-_LEADING_MARKS = re.compile(r"^(?:(?:[-+*>]|#+|\d{1,3}[.)]|\[[ xX~/-]?\]) |\d{1,3}、|[\s.。])+")
-_SENTENCE_END = re.compile(
-    r"""
-      (?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bcf)(?<!\bDr)(?<!\bMr)(?<!\bProf) [.!?]+ (?=[)'’]*(?:\s|$))
-    | [。！？]
-    """,
-    re.VERBOSE,
-)
-# What a cut never divides: a path, even a Chinese one; a run of Latin text; any other character.
-_WORD = re.compile(
-    r" ?(?:[\w.-]*/[\w./-]*\.[A-Za-z][A-Za-z0-9]*(?::\d+)?|[^\s\u2e80-\ud7ff\uf900-\uffef]+|\S)"
-)
-_LEAD_IN = re.compile(r".*[:：]|[\w ]{1,20}")  # "Two things:", or "Why"
-_TRAILING_MARKS = " .。;；,，、:：(（—–-"
-
-
-def _quoted(text: str, width: int = _WIDTH) -> str:
-    """Put the excerpt in quotation marks that it cannot close, so that it never reads as Pickup's."""
-    return f"“{excerpt(text, width) or '…'}”"
-
-
-def excerpt(text: str, width: int = _WIDTH) -> str:
-    """Return the first sentence without its markup, cut at a word. Code spans stay whole."""
-    line = " ".join(printable(text[:_CHARACTERS_READ]).replace(_SPAN, "").split())
-    line = _replace_outside_code(_STRUCK, "", _replace_outside_code(_LINK, r"\1", line))
-    spans = (_as_span(match[2]) for match in _CODE_SPAN.finditer(line))
-    prose = _SENTENCE_END.split(_without_markup(_CODE_SPAN.sub(_SPAN, line)), maxsplit=1)[0]
-    words = [re.sub(_SPAN, lambda _: next(spans), word) for word in _WORD.findall(prose)]
-    kept = _shortened(words, width)
-    return "".join(kept).rstrip(_TRAILING_MARKS) + ("…" if len(kept) < len(words) else "")
-
-
-def opening(section: str) -> str:
-    """Return a section's first line, with the second if the first only leads in, as a subheading does."""
-    lines = [line for line in section[:_CHARACTERS_READ].split("\n") if line.strip()]
-    if len(lines) > 1 and _LEAD_IN.fullmatch(lines[0]):
-        return f"{lines[0].rstrip(':：')}: {_LEADING_MARKS.sub('', lines[1])}"
-    return lines[0] if lines else ""
-
-
-def _replace_outside_code(pattern: re.Pattern[str], replacement: str, line: str) -> str:
-    def replaced(match: re.Match[str]) -> str:
-        is_in_code = line.count("`", 0, match.start()) % 2
-        return match[0] if is_in_code else match.expand(replacement)
-
-    return pattern.sub(replaced, line)
-
-
-def _as_span(content: str) -> str:
-    return "`" + re.sub("[“”]", '"', content.strip().replace("`", "'")) + "`"
-
-
-def _without_markup(prose: str) -> str:
-    prose = _UNDERSCORES.sub(r"\2", _EMPHASIS.sub(r"\2", prose))
-    return _LEADING_MARKS.sub("", " ".join(_NOISE.sub("", prose).split()))
-
-
-def _shortened(words: list[str], width: int) -> list[str]:
-    """Cut a sentence unless it nearly fits. Prefer the end of a clause near the cut."""
-    if len(_words_that_fit(words, width + width // 4)) == len(words):
-        return words
-    kept = _words_that_fit(words, width)
-    for count in range(len(kept), len(kept) // 2, -1):
-        if words[count - 1].endswith(tuple(",;，；")) or words[count].startswith((" (", "（", " —", " - ")):
-            return words[:count]
-    return kept
-
-
-def _words_that_fit(words: list[str], width: int) -> list[str]:
-    """Cut at the width. A long path near the start may overrun it, since "Read…" would say nothing."""
-    used = 0
-    for count, word in enumerate(words):
-        length = sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in word)
-        may_overrun = used < width // 3 and len(word) <= _LONGEST_NAME
-        if used + length > width and not may_overrun:
-            return words[:count]
-        used += length
-    return words

@@ -281,6 +281,7 @@ def _rules_that_apply(verdict: Verdict) -> list[str]:
         "approved" if verdict.approved_reasons else verdict.decision: True,
         "task_finished": "task_finished" in verdict.reasons,
         "task_blocked": "task_blocked" in verdict.reasons,
+        "task_unclear": "task_unclear" in verdict.reasons,
         "wrong_handoff": {"superseded", "other_workspace"}.intersection(verdict.reasons),
         "constraints": observation.handoff.body.constraints or "constraint" in inherited,
         "dead_ends": observation.handoff.body.dead_ends or "dead_end" in inherited,

@@ -53,7 +53,10 @@ def _reasons(
         "version_unsupported": handoff.later_version,
         "superseded": validation.has("superseded"),
         "task_finished": handoff.task_state.is_finished,
-        "task_blocked": bool(handoff.task_state.open_blockers),
+        "task_blocked": handoff.task_state.status == "blocked",
+        "task_unclear": handoff.task_state.status == "unclear"
+        and handoff.mode == "structured"
+        and not is_empty,
         "attempt_done": dispatch_state.attempt_reason == "attempt_done",
         "attempt_failed": dispatch_state.attempt_reason == "attempt_failed",
         "attempt_unknown": dispatch_state.attempt_reason == "attempt_unknown",
@@ -124,6 +127,7 @@ RULES: dict[str, Rule] = {
     "workspace_claimed": Rule.ONLY_REPORTED,
     "task_finished": Rule.ONLY_REPORTED,
     "task_blocked": Rule.ONLY_REPORTED,
+    "task_unclear": Rule.ONLY_REPORTED,
     "attempt_done": Rule.ONLY_REPORTED,
     "attempt_failed": Rule.ONLY_REPORTED,
     "attempt_unknown": Rule.ONLY_REPORTED,

@@ -45,6 +45,7 @@ Reason = Literal[
     "superseded",
     "task_finished",
     "task_blocked",
+    "task_unclear",
     "attempt_done",
     "attempt_failed",
     "attempt_unknown",

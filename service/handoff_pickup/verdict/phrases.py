@@ -283,24 +283,19 @@ _REMEDIES = {
 
 _STATE = {
     "upload": ("the uploaded handoff", "上传的交接报告"),
-    "inferred.commit": (" (state inferred from its last commit)", "（交接时的状态由它的最后一次提交推断）"),
-    "inferred.reflog": (" (state inferred from the reflog)", "（交接时的状态由 reflog 推断）"),
-    "consistent": (
-        "Git is as {handoff} left it{inferred}: {state}",
-        "对照 {handoff}{inferred}，Git 状态与交接时一致：{state}",
-    ),
+    "since": ("since {handoff} was written", "自 {handoff} 写下后"),
+    "since.commit": ("since {handoff} was committed", "自 {handoff} 提交后"),
+    "stop_and_state": ("{stop}, and {state}", "{stop}，{state}"),
+    "consistent": ("nothing has changed {since} ({state})", "{since}没有任何变化（{state}）"),
     "state": ("{branch} at {head}", "{branch} 位于 {head}"),
     "state.unborn": ("{branch} before its first commit", "{branch} 尚无提交"),
     "uncommitted.none": (", with nothing uncommitted", "，没有未提交的改动"),
     "uncommitted.one": (", with 1 uncommitted file", "，有 1 个未提交的文件"),
     "uncommitted.many": (", with {count} uncommitted files", "，有 {count} 个未提交的文件"),
-    "drifted": (
-        "Compared with {handoff}{inferred}, the workspace has changed since the handoff: {how}",
-        "对照 {handoff}{inferred}，交接后工作区已发生变化：{how}",
-    ),
+    "drifted": ("the workspace has changed {since}: {how}", "{since}工作区已发生变化：{how}"),
     "unverified": (
-        "The workspace could not be fully checked against {handoff}{inferred}: {how}",
-        "对照 {handoff}{inferred}，无法完全核实工作区状态：{how}",
+        "Pickup cannot be sure that nothing has changed {since}: {how}",
+        "无法确定{since}工作区没有变化：{how}",
     ),
     "probably_by": (
         "this is probably the work of {holder}, whose claim {ending}",
@@ -314,13 +309,12 @@ _STATE = {
     "ended.failed": ("ended as failed", "以失败结束"),
     "more_findings": ("and {count} more", "另有 {count} 项"),
     "not_applicable": (
-        "The workspace is not under Git, and file times show no change to the task's files since {handoff}",
-        "工作区未使用 Git；对照 {handoff}，从文件时间看，任务文件在交接后没有改动",
+        "none of the task's files has been saved {since} (the folder is not under Git)",
+        "{since}任务文件没有再保存过（此目录未使用 Git）",
     ),
     "not_applicable.unanchored": (
-        "The workspace is not under Git and holds no file that {handoff} names, "
-        "so there was nothing to compare",
-        "工作区未使用 Git；对照 {handoff}，其中提到的文件都不存在，因此没有可比对的内容",
+        "the folder is not under Git and holds no file that {handoff} names, so there was nothing to compare",
+        "此目录未使用 Git， {handoff} 提到的文件也都不存在，因此没有可比对的内容",
     ),
     "later_version": (
         "This handoff is version {version}, newer than the version 1 that Pickup supports, so it "
@@ -331,30 +325,27 @@ _STATE = {
 
 _TASK = {
     "plain_text": (
-        "No section of the handoff was recognised, so it is given as plain text",
-        "交接报告中没有可识别的章节，因此只按纯文本提供",
+        "Pickup knows none of the handoff's headings, so read it yourself",
+        "Pickup 不认识交接报告中的任何标题，请直接阅读原文",
     ),
     "empty": ("The handoff is empty", "交接报告内容为空"),
-    "nothing_to_quote": (
-        "Pickup found no goal or next step in the handoff, so read it yourself",
-        "Pickup 未从交接报告中找到目标或下一步，请直接阅读原文",
-    ),
-    "goal": ("The goal: {goal}", "目标：{goal}"),
-    "goal.spec": ("The goal: meet the requirements in {spec}", "目标：完成 {spec} 中的需求"),
-    "goal.task": ("The task: {task}", "任务：{task}"),
-    "goal.title": ("Its title: {title}", "标题：{title}"),
+    "task": ("The task: {goal}", "任务：{goal}"),
+    "task.named": ("{name}: {goal}", "{name}：{goal}"),
+    "task.unnamed": ("The handoff does not name its task", "交接报告没有写明任务"),
+    "goal.spec": ("meet the requirements in {spec}", "完成 {spec} 中的需求"),
     "progress.requirement": ("{done} of 1 requirement done", "1 项需求已完成 {done} 项"),
     "progress.requirements": ("{done} of {total} requirements done", "{total} 项需求已完成 {done} 项"),
     "progress.one": ("1 item done", "已完成 1 项"),
     "progress.many": ("{done} items done", "已完成 {done} 项"),
-    "stop.place": ("stopped at {place}", "停在 {place}"),
-    "stop.status": ("where it stood: {status}", "交接时的进展：{status}"),
+    "stop.place": ("it stopped at {words}", "停在{words}"),
+    "stop.words": ("the last agent left off with {words}", "交接时的进展是{words}"),
     "first_of": (" (1 of {total})", "（共 {total} 项）"),
-    "blocker": ("blocker{count}: {text}", "阻塞项{count}：{text}"),
-    "constraint": ("constraint{count}: {text}", "约束{count}：{text}"),
-    "earlier.constraint": ("an earlier snapshot's constraint: {text}", "早先快照中的约束：{text}"),
-    "earlier.dead_end": ("an earlier snapshot warns of {text}", "早先的快照提醒：{text}"),
+    "blocker": ("in the way{count}: {text}", "当前的阻碍{count}：{text}"),
+    "constraint": ("rule{count}: {text}", "规则{count}：{text}"),
+    "earlier.constraint": ("a rule from an earlier handoff: {text}", "早先交接报告中的规则：{text}"),
+    "earlier.dead_end": ("an earlier handoff warns of {text}", "早先的交接报告提醒：{text}"),
     "step": ("next: {step}", "下一步：{step}"),
+    "step.too_long": ("see the handoff, where the step is too long to quote", "内容较长，请见交接报告原文"),
     "step_and_test": ("{step}, and {test}", "{step}，{test}"),
     "test": ("test with {command}{folder}", "{folder}用 {command} 测试"),
     "test.check": ("check with {command}{folder}", "{folder}用 {command} 检查"),
@@ -412,6 +403,19 @@ _DECISION = {
     "held.task_finished": (
         "the handoff says that the task is finished, so archive it or write a new one",
         "交接报告表明任务已完成，请将其归档或另写一份",
+    ),
+    "held.task_dropped": (
+        "the handoff says that the task was called off, so archive it or write a new one",
+        "交接报告表明任务已取消，请将其归档或另写一份",
+    ),
+    "held.task_unclear": (
+        "Pickup cannot tell whether there is work for an agent, so read the handoff before you confirm",
+        "Pickup 无法判断是否还有需要 Agent 做的事，请阅读交接报告后再确认",
+    ),
+    "held.status_unknown": (
+        "Pickup cannot tell whether the status {status} means that work should go on, so read the handoff "
+        "before you confirm",
+        "Pickup 无法判断状态{status}是否表示应当继续，请阅读交接报告后再确认",
     ),
     "held.attempt_done": (
         "the last agent on this handoff ended as done, so write a new handoff or confirm to run it again",
@@ -476,6 +480,10 @@ _CONTEXT = {
     "rule.task_blocked": (
         "The handoff lists an open blocker. Ask the user whether it is gone before you take a step.",
         "交接报告列有未解决的阻塞项。执行待办前，请先向用户确认它是否已解除。",
+    ),
+    "rule.task_unclear": (
+        "It is not clear that this handoff leaves work for you. Ask the user what to do.",
+        "不确定这份交接报告是否留有需要你做的事。请先询问用户。",
     ),
     "rule.wrong_handoff": (
         "This handoff is out of date, or is another workspace's. Follow it only if the user says so.",
