@@ -140,7 +140,7 @@ def _read_tree(
     text: str, form: Format, metadata: Metadata, tree: Tree, keys: Tree, source: Source
 ) -> Handoff:
     """Read what all formats have in common. `keys` are those of a frontmatter."""
-    steps = find_steps(tree)
+    steps = find_steps(tree, is_dbk=form == "dbk")
     body = read_body(tree, steps, metadata.spec)
     state = read_task_state(tree, keys, steps, body, is_dbk=form == "dbk")
     body = with_mentions_in_passing(with_passages(body, tree, steps, source))

@@ -12,7 +12,7 @@ from handoff_pickup.handoff.lexicon import Meaning
 from handoff_pickup.handoff.mentions import paths_in
 from handoff_pickup.handoff.model import Body, TaskState
 from handoff_pickup.handoff.names import STEPS
-from handoff_pickup.handoff.steps import FoundStep
+from handoff_pickup.handoff.steps import FoundStep, show_work
 from handoff_pickup.handoff.tree import TAG_LEVEL, Node, Tree, entries, is_status
 
 _LONGEST_STATUS = 8  # in words. A longer text under the heading "Status" is a report.
@@ -22,13 +22,9 @@ def read_task_state(tree: Tree, keys: Tree, steps: list[FoundStep], body: Body, 
     """Weigh all that the handoff says about its task. `keys` are those of the frontmatter."""
     statuses = [*_statuses(keys), *_statuses(tree)]
     remarks = [*statuses, *_remarks(tree, steps)]
-    open_steps = [step for step in steps if not step.is_closed and not step.is_idea]
+    open_steps = [step for step in steps if step.is_owed]
     blockers = [*_open_blockers(keys), *_open_blockers(tree), *filter(_says_it_waits, remarks)]
-    blockers += (
-        each.content
-        for each in tree.entries("status")
-        if each.named and lexicon.state_of(each.content) == "blocked"
-    )
+    blockers += (each.content for each in tree.entries("status") if _says_it_waits(each.content))
     if open_steps and (
         open_steps[0].node.state in ("blocked", "waiting") or _starts_by_waiting(open_steps[0])
     ):
@@ -41,7 +37,7 @@ def read_task_state(tree: Tree, keys: Tree, steps: list[FoundStep], body: Body, 
     if any(map(_says_all_is_done, statuses)):
         return TaskState("finished")
     is_said_to_be_done = any(map(_says_all_is_done, remarks))
-    if any(step.is_work for step in open_steps) or (
+    if show_work(steps) or (
         is_dbk and body.open_steps and any(step.node.kind != "paragraph" for step in open_steps)
     ):
         if is_dbk:
@@ -216,7 +212,7 @@ def _blockers_in(node: Node) -> Iterator[str]:
     elif node.kind == "table" or not node.content:
         yield from _blockers_among(node.details)
     elif node.kind != "code" and _is_open_blocker(node):
-        yield node.whole_text([each for each in node.details if not _says_whether_it_blocks(each)])
+        yield node.whole_text(each for each in node.details if not each.label)  # such as `blocking: true`
 
 
 def _blockers_under(heading: Node) -> Iterator[str]:

@@ -8,19 +8,29 @@ from typing import NamedTuple
 from handoff_pickup.handoff import lexicon, names
 from handoff_pickup.handoff.names import Section
 from handoff_pickup.handoff.placeholders import placeholder_in
-from handoff_pickup.handoff.tree import BOLD_LEVEL, Node, Tree, join_cells
+from handoff_pickup.handoff.tree import BOLD_LEVEL, ENUMERATED, Node, Tree, join_cells
 
 _STEP_SENTENCE = re.compile(
     r"""
     (?: ^ | (?<=[.!]\ ) | (?<=[。；]) )  # the start of a sentence
     (?: (?:The\ |Your\ )? [Nn]ext\ (?:\w+\ )? (?:step|task|action)\ is\  # "The next step is ..."
-      | 下一步[是要应應先：]
+      | \**(?:Next|Remaining)\**:
+      | 下一步
     )
     """,
     re.VERBOSE,
 )
 # Examples: "Step 2: ", "**Todo 1:** ", "待办 3：".
 STEP_NUMBER = re.compile(r"\*{0,2}(?:待办|待辦|to-?do|step) ?\d{1,3}\*{0,2} ?[:：.]\*{0,2}\s*", re.IGNORECASE)
+# What any session does first. Examples: "Read CLAUDE.md", "Run git status".
+_GETTING_READY = re.compile(
+    r"""
+    \W* (?:(?:first|start\ by|begin\ by|please),?\ |先)?
+    (?: (?:(?:re-?)?read(?:ing)?\b|阅?读) .{0,80}? (?:\.md\b|this\ (?:file|handoff|doc)|readme|本文)
+      | (?:run\ |运行\ ?)? (?:git\ (?:status|pull|log|fetch|checkout|switch)|cd)\b )
+    """,
+    re.VERBOSE,
+)
 _ASIDES: tuple[Section, ...] = ("notes", "status", "stop_point", "goal", "ideas", *names.OBSTACLES)
 
 
@@ -31,27 +41,41 @@ class FoundStep(NamedTuple):
     is_idea: bool = False  # offered, and not owed
 
     @property
-    def is_work(self) -> bool:
-        """Tell whether this shows that there is something to do. Prose must be an instruction to show it."""
-        node = self.node
-        if self.is_closed or self.is_idea or placeholder_in(self.text) or not lexicon.meanings(self.text):
+    def is_owed(self) -> bool:
+        return not self.is_closed and not self.is_idea
+
+    @property
+    def is_instruction(self) -> bool:
+        """Tell whether this surely is something to do, by its checkbox or its wording."""
+        is_real = self.is_owed and self.node.kind != "code" and not placeholder_in(self.text)
+        return is_real and (self.node.checked is False or lexicon.is_instruction(self.text))
+
+    @property
+    def names_work(self) -> bool:
+        """Tell whether this may be something to do. A bare subject counts in a list, but a report does not."""
+        node, text = self.node, self.text
+        if not self.is_owed or node.kind == "code" or placeholder_in(text) or not lexicon.meanings(text):
             return False
-        if node.checked is False or lexicon.is_instruction(self.text):
-            return True
         is_prose = node.kind == "paragraph" and not (node.named or STEP_NUMBER.match(node.text))
-        return lexicon.speaks_of_open_work(self.text) or not (is_prose or lexicon.is_report(self.text))
+        return lexicon.speaks_of_open_work(text) or not (is_prose or lexicon.is_report(text))
 
 
-def find_steps(tree: Tree) -> list[FoundStep]:
-    """Take the steps from the most explicit source that has any. A start-up checklist goes after them."""
-    checklist: dict[FoundStep, None] = {}
-    for source in (_listed_steps, _unchecked_boxes, _steps_in_passing, _ideas):
+def find_steps(tree: Tree, *, is_dbk: bool = False) -> list[FoundStep]:
+    """Take the steps from the most explicit source that has any. The routine of starting up goes last."""
+    routine: dict[FoundStep, None] = {}
+    for source in (_listed_steps, _steps_under_the_title, _unchecked_boxes, _steps_in_passing, _ideas):
         steps = [step for step in source(tree) if step.text and not _only_states(step)]
         steps = [step._replace(is_idea=True) if _is_under_ideas(step.node, tree) else step for step in steps]
-        checklist |= dict.fromkeys(step for step in steps if _is_start_up(step.node, tree))
-        if actions := [step for step in steps if step not in checklist]:
-            return [*actions, *checklist]
-    return list(checklist)
+        routine |= dict.fromkeys(step for step in steps if _is_start_up(step, tree, is_dbk))
+        if actions := [step for step in steps if step not in routine]:
+            break
+    return [*actions, *(step._replace(is_idea=True) for step in routine)]
+
+
+def show_work(steps: list[FoundStep]) -> bool:
+    """Tell whether the steps are evidence of work for an agent: the first names some, or any is an order."""
+    first = next((step for step in steps if not step.is_closed), None)
+    return (first is not None and first.names_work) or any(step.is_instruction for step in steps)
 
 
 def _only_states(step: FoundStep) -> bool:
@@ -67,15 +91,23 @@ def _is_under_ideas(node: Node, tree: Tree) -> bool:
     return any(lexicon.meanings(names.words(heading.text))[:1] == ("idea",) for heading in headings)
 
 
-def _is_start_up(node: Node, tree: Tree) -> bool:
-    heading = next((each for each in (node, *tree.above(node)) if each.kind == "heading"), None)
+def _is_start_up(step: FoundStep, tree: Tree, is_dbk: bool) -> bool:
+    if not is_dbk and _GETTING_READY.match(lexicon.plain(step.text)):
+        return True
+    heading = next((each for each in (step.node, *tree.above(step.node)) if each.kind == "heading"), None)
     return heading is not None and names.is_start_up(heading.text)
 
 
 def _listed_steps(tree: Tree) -> Iterator[FoundStep]:
     def in_order(section: Section) -> list[Node]:
         """Put the steps that are only noted inside another section last."""
-        return sorted(tree.openers(section), key=lambda opener: _is_aside(opener, tree))
+        return sorted(
+            tree.openers(section),
+            key=lambda each: (
+                _is_aside(each, tree),
+                "next" not in names.words(each.text).split() and section == "later_steps",
+            ),
+        )
 
     for opener in in_order("next_steps"):
         yield from _steps_in([opener])
@@ -91,10 +123,29 @@ def _is_aside(opener: Node, tree: Tree) -> bool:
     return around not in names.STEPS
 
 
+def _steps_under_the_title(tree: Tree) -> Iterator[FoundStep]:
+    """Read a file titled "What's next". Its numbered sections are the steps, or else its first list is."""
+    if tree.title and names.heading_section(tree.title.text) in ("next_steps", "later_steps"):
+        numbered = [
+            each for each in tree.title.details if each.kind == "heading" and ENUMERATED.match(each.text)
+        ]
+        yield from (FoundStep(each, _heading_text(each), _is_closed(each)) for each in numbered)
+        for item in (each for each in tree.title.details if each.kind == "item" and not numbered):
+            yield from _item_steps(item, None, is_closed=False, is_idea=False)
+
+
+def _heading_text(heading: Node) -> str:
+    """Add the first paragraph to a heading that only names a subject, as "Phase 3: search" does."""
+    first = [
+        each for each in heading.details[:1] if each.kind == "paragraph" and lexicon.is_instruction(each.text)
+    ]
+    return heading.whole_text(() if lexicon.is_instruction(heading.text) else first)
+
+
 def _unchecked_boxes(tree: Tree) -> Iterator[FoundStep]:
-    for node in tree.within(*_ASIDES):
+    for node in tree.within(*_ASIDES, "verification"):
         if node.checked is False:
-            yield FoundStep(node, node.text, is_idea=node.section not in ("status", "stop_point", "goal"))
+            yield FoundStep(node, node.text, is_idea=node.section in ("ideas", *names.OBSTACLES))
 
 
 def _steps_in_passing(tree: Tree) -> Iterator[FoundStep]:
@@ -133,7 +184,7 @@ def _steps_in(openers: list[Node]) -> Iterator[FoundStep]:
             is_closed, is_idea = _is_closed(node), lexicon.mentions(node.text, "idea")
             if not _only_groups(node, following):
                 paragraphs_are_steps = False
-                yield FoundStep(node, node.whole_text(details=()), is_closed, is_idea)
+                yield FoundStep(node, _heading_text(node), is_closed, is_idea)
         elif node.kind == "row":
             cells = node.lines[1:] if node.named or node.lines[0].isdecimal() else node.lines
             yield FoundStep(node, join_cells(cells), _is_closed(node), is_idea)

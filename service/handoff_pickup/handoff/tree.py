@@ -78,7 +78,9 @@ class Node:
     @property
     def says_none(self) -> bool:
         """Tell whether it only says that its section is empty, as "None so far" does."""
-        has_own_label = self.label is not None and not self.named and bool(self.label.rest)
+        has_own_label = (
+            self.label and not self.named and self.label.rest and len(lexicon.clauses(self.label.name)) == 1
+        )
         return self.kind != "code" and not has_own_label and lexicon.state_of(self.content) == "none"
 
     @property
@@ -235,7 +237,7 @@ _GROUPS_WITHIN: dict[Section, tuple[Section, ...]] = {
     "completed": ("verification",),
 }
 # Examples: "2. Export", "B) Export", "P1 Export", "Phase 3".
-_ENUMERATED = re.compile(
+ENUMERATED = re.compile(
     r"\W*(?:\d|[A-Z][.)]|P\d"
     r"|(?:task|step|phase|priority|option|item|优先级?|優先級?|任务|任務|步骤|步驟) ?\w\b)",
     re.IGNORECASE,
@@ -258,7 +260,9 @@ def _is_title(heading: Node) -> bool:
         return False
     if re.search(r"(?i)hand-?(?:off|over)|交接", heading.text):
         return True
-    return heading.level == 1 and not names.label_section(heading.text)
+    has_sections = any(child.kind == "heading" for child in heading.children)
+    section = names.label_section(heading.text)
+    return heading.level == 1 and (section is None or (has_sections and section in STEPS))
 
 
 def _named_heading(heading: Node, parent: Node) -> Section | None:
@@ -267,13 +271,18 @@ def _named_heading(heading: Node, parent: Node) -> Section | None:
     section = names.heading_section(name) or names.label_section(name)
     if section is None or names.dbk_section(name) or section == within:
         return section
-    is_entry = bool(_ENUMERATED.match(name)) or len(names.words(name).split()) > 4
+    is_entry = bool(ENUMERATED.match(name)) or len(names.words(name).split()) > 4
     is_bare_name = names.label_section(name) is not None  # "Verification", but not "Verify the upgrade"
     if within in STEPS and section in STEPS:
         starts = STEPS.index(section) < STEPS.index(within)  # only a more urgent list does
     elif within in STEPS:
         is_warning = section in (*OBSTACLES, "constraints", "dead_ends", "notes")
-        starts = section != "goal" and not is_entry and (is_warning or is_bare_name)
+        is_report = (
+            section == "completed"
+            and lexicon.meanings(name)[:1] == ("done",)
+            and not lexicon.is_instruction(name)
+        )
+        starts = section != "goal" and (is_report or (not is_entry and (is_warning or is_bare_name)))
     elif within == "goal":
         starts = section not in ("requirements", "notes")
     elif section in _GROUPS_WITHIN.get(within, ()):
@@ -282,7 +291,7 @@ def _named_heading(heading: Node, parent: Node) -> Section | None:
         starts = within in ("notes", "status", "stop_point")
     elif within in ("completed", "dead_ends") and is_entry:  # there, "3. Follow-up emails" is work done
         starts = section == "next_steps" or (
-            section == "later_steps" and (is_bare_name or not _ENUMERATED.match(name))
+            section == "later_steps" and (is_bare_name or not ENUMERATED.match(name))
         )
     else:
         starts = True

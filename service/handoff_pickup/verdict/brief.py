@@ -9,7 +9,7 @@ from handoff_pickup.verdict.decision import BLOCKING
 from handoff_pickup.verdict.facts import Observation
 from handoff_pickup.verdict.model import CurrentGit, Drift, DriftFinding, Verdict
 from handoff_pickup.verdict.phrases import PHRASES, Words, code
-from handoff_pickup.verdict.quoting import first_lines, quote, quote_rule
+from handoff_pickup.verdict.quoting import first_lines, quote, quote_rule, quote_step
 
 _ENTRIES_TRIED = 5
 _LONGEST_NAME = 160  # a path or a command is shown whole or not at all
@@ -98,7 +98,7 @@ _PLACE = re.compile(r"`?[^`\s]{1,100}\.[A-Za-z]\w*(?:[:#][^`\s]{1,40})?`?(?!\w)"
 # The words of a title that say nothing about the task, as in "Session Handoff, 2026-04-30" or "NEXT.md".
 _STOCK_WORDS = re.compile(
     r"\S+\.md\b|hand.?(?:off|over)|session|next|active|context|document|notes?|continue.here|current|whats?"
-    r"|steps?|summary|agent|[会會][话話]|交接(?:文[档檔件]|[报報]告|说明)?|[\W\d_]",
+    r"|steps?|tasks?|goals?|summary|agent|[会會][话話]|交接(?:文[档檔件]|[报報]告|说明)?|[\W\d_]",
     re.IGNORECASE,
 )
 
@@ -187,7 +187,7 @@ def _what_comes_next(observation: Observation, say: Words) -> list[str | None]:
     if handoff.task_state.is_finished:
         return []
     steps, check = handoff.body.open_steps, _check(handoff.body, say)
-    step = steps and say("step", step=quote(steps[0]) or say("step.too_long"))
+    step = steps and say("step", step=quote_step(steps[0]) or say("step.too_long"))
     action = say("step_and_test", step=step, test=check) if step and check else step or check
     return [action, _dead_end(handoff.body, say) or _inherited(observation, "dead_end", say)]
 

@@ -49,6 +49,16 @@ def quote(text: str) -> str | None:
     return _in_marks(opening_phrase(text))
 
 
+def quote_step(text: str) -> str | None:
+    """Quote what is to be done, past any sentences that only report what was."""
+    sentences = _sentences(text)
+    is_report = len(sentences) > 1 and (
+        lexicon.is_report(sentences[0]) or lexicon.mentions(sentences[0], "done")
+    )
+    orders = (each for each in sentences if lexicon.is_instruction(each) or lexicon.mentions(each, "later"))
+    return quote(next(orders, text) if is_report else text)
+
+
 def quote_rule(text: str) -> str | None:
     """Quote the sentence that forbids something. It is never cut, nor parted from what "them" stands for."""
     sentences = _sentences(text)
