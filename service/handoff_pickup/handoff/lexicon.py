@@ -40,7 +40,7 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     ),
     "waiting": (
         "waiting, awaiting, awaits, waits, wait, await, on hold, parked, suspended, postponed, in review, "
-        "ask the user, ask user, confirm with, check with, stand by, standing by",
+        "ask the user, ask user, user to, owner to, human to, confirm with, check with, stand by, standing by",
         "等待, 等候, 等用户, 搁置, 暂缓, 挂起, 询问用户",
     ),
     # Work is under way.
@@ -70,7 +70,7 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     ),
     "person": (
         "user, users, owner, human, your, maintainer, reviewer, operator, customer, stakeholder",
-        "用户, 使用者, 人工, 负责人",
+        "用户, 使用者, 人类, 人工, 负责人",
     ),
     "halt": (
         "do not resume, do not continue, do not proceed, do not start, dont resume, dont continue, "
@@ -80,20 +80,20 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     # Beside questions and risks, these tell a blocker from a remark.
     "obstacle": (
         "cannot, cant, unable, missing, lacks, down, offline, unavailable, unreachable, broken, fails, "
-        "failed, expired, revoked, denied, rejected, locked, exhausted, outage, access, credentials, "
+        "failed, expired, revoked, denied, locked, exhausted, outage, access, credentials, "
         "permission, permissions, not available, not ready",
         "无法, 缺少, 权限, 失败, 不可用",
     ),
     "doubt": (
         "whether, may, might, could, unclear, undecided, tbd, decide, choose, determine, clarify, "
         "question, questions, risk, risks, concern, concerns, caveat, note, notes, warning, fyi, minor, "
-        "limitation, assumption, workaround, potential, possible",
-        "是否, 可能, 风险, 疑问, 备注, 注意, 潜在",
+        "limitation, assumption, workaround",
+        "是否, 可能, 风险, 疑问, 备注, 注意",
     ),
     "idea": (
-        "future, idea, ideas, optional, optionally, nice to have, nice to haves, someday, maybe, consider, "
-        "out of scope, if desired",
-        "未来, 将来, 以后, 可选, 想法",
+        "future, idea, ideas, optional, optionally, nice to have, nice to haves, someday, maybe, potential, possible, consider, "
+        "out of scope, if desired, deferred",
+        "未来, 将来, 以后, 可选, 潜在, 想法",
     ),
     "not": ("not, non, never, isnt, arent, doesnt, dont, hasnt, havent, to be, ❌", "未, 不, 非, 没"),
     "but": ("but, however, though", "但, 不过"),
@@ -146,10 +146,10 @@ _PRONOUNS = "it, them, this, that, these, those, either, so, 它, 它们, 这些
 _SIMPLIFIED = str.maketrans(
     "務標與線項關鍵決當頓點辦驗證測訴過敗嘗複彎來個階後續驟優開發處實現沒餘遺會話對輪礙風險問題確認狀態進"
     "檔動變單陣選採匯區乾淨碼雜湊錄報專徑計劃畫衚衕時間試給備註條馬執還圖議麼繼參資準薦號稱筆樹倉庫況覽訊"
-    "環歷歸遊規範順約紅鐵則無暫畢結棄廢終銷擱緩掛詢戶須應該獲審評饋覆權負責請潛將經補寫編運檢調級刪遷構併佈創設閱讀著們這樣嚴",
+    "環歷歸遊規範順約紅鐵則無類暫畢結棄廢終銷擱緩掛詢戶須應該獲審評饋覆權負責請潛將經補寫編運檢調級刪遷構併佈創設閱讀著們這樣嚴",
     "务标与线项关键决当顿点办验证测诉过败尝复弯来个阶后续骤优开发处实现没余遗会话对轮碍风险问题确认状态进"
     "档动变单阵选采汇区干净码杂凑录报专径计划划胡同时间试给备注条马执还图议么继参资准荐号称笔树仓库况览讯"
-    "环历归游规范顺约红铁则无暂毕结弃废终销搁缓挂询户须应该获审评馈复权负责请潜将经补写编运检调级删迁构并布创设阅读着们这样严",
+    "环历归游规范顺约红铁则无类暂毕结弃废终销搁缓挂询户须应该获审评馈复权负责请潜将经补写编运检调级删迁构并布创设阅读着们这样严",
 )
 # A number, a date or a hash; a word; any other character that is not ASCII.
 _TOKEN = re.compile(r"[a-f]{0,6}\d[\da-z%]*(?:[./:-]\d+)*|[a-z]+|[^\x00-\x7f]")
@@ -253,7 +253,7 @@ def _is_denial(known: list[Meaning], is_whole: bool) -> bool:
 def _waits_for_a_person(stated: list[Meaning], is_whole: bool) -> bool:
     """Match "needs your decision", "get approval" and "the user must", but not "review pending work"."""
     words = [meaning for meaning in stated if meaning != "filler"]
-    if is_whole and "need" in words and ("answer" in words or "person" in words):
+    if is_whole and len({"need", "answer", "person"}.intersection(words)) >= 2:
         return True
     pairs = set(pairwise(words))
     seeks_an_answer = "seek" in words and "answer" in words[words.index("seek") :]
@@ -292,7 +292,15 @@ def mark_on(text: str) -> State | None:
     label, colon, _ = re.sub("：", ":", remarks[0]).partition(":") if remarks else ("", "", "")
     marks = [label] if colon or len(remarks) > 1 else []
     marks += remarks[1:][-1:]
+    if any(set(meanings(mark)) - {"filler"} == {"person"} for mark in marks):  # "User: sign the form"
+        return "waiting"
     return next((state for mark in marks if (state := state_of(mark)) not in (None, "none")), None)
+
+
+def depends_on_a_person(step: str) -> bool:
+    """Match "Deploy after approval" and "More when the owner asks", but not "Log it when a user leaves"."""
+    pairs = set(pairwise(each for each in meanings(step) if each != "filler"))
+    return ("if", "answer") in pairs or (("if", "person") in pairs and not is_instruction(step))
 
 
 def speaks_of_open_work(text: str) -> bool:

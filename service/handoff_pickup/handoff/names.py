@@ -84,7 +84,7 @@ _HEADING_WORDS: list[tuple[Section, str]] = [
         r"|(whats?|what is|comes|do|up|work on|go|build|recommended|suggested|immediate|happens?) next(?! js)"
         r"|action (items?|plan)|do (this|these) first|first (steps?|actions?|tasks?|things?|moves?)"
         r"|immediate (actions?|tasks?|priorit\w+|work|to ?dos?)|what to do(?! (if|when))"
-        r"|your (tasks?|job|mission)"
+        r"|your (tasks?|job|mission)|^directive$"
         r"|下一步|下步|接下来|下一?个?阶段|后续步骤|下一[个条项].{0,10}(任务|动作|操作|goal)|下一?优先"
         r"|(立即|马上)(要做|执行|行动)|第一(个动作|件事)|首要任务|(session|会话|对话|接手)后?的? ?第一步",
     ),
@@ -387,6 +387,13 @@ def is_about_state(heading: str) -> bool:
 def is_foreign(heading: str) -> bool:
     """Tell whether a heading is not about this checkout today, as "Previous session" and "Upstream" are not."""
     return bool(_FOREIGN_WORDS.search(words(split_remark(heading).name)))
+
+
+def offers_ideas(heading: str) -> bool:
+    """Match "Possible future work" and "Next steps (optional)", but not "Next steps / Future work"."""
+    name, remark = split_remark(heading)
+    parts = _NAME_SEPARATOR.split(name)
+    return all(lexicon.mentions(part, "idea") for part in parts) or lexicon.meanings(remark)[:1] == ("idea",)
 
 
 def is_start_up(heading: str) -> bool:

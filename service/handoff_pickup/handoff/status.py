@@ -4,8 +4,9 @@ This fails closed. A task is open only on evidence that there is work for an age
 foresaw costs a confirmation and never a wrong dispatch.
 """
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from handoff_pickup.handoff import lexicon, names
 from handoff_pickup.handoff.lexicon import Meaning
@@ -15,6 +16,7 @@ from handoff_pickup.handoff.names import STEPS
 from handoff_pickup.handoff.steps import FoundStep, show_work
 from handoff_pickup.handoff.tree import TAG_LEVEL, Node, Tree, entries, is_status
 
+_LONGEST_REMARK = 200  # in characters. Of a longer one, only the start is about the whole task.
 _LONGEST_STATUS = 8  # in words. A longer text under the heading "Status" is a report.
 
 
@@ -22,37 +24,27 @@ def read_task_state(tree: Tree, keys: Tree, steps: list[FoundStep], body: Body, 
     """Weigh all that the handoff says about its task. `keys` are those of the frontmatter."""
     statuses = [*_statuses(keys), *_statuses(tree)]
     remarks = [*statuses, *_remarks(tree, steps)]
-    open_steps = [step for step in steps if step.is_owed]
-    blockers = [*_open_blockers(keys), *_open_blockers(tree), *filter(_says_it_waits, remarks)]
-    blockers += (each.content for each in tree.entries("status") if _says_it_waits(each.content))
-    if open_steps and (
-        open_steps[0].node.state in ("blocked", "waiting") or _starts_by_waiting(open_steps[0])
-    ):
-        blockers.append(open_steps[0].text)
-
-    if any(lexicon.state_of(remark) == "dropped" for remark in remarks) or any(map(_says_dropped, statuses)):
+    if any(lexicon.state_of(each) == "dropped" for each in remarks) or any(map(_says_dropped, statuses)):
         return TaskState("dropped")
-    if blockers:
+    if blockers := (*_open_blockers(keys), *_open_blockers(tree), *_waits(tree, steps, remarks)):
         return TaskState("blocked", tuple(dict.fromkeys(blockers)))
-    if any(map(_says_all_is_done, statuses)):
+    if any(map(_says_all_is_done, (*statuses, *(_stop_points(tree) if is_dbk else ())))):
         return TaskState("finished")
+    if is_dbk and body.open_steps:
+        return TaskState("open")
+
     is_said_to_be_done = any(map(_says_all_is_done, remarks))
-    if show_work(steps) or (
-        is_dbk and body.open_steps and any(step.node.kind != "paragraph" for step in open_steps)
-    ):
-        if is_dbk:
-            return TaskState("finished" if any(map(_says_all_is_done, _stop_points(tree))) else "open")
-        unknown = next((status for status in statuses if not _says_in_progress(status)), None)
-        return TaskState("unclear", unknown_status=unknown) if unknown or is_said_to_be_done else TaskState()
-    if is_said_to_be_done and not any(map(lexicon.speaks_of_open_work, remarks)):
+    has_steps = show_work(steps)
+    if is_said_to_be_done and not has_steps and not any(map(lexicon.speaks_of_open_work, remarks)):
         return TaskState("finished")
-    if any(map(_names_unfinished_work, tree.entries("stop_point"))):
-        unknown = next((status for status in statuses if not is_dbk and not _says_in_progress(status)), None)
-        return TaskState("unclear", unknown_status=unknown) if unknown else TaskState()
+    if has_steps or any(map(_names_unfinished_work, tree.entries("stop_point"))):
+        unknown = next((status for status in statuses if not _says_in_progress(status)), None)
+        is_contradicted = is_said_to_be_done or _says_none_under(tree.openers("next_steps")[:1])
+        return (
+            TaskState("unclear", unknown_status=unknown) if unknown or is_contradicted else TaskState("open")
+        )
     has_run_out = _says_no_step_is_left(tree) or (steps and not body.open_steps)
-    return TaskState(
-        "finished" if has_run_out and not _shows_open_work(tree, open_steps, body) else "unclear"
-    )
+    return TaskState("finished" if has_run_out and not _shows_open_work(tree, steps, body) else "unclear")
 
 
 # What the handoff says of the whole task.
@@ -67,7 +59,7 @@ def _statuses(tree: Tree) -> Iterator[str]:
         if node.kind != "heading":
             yield from filter(None, [node.whole_text()])
         elif names.label_section(names.split_remark(node.text).name) == "status":
-            yield from filter(None, [names.split_remark(node.text).rest or _status_below(node)])
+            yield from filter(None, [_status_beside(node) or _status_below(node)])
 
 
 def _is_about_the_whole(node: Node, tree: Tree) -> bool:
@@ -76,6 +68,11 @@ def _is_about_the_whole(node: Node, tree: Tree) -> bool:
         or node.kind == "table"
         or (node.kind == "heading" and names.is_about_state(node.text))
     )
+
+
+def _status_beside(heading: Node) -> str:
+    """Read "Status: paused". What stands in brackets is a remark, such as a date."""
+    return names.split_remark(re.split("[(（]", heading.text)[0]).rest
 
 
 def _status_below(heading: Node) -> str | None:
@@ -126,13 +123,16 @@ def _says_dropped(status: str) -> bool:
     return "dropped" in lexicon.states_in(status)
 
 
-def _says_it_waits(text: str) -> bool:
-    states = lexicon.states_in(text)
-    return ("blocked" in states or "waiting" in states) and not _is_lifted(text)
-
-
-def _starts_by_waiting(step: FoundStep) -> bool:
-    return lexicon.state_of(step.text) in ("blocked", "waiting")
+def _waits(tree: Tree, steps: list[FoundStep], remarks: list[str]) -> Iterator[str]:
+    """Yield what says that the task waits: a status, a remark, or the step that would be next."""
+    for text in (*remarks, *(entry.content for entry in tree.entries("status"))):
+        states = lexicon.states_in(text) if len(text) <= _LONGEST_REMARK else [lexicon.state_of(text)]
+        if ("blocked" in states or "waiting" in states) and not _is_lifted(text):
+            yield text
+    for step in [step for step in steps if step.is_owed][:1]:
+        states = [step.node.state, lexicon.state_of(step.text)]
+        if "blocked" in states or "waiting" in states or lexicon.depends_on_a_person(step.node.content):
+            yield step.text
 
 
 def _says_all_is_done(text: str) -> bool:
@@ -166,16 +166,17 @@ def _names_unfinished_work(stop_point: Node) -> bool:
 
 def _says_no_step_is_left(tree: Tree) -> bool:
     """Look for "None" as the steps. Under "Deferred" or "Follow-ups" it says nothing about the task."""
-    return any(
-        entry.says_none and not lexicon.speaks_of_open_work(entry.content)
-        for opener in tree.openers("next_steps", "later_steps")
-        if opener.section == "next_steps" or lexicon.mentions(opener.text, "later")
-        for entry in entries(opener)
-    )
+    later = (opener for opener in tree.openers("later_steps") if lexicon.mentions(opener.text, "later"))
+    return _says_none_under([*tree.openers("next_steps"), *later])
 
 
-def _shows_open_work(tree: Tree, open_steps: list[FoundStep], body: Body) -> bool:
-    if open_steps or any(row.status != "done" for row in body.requirements):
+def _says_none_under(openers: list[Node]) -> bool:
+    firsts = (first for opener in openers for first in islice(entries(opener), 1))
+    return any(first.says_none and not lexicon.speaks_of_open_work(first.content) for first in firsts)
+
+
+def _shows_open_work(tree: Tree, steps: list[FoundStep], body: Body) -> bool:
+    if any(step.is_owed for step in steps) or any(row.status != "done" for row in body.requirements):
         return True
     if any(node.checked is False and not node.is_old for node in tree.nodes):
         return True

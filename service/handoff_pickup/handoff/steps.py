@@ -14,6 +14,7 @@ _STEP_SENTENCE = re.compile(
     r"""
     (?: ^ | (?<=[.!]\ ) | (?<=[。；]) )  # the start of a sentence
     (?: (?:The\ |Your\ )? [Nn]ext\ (?:\w+\ )? (?:step|task|action)\ is\  # "The next step is ..."
+      | Your\ (?:job|task)\ is\ to\b
       | \**(?:Next|Remaining)\**:
       | 下一步
     )
@@ -79,16 +80,18 @@ def show_work(steps: list[FoundStep]) -> bool:
 
 
 def _only_states(step: FoundStep) -> bool:
-    """Tell a remark on the whole task, such as "None" or "All done", from a step."""
+    """Tell a remark on the whole task, such as "None" or "All done", or any report in prose, from a step."""
     if step.node.state or step.node.kind == "code":
         return False
     state = lexicon.state_of(step.text)
+    if step.node.kind == "paragraph" and step.is_owed and not (step.names_work or step.is_instruction):
+        return True
     return state in ("none", "dropped") or (state == "done" and not lexicon.is_instruction(step.text))
 
 
 def _is_under_ideas(node: Node, tree: Tree) -> bool:
     headings = (each for each in tree.above(node) if each.kind == "heading" and each is not tree.title)
-    return any(lexicon.meanings(names.words(heading.text))[:1] == ("idea",) for heading in headings)
+    return any(names.offers_ideas(heading.text) for heading in headings)
 
 
 def _is_start_up(step: FoundStep, tree: Tree, is_dbk: bool) -> bool:
@@ -127,11 +130,17 @@ def _steps_under_the_title(tree: Tree) -> Iterator[FoundStep]:
     """Read a file titled "What's next". Its numbered sections are the steps, or else its first list is."""
     if tree.title and names.heading_section(tree.title.text) in ("next_steps", "later_steps"):
         numbered = [
-            each for each in tree.title.details if each.kind == "heading" and ENUMERATED.match(each.text)
+            each for each in tree.title.details if each.kind == "heading" and _is_numbered_step(each.text)
         ]
         yield from (FoundStep(each, _heading_text(each), _is_closed(each)) for each in numbered)
         for item in (each for each in tree.title.details if each.kind == "item" and not numbered):
             yield from _item_steps(item, None, is_closed=False, is_idea=False)
+
+
+def _is_numbered_step(heading: str) -> bool:
+    """Match "Priority 1: search" and "2. Build the wiki", but not "2. Background"."""
+    number = ENUMERATED.match(heading)
+    return number is not None and (number[0][:2].isalpha() or lexicon.is_instruction(heading))
 
 
 def _heading_text(heading: Node) -> str:
@@ -175,13 +184,15 @@ def _steps_in(openers: list[Node]) -> Iterator[FoundStep]:
     if all(node.kind == "code" for node in nodes):
         yield from (FoundStep(node, line.strip()) for node in nodes for line in node.lines)
         return
-    sole_steps = set(filter(None, map(_sole_step, openers)))
-    paragraphs_are_steps = not any(node.kind in ("item", "row") for node in nodes)
+    first_steps = set(filter(None, map(_first_step, openers)))
+    paragraphs_are_steps = not any(
+        node.kind in ("item", "row") or (node.is_prose and node.named) for node in nodes
+    )
     is_closed = is_idea = False  # what a subheading or a lead-in says of the steps below it
     for node, following in pairwise([*nodes, None]):
         assert node
         if node.kind == "heading":
-            is_closed, is_idea = _is_closed(node), lexicon.mentions(node.text, "idea")
+            is_closed, is_idea = _is_closed(node), names.offers_ideas(node.text)
             if not _only_groups(node, following):
                 paragraphs_are_steps = False
                 yield FoundStep(node, _heading_text(node), is_closed, is_idea)
@@ -189,23 +200,20 @@ def _steps_in(openers: list[Node]) -> Iterator[FoundStep]:
             cells = node.lines[1:] if node.named or node.lines[0].isdecimal() else node.lines
             yield FoundStep(node, join_cells(cells), _is_closed(node), is_idea)
         elif node.kind != "code":
-            if (
-                node.kind == "item"
-                or node.named
-                or node in sole_steps
-                or paragraphs_are_steps
-                or STEP_NUMBER.match(node.text)
-            ):
+            is_marked = node.kind == "item" or node.named or STEP_NUMBER.match(node.text)
+            if is_marked or node in first_steps or paragraphs_are_steps:
                 yield from _item_steps(node, following, is_closed, is_idea)
             is_idea = is_idea or (node.kind == "paragraph" and _introduces_ideas(node))
 
 
-def _sole_step(opener: Node) -> Node | None:
-    """Find the paragraph right below "Next action". It is the step, and a list after it only elaborates."""
-    first = opener.children[0] if opener.children and opener.kind == "heading" else None
-    if first and names.names_one_step(opener.text) and not first.text.rstrip("*").endswith((":", "：")):
-        return first
-    return None
+def _first_step(opener: Node) -> Node | None:
+    """Find a paragraph right below the heading that is a step itself, and does not only lead into a list."""
+    first, second = [*opener.children, None, None][:2]
+    if first is None or opener.kind != "heading":
+        return None
+    leads_in = first.text.rstrip("*").endswith((":", "：")) and not (second and second.kind == "code")
+    is_order = lexicon.is_instruction(first.text) and (second is None or second.kind not in ("item", "table"))
+    return first if not leads_in and (is_order or names.names_one_step(opener.text)) else None
 
 
 def _introduces_ideas(paragraph: Node) -> bool:

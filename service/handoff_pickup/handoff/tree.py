@@ -214,6 +214,12 @@ class Tree:
             return _named_within_an_item(section, parent)
         if section == "status" and parent.section == "goal":
             return None
+        if (
+            section == "blockers"
+            and parent.section in STEPS
+            and not lexicon.mentions(node.text[:40], "blocked")
+        ):
+            return None  # "Ask the user: ..." is a step
         is_rule = section == "constraints" and parent.section not in ("dead_ends", "completed")
         return section if is_rule or section in _LABELS_WITHIN.get(parent.section, (section,)) else None
 
