@@ -269,6 +269,8 @@ def _is_all_that_was_open(known: list[Meaning]) -> bool:
 
 def state_of(text: str) -> State | None:
     """Tell what a text states in its first clause. "None, except the key" states nothing."""
+    if meanings(text[:40])[:1] == ("unknown",):  # as most entries do
+        return None
     first_two = clauses(text)[:2]
     if not first_two or any(mentions(clause, "except") for clause in first_two):
         return None

@@ -1,7 +1,7 @@
 """Turn a handoff's bytes into text, and its text into a `Handoff`. No text makes the second step fail."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
 
@@ -44,6 +44,7 @@ from handoff_pickup.handoff.warning_signs import warning_signs
 from handoff_pickup.redaction import redact, secret_lines
 
 _DBK_KEY = re.compile(r"^\W?(?:handoff_version|snapshot\W?: .*\.md)", re.MULTILINE | re.IGNORECASE)
+_DBK_KEYS = frozenset(vars(Metadata()))
 _DBK_ONLY_SECTIONS = {"requirements", "working_set", "decisions"}
 _SECRETS_LISTED = 50
 
@@ -70,15 +71,15 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
     text = normalized(text)
     frontmatter = read_frontmatter(text)
     secrets = list(_secret_findings(text))
-    metadata, findings = read_metadata(frontmatter)
-    version = metadata.handoff_version or frontmatter.declared_version or 0
+    version = read_metadata(frontmatter)[0].handoff_version or frontmatter.declared_version or 0
     if version > SUPPORTED_VERSION:
         later = _later_version_finding(version, frontmatter)
         return Handoff(text, "dbk", "plain_text", None, Metadata(version), findings=(later, *secrets))
 
     data = None if _DBK_KEY.search(frontmatter.source or "") else read_data_file(text, frontmatter)
     if data is None:
-        handoff = _read_markdown(text, frontmatter, metadata, findings, in_handoff_folder)
+        shown = redact if secrets else str
+        handoff = _read_markdown(text, frontmatter, shown, in_handoff_folder)
     elif data.fault:
         handoff = _read_as_text(text, frontmatter, data.fault)
     else:
@@ -88,24 +89,21 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
     return replace(handoff, findings=(*handoff.findings, *secrets))
 
 
-def _read_markdown(
-    text: str, frontmatter: Frontmatter, metadata: Metadata, findings: list[Finding], in_handoff_folder: bool
-) -> Handoff:
-    """Read Markdown. `metadata` and `findings` take the frontmatter for dbk's, and count only if it is."""
-    # Redacted first, so that no later cut or join can leave part of a secret unrecognisable.
-    redacted = redact(frontmatter.body)
+def _read_markdown(text: str, frontmatter: Frontmatter, shown: Callable[[str], str], in_handoff_folder: bool) -> Handoff:
+    """Read Markdown. `shown` redacts, and comes first, so that no later cut can hide a secret from it."""
+    redacted = shown(frontmatter.body)
     tree = Tree(read_markdown(redacted, frontmatter.body_line))
     mark_older_sessions(tree)
-    keys = Tree(data_nodes(redacted_entries(list(frontmatter.entries.items()), frontmatter.source or "")))
     is_dbk = _is_dbk(frontmatter, tree, in_handoff_folder)
-    if not is_dbk:
-        metadata, findings = read_facts(tree, frontmatter.entries), []
+    metadata, findings = read_metadata(frontmatter) if is_dbk else (read_facts(tree, frontmatter.entries), [])
+    others = [each for each in frontmatter.entries.items() if not is_dbk or each[0] not in _DBK_KEYS]
+    keys = Tree(data_nodes(redacted_entries(others, frontmatter.source or "") if others else ()))
     source = Source(redacted.split("\n"), frontmatter.body_line)
     handoff = _read_tree(text, "dbk" if is_dbk else "other", metadata, tree, keys, source)
     if is_dbk and not handoff.findings:
         findings = [*findings, *check_dbk_body(text, tree, handoff.body)]
-    head = redact(text.removesuffix(frontmatter.body)).rstrip()
-    title = tree.title.text if tree.title else frontmatter.title and redact(frontmatter.title)
+    head = shown(text.removesuffix(frontmatter.body)).rstrip()
+    title = tree.title.text if tree.title else frontmatter.title and shown(frontmatter.title)
     return replace(
         handoff,
         title=title and re.sub(r"(?i)^\W*hand-?(?:off|over)\s*[:：—–-]\s*", "", title).strip(),
@@ -182,7 +180,7 @@ def _with_unread_keys(body: Body, frontmatter: Frontmatter, head: str, *, is_dbk
     unread = [
         source.between(start, end)
         for start, end in pairwise([*sorted(keys), source.end - 1])  # the last line is the dashes
-        if not (keys[start] in vars(Metadata()) if is_dbk else names.label_fact(keys[start]))
+        if not (keys[start] in _DBK_KEYS if is_dbk else names.label_fact(keys[start]))
     ]
     return replace(body, other=(OtherText("Frontmatter", "\n".join(unread)), *body.other)) if unread else body
 
