@@ -22,7 +22,7 @@ from click.testing import CliRunner
 from handoff_pickup import limits
 from handoff_pickup.app.pickup import Pickup
 from handoff_pickup.cli.write import write as write_command
-from handoff_pickup.handoff.draft import TEMPLATE
+from handoff_pickup.handoff.writing import TEMPLATE
 from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.model import Options
 from handoff_pickup.workspace.resolve import Selection

@@ -14,10 +14,17 @@ from handoff_pickup.git.checkout import HostSettings, find_top
 from handoff_pickup.git.index_copies import IndexCopies
 from handoff_pickup.git.runner import GitFailure, GitRunner
 from handoff_pickup.git.scan import Scanner
-from handoff_pickup.handoff.draft import Draft, NotWritten, read_draft, task_name
 from handoff_pickup.handoff.model import Finding, Metadata, RecordedGit
 from handoff_pickup.handoff.parse import parse
-from handoff_pickup.handoff.render import Rendered, bootstrap_prompt, render
+from handoff_pickup.handoff.writing import (
+    Draft,
+    NotWritten,
+    Rendered,
+    bootstrap_prompt,
+    read_draft,
+    render,
+    task_name,
+)
 from handoff_pickup.pathnames import HANDOFF_FOLDER
 from handoff_pickup.redaction import MARK, redact
 from handoff_pickup.settings import Settings

@@ -54,6 +54,12 @@ _NOTICES = (
     ),
     Entry(
         "notice",
+        "task_unclear",
+        "Pickup cannot tell whether the handoff leaves work for an agent.",
+        "List the next step under `## Next steps`. If it states a status, write `Status: in progress`.",
+    ),
+    Entry(
+        "notice",
         "baseline_inferred",
         "The handoff names no known commit, so it was compared with the commit that last changed it.",
         "A squash or a late commit can hide work from that. Have the writer record the commit.",

@@ -10,7 +10,7 @@ from handoff_pickup.cli.commands import STANDARD_INPUT, read_settings, read_text
 from handoff_pickup.cli.output import fail, safe_text
 from handoff_pickup.cli.report import FAILED
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff.draft import TEMPLATE, NotWritten, task_name
+from handoff_pickup.handoff.writing import TEMPLATE, NotWritten, task_name
 
 
 @click.command()

@@ -11,7 +11,7 @@ from datetime import UTC
 from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
-from handoff_pickup.handoff import git_phrases, lexicon, names
+from handoff_pickup.handoff import lexicon, names
 from handoff_pickup.handoff.model import Metadata, RecordedGit
 from handoff_pickup.handoff.names import STEPS, Fact, Label
 from handoff_pickup.handoff.times import read_time
@@ -71,7 +71,7 @@ def read_facts(tree: Tree, keys: dict[str, Entry]) -> Metadata:
     def first(fact: Fact) -> str:
         return next((each.value.strip("`*\"' ") for each in labelled if each.form == fact and each.value), "")
 
-    trees = (git_phrases.dirtiness(each.value) for each in labelled if each.form == "tree")
+    trees = (_dirtiness(each.value) for each in labelled if each.form == "tree")
     git = RecordedGit(branch, head, next((dirty for dirty in trees if dirty is not None), None))
     created = read_time(first("created")) if first("created") else None
     return Metadata(
@@ -184,17 +184,17 @@ def _branch_and_head(labelled: list[_Stated], sentences: list[_Stated]) -> tuple
     with_branch = {place for place, form, _ in labelled if form == "branch" and place.scope == "other"}
     for place, form, value in labelled:
         if form in ("branch", "git"):
-            read = git_phrases.leading_branch if form == "branch" else git_phrases.branch_in_git_line
+            read = _leading_branch if form == "branch" else _branch_in_git_line
             if (branch := read(value)).name:
                 branches.append(_Stated(place, "branch" if form == "branch" else "beside", branch.name))
-                heads.append(_Stated(place, "beside", git_phrases.head_beside_branch(branch.rest) or ""))
+                heads.append(_Stated(place, "beside", _head_beside_branch(branch.rest) or ""))
         elif form in ("head", "last_commit", "commit"):
-            found = git_phrases.leading_commit(value)
+            found = _leading_commit(value)
             is_beside = form == "commit" and place in with_branch
             branches.append(_Stated(place, "beside", found.branch or ""))
             heads.append(_Stated(place, "beside" if is_beside else form, found.head or ""))
     for place, _, text in (*sentences, *(each for each in labelled if each.form in ("git", "tree"))):
-        found = git_phrases.git_in_sentence(text)
+        found = _git_in_sentence(text)
         branches.append(_Stated(place, "prose", found.branch or ""))
         heads.append(_Stated(place, "prose", found.head or ""))
     return _strongest(branches, _BRANCH_RANKING, None), _strongest(heads, _HEAD_RANKING, _SHORT_HASH_LENGTH)
@@ -252,3 +252,168 @@ def _statements(tree: Tree) -> Iterator[str]:
             yield node.text
         elif following and (node.children or (node.kind == "paragraph" and following.kind != "heading")):
             yield f"{node.text.rstrip('*:：')}: {following.text}"
+
+
+# How a branch, a commit or the state of the tree is spelt in one value or sentence.
+
+# Not part of a longer word, a range or a date.
+_HASH = (
+    r"(?<![A-Za-z0-9_/#.-])(?!20\d\d[01]\d[0-3]\d\b)(?P<hash>[0-9a-fA-F]{7,40}|[0-9a-f]{64})"
+    r"(?![A-Za-z0-9_/-]|`?\.\.\.?`?\w)"
+)
+_QUOTED = r"\**`(?P<name>[^`\s]{1,200})`\**"
+_LEADING_HASH = re.compile(rf"[\W_]{{0,6}}{_HASH}")
+# What follows a hash that is one of several: ", 5d6e7f8" or " and 5d6e7f8".
+_HASH_LIST = re.compile(
+    rf"[^,，、]{{0,80}}[,，、][ `*]{{0,4}}{_HASH}|\W{{0,3}}(?:and|\+|→|->)\W{{1,4}}[0-9a-f]{{7}}"
+)
+_HASH_BESIDE_BRANCH = re.compile(
+    rf"""
+    (?: ^\W{{0,8}} (?:at\ )?                          # right after the name: "(1a2b3c4)", "at 1a2b3c4"
+      | (?:[(（,，;；—·|]\ ?|^\ ?)                      # or in a clause: ", now at", "(latest commit"
+        (?:(?:is|pushed|clean|currently|now)\ )?
+        (?:@|at|(?:(?:latest|last|at|最新)\ ?)?(?:commit|head|tip|提交))
+      | \buncommitted\ (?:\w+\ ){{0,2}}on\ top\ of    # "uncommitted changes on top of"
+    )
+    \W{{0,6}} (?-x:{_HASH})
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_CLAUSE = r"(?:^[\W_]{0,4}?|[,;.(] {0,2}|[，；。（、]|[—·|] )\**"
+_HEAD_STATEMENTS = [
+    # A line of `git log`: "1a2b3c4 (HEAD -> main) Add the chart".
+    re.compile(rf"^\W{{0,4}}(?:commit )?{_HASH}\W{{0,4}}\(HEAD\b"),
+    # A clause that starts "HEAD is at `1a2b3c4`".
+    re.compile(
+        rf"{_CLAUSE}(?:(?:[Cc]urrent|[当當目]前) ?)?`?HEAD`?"
+        rf"(?: is(?: now)?(?: at)?| at| ?[=@为為是在])?[ *`]{{1,4}}{_HASH}"
+    ),
+]
+# Unquoted in a sentence, only a conventional name can be told from a word such as "up-to-date".
+_USUAL = r"(?:main|master|develop|dev|trunk)(?![A-Za-z0-9_/-]|\.\w)"
+_PREFIXED = (
+    r"(?:feat|feature|fix|bugfix|hotfix|chore|docs|refactor|release|claude|codex)/[A-Za-z0-9_./-]{1,200}"
+)
+_NAMED = rf"(?:{_QUOTED}|(?P<bare>{_USUAL}|{_PREFIXED}))"
+# What follows a hash. Examples: " on main", " (main)", " `feat/cart` branch".
+_BRANCH_BESIDE_HASH = [
+    re.compile(rf"\W{{0,4}}(?:on (?:branch )?|branch:? |分支[:：]? ?){_NAMED}"),
+    re.compile(rf"[*` ]{{0,4}}[(（]{_NAMED}(?: ?(?:branch|分支))?[)）]"),
+    re.compile(
+        rf"\W{{0,4}}(?:{_QUOTED}|(?P<bare>[A-Za-z0-9_.-]{{1,99}}/[A-Za-z0-9_./-]{{1,200}})) ?(?:branch|分支)"
+    ),
+]
+_BRANCH_STATEMENTS = [
+    # The output of `git status` and of `git log`.
+    re.compile(r"^On branch (?:(?P<bare>[^\s`]{1,200})$|`(?P<name>[^`\s]{1,200})`)"),
+    re.compile(r"\(HEAD -> (?:(?P<bare>[^\s`,)]{1,200})|`(?P<name>[^`\s]{1,200})`)"),
+    # A clause that starts "On branch `x`", "We are on branch `x`" or "The current branch is `x`".
+    re.compile(
+        rf"{_CLAUSE}(?i:(?:currently |working |we are )?on branch|(?:the )?current branch(?: is)?)"
+        rf"\** {_NAMED}"
+    ),
+    re.compile(rf"{_CLAUSE}(?:[当當目]前在?|在)分支[为為是]? ?{_NAMED}"),
+]
+_PLANNED = re.compile(
+    r"\W{0,3}(?:to be created|not (?:yet )?created|planned|proposed|待[创創]建|尚未[创創建])"
+)
+_NAME_IN_GIT_LINE = [
+    re.compile(rf"(?:^|\bon |[(（]){_NAMED} ?(?=branch|分支|@|at\b)"),
+    re.compile(rf"(?:^|\bon )(?:branch |分支 ?){_NAMED}"),
+]
+_NAME = re.compile(
+    r"(?:(?:currently|still|on) ){0,2}\**\[?"
+    rf"(?:{_QUOTED}|[\"']?(?P<bare>{_USUAL}|\w[\w./+#-]{{0,200}})[\"']?\**)"
+)
+# Words that stand in for a branch, remote branches, paths, and names that Git does not allow.
+_NOT_A_NAME = re.compile(
+    r"none|n/?a|unknown|tbd|null|detached|head|same|unchanged|merged|clean|not|no|yes|up-to-date"
+    r"|origin/.*|-.*|.*(?:/|\.md)|.*(?:[<>{}*?:~^\[\\]|\.\.).*",
+    re.IGNORECASE,
+)
+
+
+class _BranchAndHead(NamedTuple):
+    branch: str | None = None
+    head: str | None = None
+
+
+class _BranchAndRest(NamedTuple):
+    """A branch's name, and the text that follows it."""
+
+    name: str | None = None
+    rest: str = ""
+
+
+def _first_match(patterns: list[re.Pattern[str]], text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.search(text) for pattern in patterns)), None)
+
+
+def _branch_name(match: re.Match[str] | None) -> str | None:
+    # `git status -sb` prints "main...origin/main".
+    name = (match["name"] or match["bare"]).partition("...")[0].rstrip(".") if match else ""
+    return None if not name or _NOT_A_NAME.fullmatch(name) else name
+
+
+def _leading_branch(value: str) -> _BranchAndRest:
+    """The name that opens a value, and the rest."""
+    value = re.sub(r"^`([^`\s@]+) ?@ ?(?=[0-9a-f]{7})", r"`\1` @ `", value)
+    match = _NAME.match(value)
+    if not match or _PLANNED.match(rest := value[match.end() :]):
+        return _BranchAndRest()
+    if bare := match["bare"]:
+        # Unquoted, a plain word may be the start of a sentence, as in "not created yet".
+        stands_alone = bare.isascii() and re.match(r"$|\s*[^\w\s`]", rest)
+        is_name = stands_alone or re.search(r"[A-Za-z0-9][/_-]", bare) or re.fullmatch(_USUAL, bare)
+        if not is_name or rest.startswith(("<", "{")):
+            return _BranchAndRest()
+    return _BranchAndRest(_branch_name(match), rest)
+
+
+def _branch_in_git_line(value: str) -> _BranchAndRest:
+    """The branch in a value labelled "Git", such as "clean, on `main` at 1a2b3c4"."""
+    match = _first_match(_NAME_IN_GIT_LINE, value)
+    return _BranchAndRest(_branch_name(match), value[match.end() :]) if match else _BranchAndRest()
+
+
+def _before_base_or_remote(rest: str) -> str:
+    """The text before any word about the branch's base or remote, such as "based on 1a2b3c4"."""
+    return re.split(
+        r"(?i)\b(?:from|off|based?|onto|into|origin|upstream|submodule)\b|基[于於线線]", rest, maxsplit=1
+    )[0]
+
+
+def _leading_commit(value: str) -> _BranchAndHead:
+    """The branch and the hash in `1a2b3c4 on main` or `main @ 1a2b3c4`."""
+    if head := _LEADING_HASH.match(value):
+        if _HASH_LIST.match(value, head.end()):
+            return _BranchAndHead()
+        beside = (pattern.match(value, head.end()) for pattern in _BRANCH_BESIDE_HASH)
+        return _BranchAndHead(_branch_name(next(filter(None, beside), None)), head["hash"])
+    name, rest = _leading_branch(value)
+    head = re.match(rf"[*` ]{{0,4}}(?:@|at)[*` ]{{0,4}}{_HASH}", rest)
+    return _BranchAndHead(name, head["hash"]) if name and head else _BranchAndHead()
+
+
+def _git_in_sentence(line: str) -> _BranchAndHead:
+    """The branch and HEAD in pasted Git output, or in a plain statement such as "HEAD is at `1a2b3c4`"."""
+    branch = _first_match(_BRANCH_STATEMENTS, line)
+    name = _branch_name(branch)
+    if head := _first_match(_HEAD_STATEMENTS, line):
+        return _BranchAndHead(name or _leading_commit(line[head.start("hash") :]).branch, head["hash"])
+    beside = _HASH_BESIDE_BRANCH.match(line[branch.end() :]) if branch and name else None
+    return _BranchAndHead(name, beside["hash"] if beside else None)
+
+
+def _dirtiness(value: str) -> bool | None:
+    """True for "dirty", false for "clean", and None for anything else, such as "clean except for docs"."""
+    value = names.words(value)
+    if re.match(r"clean\b|干净", value) and not re.search(r"except|apart|but|besides|other than|除", value):
+        return False
+    return True if re.match(r"dirty\b|有未提交", value) else None
+
+
+def _head_beside_branch(rest: str) -> str | None:
+    """The hash in what follows a branch's name."""
+    beside = _HASH_BESIDE_BRANCH.search(_before_base_or_remote(rest))
+    return beside["hash"] if beside else None

@@ -27,7 +27,6 @@ PassagePart = Literal[
     "completed",
     "other",
 ]
-TaskStatus = Literal["open", "finished", "dropped", "blocked", "unclear"]
 InheritedKind = Literal["dead_end", "constraint"]
 
 SUPPORTED_VERSION = 1
@@ -179,13 +178,13 @@ class Inherited:
 
 @dataclass(frozen=True)
 class TaskState:
-    status: TaskStatus = "open"
-    open_blockers: tuple[str, ...] = ()
-    unknown_status: str | None = None  # as it was written, if that is why the task is unclear
+    """How the task stands. An agent may start only if none of this holds."""
 
-    @property
-    def is_finished(self) -> bool:
-        return self.status in ("finished", "dropped")
+    is_finished: bool = False
+    open_blockers: tuple[str, ...] = ()
+    is_unclear: bool = False  # with `is_finished`, the handoff says so and yet lists work
+    is_dropped: bool = False  # it ended by being called off
+    unknown_status: str | None = None  # as it was written, if that is why the task is unclear
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,9 @@ from handoff_pickup.handoff.data_files import (
     yaml_comments,
 )
 from handoff_pickup.handoff.facts import read_facts, speaks_of_uncommitted_work
-from handoff_pickup.handoff.frontmatter import Frontmatter, read_frontmatter
+from handoff_pickup.handoff.frontmatter import Frontmatter, read_frontmatter, read_metadata
 from handoff_pickup.handoff.markdown import read_markdown
 from handoff_pickup.handoff.mentions import paths_in
-from handoff_pickup.handoff.metadata import read_metadata
 from handoff_pickup.handoff.model import (
     SUPPORTED_VERSION,
     Body,
@@ -39,8 +38,7 @@ from handoff_pickup.handoff.sessions import mark_older_sessions
 from handoff_pickup.handoff.status import read_task_state
 from handoff_pickup.handoff.steps import find_steps
 from handoff_pickup.handoff.tree import BOLD_LEVEL, Tree
-from handoff_pickup.handoff.validation import check_dbk_body
-from handoff_pickup.handoff.warning_signs import warning_signs
+from handoff_pickup.handoff.validation import check_dbk_body, warning_signs
 from handoff_pickup.redaction import redact, secret_lines
 
 _DBK_KEY = re.compile(r"^\W?(?:handoff_version|snapshot\W?: .*\.md)", re.MULTILINE | re.IGNORECASE)
@@ -89,7 +87,9 @@ def parse(text: str, *, in_handoff_folder: bool = False) -> Handoff:
     return replace(handoff, findings=(*handoff.findings, *secrets))
 
 
-def _read_markdown(text: str, frontmatter: Frontmatter, shown: Callable[[str], str], in_handoff_folder: bool) -> Handoff:
+def _read_markdown(
+    text: str, frontmatter: Frontmatter, shown: Callable[[str], str], in_handoff_folder: bool
+) -> Handoff:
     """Read Markdown. `shown` redacts, and comes first, so that no later cut can hide a secret from it."""
     redacted = shown(frontmatter.body)
     tree = Tree(read_markdown(redacted, frontmatter.body_line))
@@ -168,7 +168,7 @@ def _read_as_text(text: str, frontmatter: Frontmatter, fault: Finding) -> Handof
         metadata=read_facts(tree, frontmatter.entries),
         body=Body(mentions=tuple(Mention(path, "unlisted", certain=False) for path in paths)),
         findings=(fault, *warning_signs(text, frontmatter.entries, tree)),
-        task_state=TaskState("unclear"),
+        task_state=TaskState(is_unclear=True),
         speaks_of_uncommitted_work=speaks_of_uncommitted_work(tree),
     )
 

@@ -25,26 +25,25 @@ def read_task_state(tree: Tree, keys: Tree, steps: list[FoundStep], body: Body, 
     statuses = [*_statuses(keys), *_statuses(tree)]
     remarks = [*statuses, *_remarks(tree, steps)]
     if any(lexicon.state_of(each) == "dropped" for each in remarks) or any(map(_says_dropped, statuses)):
-        return TaskState("dropped")
+        return TaskState(is_finished=True, is_dropped=True)
     if blockers := (*_open_blockers(keys), *_open_blockers(tree), *_waits(tree, steps, remarks)):
-        return TaskState("blocked", tuple(dict.fromkeys(blockers)))
+        return TaskState(open_blockers=tuple(dict.fromkeys(blockers)))
+    has_steps = show_work(steps)
     if any(map(_says_all_is_done, (*statuses, *(_stop_points(tree) if is_dbk else ())))):
-        return TaskState("finished")
+        return TaskState(is_finished=True, is_unclear=has_steps and not is_dbk)
     if is_dbk and body.open_steps:
-        return TaskState("open")
+        return TaskState()
 
     is_said_to_be_done = any(map(_says_all_is_done, remarks))
-    has_steps = show_work(steps)
     if is_said_to_be_done and not has_steps and not any(map(lexicon.speaks_of_open_work, remarks)):
-        return TaskState("finished")
+        return TaskState(is_finished=True)
     if has_steps or any(map(_names_unfinished_work, tree.entries("stop_point"))):
         unknown = next((status for status in statuses if not _says_in_progress(status)), None)
         is_contradicted = is_said_to_be_done or _says_none_under(tree.openers("next_steps")[:1])
-        return (
-            TaskState("unclear", unknown_status=unknown) if unknown or is_contradicted else TaskState("open")
-        )
-    has_run_out = _says_no_step_is_left(tree) or (steps and not body.open_steps)
-    return TaskState("finished" if has_run_out and not _shows_open_work(tree, steps, body) else "unclear")
+        return TaskState(is_unclear=bool(unknown) or is_contradicted, unknown_status=unknown)
+    has_run_out = _says_no_step_is_left(tree) or bool(steps and not body.open_steps)
+    is_finished = has_run_out and not _shows_open_work(tree, steps, body)
+    return TaskState(is_finished=is_finished, is_unclear=not is_finished)
 
 
 # What the handoff says of the whole task.

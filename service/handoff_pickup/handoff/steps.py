@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from handoff_pickup.handoff import lexicon, names
 from handoff_pickup.handoff.names import Section
-from handoff_pickup.handoff.placeholders import placeholder_in
 from handoff_pickup.handoff.tree import BOLD_LEVEL, ENUMERATED, Node, Tree, join_cells
+from handoff_pickup.handoff.validation import placeholder_in
 
 _STEP_SENTENCE = re.compile(
     r"""

@@ -184,7 +184,7 @@ def _inherited(observation: Observation, kind: InheritedKind, say: Words) -> str
 
 def _what_comes_next(observation: Observation, say: Words) -> list[str | None]:
     handoff = observation.handoff
-    if handoff.task_state.is_finished:
+    if handoff.task_state.is_finished and not handoff.task_state.is_unclear:
         return []
     steps, check = handoff.body.open_steps, _check(handoff.body, say)
     step = steps and say("step", step=quote_step(steps[0]) or say("step.too_long"))
@@ -232,7 +232,10 @@ def _causes(verdict: Verdict) -> list[str]:
     causes: list[str] = list(verdict.reasons)
     explained = set()
     state = verdict.observation.handoff.task_state
-    if state.status == "dropped":
+    if state.is_finished and state.is_unclear:
+        causes = ["task_contradicted" if cause == "task_finished" else cause for cause in causes]
+        explained.add("task_unclear")
+    elif state.is_dropped:
         causes = ["task_dropped" if cause == "task_finished" else cause for cause in causes]
     elif quote(state.unknown_status or ""):
         causes = ["status_unknown" if cause == "task_unclear" else cause for cause in causes]

@@ -53,10 +53,8 @@ def _reasons(
         "version_unsupported": handoff.later_version,
         "superseded": validation.has("superseded"),
         "task_finished": handoff.task_state.is_finished,
-        "task_blocked": handoff.task_state.status == "blocked",
-        "task_unclear": handoff.task_state.status == "unclear"
-        and handoff.mode == "structured"
-        and not is_empty,
+        "task_blocked": bool(handoff.task_state.open_blockers),
+        "task_unclear": handoff.task_state.is_unclear and handoff.mode == "structured" and not is_empty,
         "attempt_done": dispatch_state.attempt_reason == "attempt_done",
         "attempt_failed": dispatch_state.attempt_reason == "attempt_failed",
         "attempt_unknown": dispatch_state.attempt_reason == "attempt_unknown",

@@ -408,6 +408,10 @@ _DECISION = {
         "the handoff says that the task was called off, so archive it or write a new one",
         "交接报告表明任务已取消，请将其归档或另写一份",
     ),
+    "held.task_contradicted": (
+        "the handoff says that the task is finished and yet lists more work, so read it before you confirm",
+        "交接报告称任务已完成，却又列有待办，请阅读后再确认",
+    ),
     "held.task_unclear": (
         "Pickup cannot tell whether there is work for an agent, so read the handoff before you confirm",
         "Pickup 无法判断是否还有需要 Agent 做的事，请阅读交接报告后再确认",

@@ -47,7 +47,8 @@ def announce(checked: Checked, now: datetime, service_failure: str | None = None
 
     `service_failure` says why the service that knows the claims gave no verdict.
     """
-    if {"task_finished", "superseded"}.intersection(checked.reasons):
+    is_over = "task_finished" in checked.reasons and "task_unclear" not in checked.reasons
+    if is_over or "superseded" in checked.reasons:
         return None
     file = code(clip(checked.file, _PATH_BYTES))
     if checked.git_failure:
