@@ -152,6 +152,11 @@ RETYPINGS = {
     "key with a full-width colon": lambda text: text.replace("task: ", "task："),
 }
 RESAVINGS = {
+    "a title above the frontmatter": lambda text: "# Notes\n\n" + text.lstrip(),
+    "keys in capitals": lambda text: re.sub(
+        r"(?m)^(handoff_version|task|git):", lambda key: key[0].upper(), text
+    ),
+    "a blank line after each": lambda text: text.replace("\n", "\n\n").replace("|\n\n|", "|\n|"),
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "blank lines first": lambda text: "\n \n" + text,
     "no final newline": str.rstrip,

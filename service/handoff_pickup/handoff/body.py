@@ -66,7 +66,7 @@ def _with_code(entries: Iterable[Node]) -> list[str]:
 
 
 def _goal(tree: Tree) -> str:
-    """Give the whole section. Paragraphs run on, and each item, row, subheading and code block starts a line."""
+    """Give the whole section. Paragraphs run on, and all else starts a line of its own."""
     entries = set(tree.entries("goal"))
     lines: list[str] = []
     runs_on = False
@@ -82,7 +82,7 @@ def _goal(tree: Tree) -> str:
 
 
 def stop_point_entries(tree: Tree) -> list[Node]:
-    """List what is labelled as the stop point, or else the first entry of a section on the state of the work."""
+    """List what is labelled as the stop point, or else the first entry on the state of the work."""
     labelled = [each for each in tree.entries("stop_point") if each.named and _texts([each])]
     headed = (each for each in (*tree.entries("stop_point"), *tree.entries("status")) if each.is_prose)
     is_about_work = (

@@ -35,7 +35,7 @@ class DataFile(NamedTuple):
 
 
 def read_data_file(text: str, frontmatter: Frontmatter) -> DataFile | None:
-    """None if the text is neither JSON nor YAML."""
+    """Read the top-level entries. Return None if the text is neither JSON nor YAML."""
     try:
         if _JSON_START.match(text):
             return _read_json(text)
@@ -69,7 +69,7 @@ def _read_json(text: str) -> DataFile:
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key gets the list of its values, where JSON would keep only the last."""
+    """Give a repeated key the list of its values, where JSON would keep only the last."""
     values: dict[str, list[Any]] = {}
     for key, value in pairs:
         values.setdefault(_as_text(key), []).append(value)
@@ -91,7 +91,7 @@ def _as_text(scalar: str) -> str:
 
 
 def _is_yaml(text: str, frontmatter: Frontmatter) -> bool:
-    """True if it starts with a key, most unindented lines do, and a key names a part of a handoff."""
+    """Tell whether it starts with a key, most unindented lines do, and a key names a part of a handoff."""
     has_body = frontmatter.body.strip() and not frontmatter.refused
     document = frontmatter.body if has_body else text
     lines = [line for line in document.split("\n") if re.match(r"[^\s#-]", line)]
@@ -192,7 +192,7 @@ def yaml_comments(text: str) -> list[Node]:
 
 
 def _spaced(key: str) -> str:
-    """Examples: "next_action" and "nextAction" become "next action" and "next Action"."""
+    """Turn "next_action" and "nextAction" into words."""
     return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key)
 
 
@@ -242,7 +242,7 @@ def _pair(key: str, value: Value, line: int) -> Iterator[Node]:
 
 
 def _record(record: dict[str, Value], line: int) -> Iterator[Node]:
-    """A mapping in a list is one item: its subject, with the other keys nested below it."""
+    """Make one item of a mapping in a list: its subject, with the other keys nested below it."""
     subject = next((key for key in _SUBJECT_KEYS if _is_text(record.get(key))), None)
     details = list(_items({key: value for key, value in record.items() if key != subject}, line))
     if subject:
@@ -257,7 +257,7 @@ def _is_text(value: Value | None) -> bool:
 
 
 def _is_done(record: dict[str, Value]) -> bool | None:
-    """None for a record with no status."""
+    """Read a record's status. Return None if it has none."""
     status = record.get("status")
     return lexicon.state_of(str(status)) == "done" if _is_text(status) else None
 

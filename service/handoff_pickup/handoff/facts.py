@@ -356,7 +356,7 @@ def _branch_name(match: re.Match[str] | None) -> str | None:
 
 
 def _leading_branch(value: str) -> _BranchAndRest:
-    """The name that opens a value, and the rest."""
+    """Split off the branch's name that opens a value."""
     value = re.sub(r"^`([^`\s@]+) ?@ ?(?=[0-9a-f]{7})", r"`\1` @ `", value)
     match = _NAME.match(value)
     if not match or _PLANNED.match(rest := value[match.end() :]):
@@ -371,20 +371,20 @@ def _leading_branch(value: str) -> _BranchAndRest:
 
 
 def _branch_in_git_line(value: str) -> _BranchAndRest:
-    """The branch in a value labelled "Git", such as "clean, on `main` at 1a2b3c4"."""
+    """Find the branch in a value labelled "Git", such as "clean, on `main` at 1a2b3c4"."""
     match = _first_match(_NAME_IN_GIT_LINE, value)
     return _BranchAndRest(_branch_name(match), value[match.end() :]) if match else _BranchAndRest()
 
 
 def _before_base_or_remote(rest: str) -> str:
-    """The text before any word about the branch's base or remote, such as "based on 1a2b3c4"."""
+    """Cut the text before any word about the branch's base or remote, such as "based on 1a2b3c4"."""
     return re.split(
         r"(?i)\b(?:from|off|based?|onto|into|origin|upstream|submodule)\b|基[于於线線]", rest, maxsplit=1
     )[0]
 
 
 def _leading_commit(value: str) -> _BranchAndHead:
-    """The branch and the hash in `1a2b3c4 on main` or `main @ 1a2b3c4`."""
+    """Read the branch and the hash in `1a2b3c4 on main` or `main @ 1a2b3c4`."""
     if head := _LEADING_HASH.match(value):
         if _HASH_LIST.match(value, head.end()):
             return _BranchAndHead()
@@ -396,7 +396,7 @@ def _leading_commit(value: str) -> _BranchAndHead:
 
 
 def _git_in_sentence(line: str) -> _BranchAndHead:
-    """The branch and HEAD in pasted Git output, or in a plain statement such as "HEAD is at `1a2b3c4`"."""
+    """Read pasted Git output, or a plain statement such as "HEAD is at `1a2b3c4`"."""
     branch = _first_match(_BRANCH_STATEMENTS, line)
     name = _branch_name(branch)
     if head := _first_match(_HEAD_STATEMENTS, line):
@@ -406,7 +406,7 @@ def _git_in_sentence(line: str) -> _BranchAndHead:
 
 
 def _dirtiness(value: str) -> bool | None:
-    """True for "dirty", false for "clean", and None for anything else, such as "clean except for docs"."""
+    """Read "dirty" or "clean". Return None for anything else, such as "clean except for docs"."""
     value = names.words(value)
     if re.match(r"clean\b|干净", value) and not re.search(r"except|apart|but|besides|other than|除", value):
         return False
@@ -414,6 +414,6 @@ def _dirtiness(value: str) -> bool | None:
 
 
 def _head_beside_branch(rest: str) -> str | None:
-    """The hash in what follows a branch's name."""
+    """Find the hash in what follows a branch's name."""
     beside = _HASH_BESIDE_BRANCH.search(_before_base_or_remote(rest))
     return beside["hash"] if beside else None

@@ -119,13 +119,13 @@ def _find_header(text: str, start: int) -> _Header | None:
 
 
 def _is_prose(lines: list[str]) -> bool:
-    """True if there is text, and none of its first three lines starts with a key."""
+    """Tell whether there is text, and none of its first three lines starts with a key."""
     content = [line.strip() for line in lines if line and not line.lstrip().startswith("#")]
     return bool(content) and not any(_KEY.match(line) for line in content[:3])
 
 
 def _as_yaml(line: str) -> str:
-    """Repairs common slips: tabs, full-width punctuation, no space after a colon, an unquoted branch."""
+    """Repair common slips: tabs, full-width punctuation, no space after a colon, an unquoted branch."""
     line = re.sub(r"[\t\xa0\u3000]", " ", line).rstrip()
     if "{" in line:
         line = line.replace("，", ",")
@@ -146,7 +146,7 @@ def _read_entries(header: _Header) -> _ParsedEntries:
 
 
 def _read_entries_one_by_one(header: _Header) -> _ParsedEntries:
-    """Reads each top-level entry alone, so that one bad entry does not lose the others."""
+    """Read each top-level entry alone, so that one bad entry does not lose the others."""
     lines = header.lines
     result = _ParsedEntries({}, [])
     starts = [index for index in range(1, len(lines)) if re.match(r"[^\s#}\]-]", lines[index])]
@@ -161,7 +161,7 @@ def _read_entries_one_by_one(header: _Header) -> _ParsedEntries:
 
 
 def _read_entry(source: str, line: int) -> _ParsedEntries:
-    """An entry that is not valid YAML keeps its raw text, and gets a finding."""
+    """Read one entry. If it is not valid YAML, it keeps its raw text and gets a finding."""
     try:
         return _ParsedEntries(YamlReader(source, line).entries(), [])
     except yaml.YAMLError as error:
@@ -232,7 +232,7 @@ def _version(entry: Entry | None, findings: list[Finding]) -> int | None:
 
 
 def _report_placeholder(key: str, entry: Entry, findings: list[Finding]) -> bool:
-    """Adds a finding, and returns true, if the value still holds a placeholder such as `<task>`."""
+    """Add a finding, and return true, if the value still holds a placeholder such as `<task>`."""
     match = _PLACEHOLDER.search(str(entry.value))
     if match is None or "://" in match[0]:
         return False
@@ -256,7 +256,7 @@ def _text(key: str, entry: Entry | None, findings: list[Finding]) -> str | None:
 
 
 def _single_value(key: str, value: Value) -> str | None:
-    """The value as one string, or None if it is a list or a mapping. Only `spec` may be a list."""
+    """Return the value as one string, or None if it is a list or a mapping. Only `spec` may be a list."""
     if isinstance(value, str):
         return value
     if isinstance(value, list):
@@ -316,7 +316,7 @@ def _branch(text: str | None, report: _Report) -> str | None:
 
 
 def _head(text: str | None, report: _Report) -> str | None:
-    """Gives "" for a repository that was recorded as having no commit."""
+    """Check the hash. Return "" for a repository that was recorded as having no commit."""
     if text is None:
         return None
     if text.lower() in _NO_COMMIT:

@@ -21,7 +21,7 @@ Meaning = (
 
 _WORDS: dict[Meaning, tuple[str, str]] = {
     "none": (
-        "none, nothing, no, nope, nil, n a, na, zero, false, no longer, all clear, not applicable",
+        "none, nothing, nobody, no, nope, nil, n a, na, zero, false, no longer, all clear, not applicable",
         "无, 没有, 暂无, 否, 不再",
     ),
     "done": (
@@ -35,12 +35,14 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
         "已取消, 取消, 放弃, 废弃, 终止, 中止, 撤销, 不再需要, 不再继续",
     ),
     "blocked": (
-        "blocked, blocker, blockers, blocking, blocks, roadblock, roadblocks, impediment, impediments, stuck",
+        "blocked, blocker, blockers, blocking, blocks, roadblock, roadblocks, impediment, impediments, "
+        "stuck",
         "阻塞, 阻碍, 受阻, 卡点, 卡住",
     ),
     "waiting": (
         "waiting, awaiting, awaits, waits, wait, await, on hold, parked, suspended, postponed, in review, "
-        "ask the user, ask user, user to, owner to, human to, confirm with, check with, stand by, standing by",
+        "ask the user, ask user, user to, owner to, human to, confirm with, check with, stand by, "
+        "standing by",
         "等待, 等候, 等用户, 搁置, 暂缓, 挂起, 询问用户",
     ),
     # Work is under way.
@@ -58,10 +60,7 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     ),
     "must": ("must, should, need to, needs to, has to, have to, will", "必须, 应该, 需要先, 还需, 还要"),
     # One of these two and an answer or a person mean waiting: "needs your decision", "get approval".
-    "need": (
-        "pending, need, needs, needed, require, requires, required, ready for, under",
-        "待, 需要, 需",
-    ),
+    "need": ("pending, need, needs, needed, require, requires, required, ready for, under", "待, 需要, 需"),
     "seek": ("get, obtain, request", "获得, 征得"),
     "answer": (
         "approval, approvals, review, decision, decisions, sign off, signoff, go ahead, confirmation, "
@@ -80,19 +79,19 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     # Beside questions and risks, these tell a blocker from a remark.
     "obstacle": (
         "cannot, cant, unable, missing, lacks, down, offline, unavailable, unreachable, broken, fails, "
-        "failed, expired, revoked, denied, locked, exhausted, outage, access, credentials, "
-        "permission, permissions, not available, not ready",
+        "failed, expired, revoked, denied, locked, exhausted, outage, access, credentials, permission, "
+        "permissions, not available, not ready",
         "无法, 缺少, 权限, 失败, 不可用",
     ),
     "doubt": (
-        "whether, may, might, could, unclear, undecided, tbd, decide, choose, determine, clarify, "
-        "question, questions, risk, risks, concern, concerns, caveat, note, notes, warning, fyi, minor, "
-        "limitation, assumption, workaround",
+        "whether, may, might, could, unclear, undecided, tbd, decide, choose, determine, clarify, question, "
+        "questions, risk, risks, concern, concerns, caveat, note, notes, warning, fyi, minor, limitation, "
+        "assumption, workaround",
         "是否, 可能, 风险, 疑问, 备注, 注意",
     ),
     "idea": (
-        "future, idea, ideas, optional, optionally, nice to have, nice to haves, someday, maybe, potential, possible, consider, "
-        "out of scope, if desired, deferred",
+        "future, idea, ideas, optional, optionally, nice to have, nice to haves, someday, maybe, potential, "
+        "possible, consider, out of scope, if desired, deferred",
         "未来, 将来, 以后, 可选, 潜在, 想法",
     ),
     "not": ("not, non, never, isnt, arent, doesnt, dont, hasnt, havent, to be, ❌", "未, 不, 非, 没"),
@@ -104,9 +103,9 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     # These add nothing to what a clause states.
     "filler": (
         "a, an, the, this, that, these, it, its, there, we, i, all, everything, any, is, are, was, were, be, "
-        "been, has, have, what, whats, and, of, for, on, in, at, by, from, to, as, with, per, here, now, right, "
-        "currently, current, already, fully, so far, present, moment, time, today, yesterday, earlier, "
-        "anymore, further, more, else, other, known, major, critical, hard, immediate, active, planned, "
+        "been, has, have, what, whats, and, of, for, on, in, at, by, from, to, as, with, per, here, now, "
+        "right, currently, current, already, fully, so far, present, moment, time, today, yesterday, "
+        "earlier, anymore, further, more, else, other, known, major, critical, hard, immediate, planned, "
         "requested, identified, successfully, officially, task, tasks, work, project, feature, effort, "
         "handoff, session, milestone, step, steps, item, items, action, actions, issue, issues, problem, "
         "problems, requirements, reason, status, report, commit, pr, see, shows, prints",
@@ -124,17 +123,19 @@ _VERBS = """
     finish fix focus follow gather generate go handle harden identify implement import improve inspect install
     integrate introduce investigate keep land launch load look make measure merge migrate monitor move open
     optimize package patch perform pick plan polish populate port prepare proceed profile publish pull push
-    put re read rebase rebuild record redo reduce refactor refine refresh regenerate register release remove
+    re read rebase rebuild record redo reduce refactor refine refresh regenerate register release remove
     rename repair replace reproduce rerun research resolve restart restore resume retry revert review rewrite
     run scaffold send set setup ship simplify split spread start stop submit switch sync tackle tag take test
     trace track translate triage try tune turn update upgrade upload use validate verify wire work wrap write
-    修 改 补 加 增 添 写 编写 实现 完成 完善 继续 开始 运行 执行 跑 测试 验证 检查 确认 排查 调查 处理 接入 对接 更新
-    升级 删除 移除 迁移 重构 优化 整理 提交 推送 合并 发布 部署 创建 新建 新增 设计 阅读 读 把 将 按 做 推进 先
+    修 改 补 加 增 添 写 编写 实现 完成 完善 继续 开始 运行 执行 跑 测试 验证 检查 确认 排查 调查 处理
+    接入 对接 更新 升级 删除 移除 迁移 重构 优化 整理 提交 推送 合并 发布 部署 创建 新建 新增
+    设计 阅读 读 把 将 按 做 推进 先
 """
 # These may stand before the verb.
 _BEFORE_A_VERB = (
     "then, now, first, next, finally, also, please, just, and, manually, 然后, 再, 请, 接着, 最后"
 )
+_OBJECT_STARTS = "the, a, an, each, every, all, it, them, this, these, those"
 # A sentence that starts with one of these reports something.
 _SUBJECTS = (
     "we, were, weve, i, it, its, this, that, thats, there, they, all, everything, nothing, none, no, 已"
@@ -154,7 +155,7 @@ _SIMPLIFIED = str.maketrans(
     "写编运检调级删迁构并布创设阅读着们这样严",
 )
 # A number, a date or a hash; a word; any other character that is not ASCII.
-_TOKEN = re.compile(r"[a-f]{0,6}\d[\da-z%]*(?:[./:-]\d+)*|[a-z]+|[^\x00-\x7f]")
+_TOKEN = re.compile(r"[a-f]{0,6}\d[\da-z%]*(?:[./:-]\d+)*|[a-z\xc0-\u052f]+|[^\x00-\x7f]")
 _CLAUSE_END = re.compile(r"[.;:,!?](?!\w)|[()\[\]|—–→\n。；：，！？（）【】]| --? ")
 _REMARK_EDGE = re.compile(r"[()\[\]—–（）【】]| --? |(?=[✅✔✓])")
 _LONGEST_PHRASE = 4  # in tokens
@@ -322,7 +323,9 @@ def speaks_of_open_work(text: str) -> bool:
 
 
 def _is_at_rest(clause: str) -> bool:
-    return state_of_clause(clause) in ("none", "done") and "yet" not in _tokens(clause)
+    return (meanings(clause)[0] == "none" or state_of_clause(clause) == "done") and "yet" not in _tokens(
+        clause
+    )
 
 
 def _starts_with(tokens: Tokens, phrases: frozenset[Tokens]) -> int:
@@ -332,13 +335,21 @@ def _starts_with(tokens: Tokens, phrases: frozenset[Tokens]) -> int:
 
 def is_instruction(text: str) -> bool:
     """Tell whether some clause starts with a verb, or says what must be done."""
-    for clause in clauses(text):
-        tokens = _tokens(clause)
-        tokens = tokens[_starts_with(tokens, _phrases(_BEFORE_A_VERB)) :]
-        has_a_verb = _starts_with(tokens, _phrases(_VERBS, None)) and "not" not in meanings(clause)[:2]
-        if (has_a_verb or mentions(clause, "must")) and state_of_clause(clause) is None:
-            return True
-    return False
+    return any(_orders(clause) and state_of_clause(clause) is None for clause in clauses(text))
+
+
+def _orders(clause: str) -> bool:
+    words, tokens = meanings(clause), _tokens(clause)
+    if "must" in words:
+        return {"none", "not"}.isdisjoint(words[: words.index("must") + 2])
+    tokens = tokens[_starts_with(tokens, _phrases(_BEFORE_A_VERB)) :]
+    if _starts_with(tokens, _phrases(_VERBS, None)):
+        return "not" not in words[:2]
+    # Any other plain word before an object is a verb too, as in "Round each line".
+    is_plain_word = (
+        words[0] in ("unknown", "part") and not tokens[0].endswith(("ed", "ing", "s")) if tokens else False
+    )
+    return is_plain_word and bool(_starts_with(tokens[1:], _phrases(_OBJECT_STARTS)))
 
 
 def is_report(text: str) -> bool:

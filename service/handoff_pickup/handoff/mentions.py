@@ -1,4 +1,4 @@
-"""Finds the paths that a piece of text names."""
+"""Find the paths that a piece of text names."""
 
 import re
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ def code_spans(text: str) -> list[str]:
 
 
 def clean_path(text: str) -> str:
-    """A path without its line suffix, `./` and backslashes. A folder keeps its final slash."""
+    """Strip a path of its line suffix, `./` and backslashes. A folder keeps its final slash."""
     path = text.strip().removeprefix("file://")
     # Beside a slash, `\_` is Markdown's escape. Otherwise it is Windows's `pkg\__init__.py`.
     path = (path.replace("\\_", "_") if "/" in path else path).replace("\\", "/")
@@ -73,7 +73,7 @@ def _looks_like_path(path: str) -> bool:
 
 
 def paths_in(text: str) -> Iterator[FoundPath]:
-    """Each possible path in the text's links, code spans and plain words."""
+    """Yield each possible path in the text's links, code spans and plain words."""
     text = _URL.sub(" ", text)
     for match in _LINK.finditer(text):
         if not match[2].startswith("#"):
@@ -109,18 +109,18 @@ def _paths_in_words(text: str) -> Iterator[FoundPath]:
 
 
 def _without_emphasis(word: str) -> str:
-    """Drops the stars of "**a.py**", and keeps those of the globs "**/a.py" and "src/*"."""
+    """Drop the stars of "**a.py**", and keep those of the globs "**/a.py" and "src/*"."""
     return re.sub(r"^\*\*(?!/)|(?<!/)\*+$", "", word)
 
 
 def leading_paths(text: str) -> FileEntry:
-    """Splits a working-set entry into the paths that open it and the note that follows."""
+    """Split a working-set entry into the paths that open it and the note that follows."""
     text = _DECORATION.sub("", text)
     return _marked_up_entry(text) or _bare_entry(text) or FileEntry([], text)
 
 
 def _marked_up_entry(text: str) -> FileEntry | None:
-    """An entry that starts with links or code spans."""
+    """Read an entry that starts with links or code spans."""
     paths, position = [], 0
     while separator := _SEPARATOR.match(text, position):
         if link := _LINK.match(text, separator.end()):
@@ -136,7 +136,7 @@ def _marked_up_entry(text: str) -> FileEntry | None:
 
 
 def _bare_entry(text: str) -> FileEntry | None:
-    """An entry that starts with a path in plain text, such as "src/cart.py" or "Makefile"."""
+    """Read an entry that starts with a path in plain text, such as "src/cart.py" or "Makefile"."""
     bare = _SPACED_PATH.match(text) or _BARE_PATH.match(text)
     if not bare:
         return None

@@ -166,7 +166,8 @@ _LABEL_WORDS: list[tuple[Section, str]] = [
     ("constraints", r"constraints?|rules?|warnings?|caution|约束|规则|警告|禁止|注意事项"),
     (
         "stop_point",
-        r"(current )?stop(ping)? point|stopped at|left off( at)?|(currently )?in progress|(当前)?停顿点|进行中",
+        r"(current )?stop(ping)? point|stopped at|left off( at)?|(currently )?in progress"
+        r"|(当前)?停顿点|进行中",
     ),
     ("status", r"((current|task|overall|project|handoff) )?(status|state)|(当前|任务)?状态"),
     (
@@ -191,7 +192,10 @@ _START_UP_WORDS = (
     r"|before (you )?(start|begin|resum|continu|doing anything)\w*|required reading"
     r"|(启动|开工|开场|接手)前?(检查|清单|必读)|开始之?前"
 )
-_FAILED_WORDS = r"dead ?end|ruled out|rejected|failed|(did not|didnt|does not|doesnt) work|已排除|已否决|失败|死胡同|走不通"
+_FAILED_WORDS = (
+    r"dead ?end|ruled out|rejected|failed|(did not|didnt|does not|doesnt) work"
+    r"|已排除|已否决|失败|死胡同|走不通"
+)
 _REMARK_WORDS = r"gotcha|pitfall|trap|warning|lesson|learning|note|decision|what work|决策|注意|陷阱"
 
 # Words that may stand before a label of this checkout, as in "current working branch".
@@ -385,7 +389,7 @@ def is_about_state(heading: str) -> bool:
 
 
 def is_foreign(heading: str) -> bool:
-    """Tell whether a heading is not about this checkout today, as "Previous session" and "Upstream" are not."""
+    """Tell whether a heading is about another time or repository, as "Upstream" is."""
     return bool(_FOREIGN_WORDS.search(words(split_remark(heading).name)))
 
 
@@ -397,7 +401,7 @@ def offers_ideas(heading: str) -> bool:
 
 
 def is_start_up(heading: str) -> bool:
-    """Tell whether a heading is over the routine at the start of any session, which is not the work itself."""
+    """Tell whether a heading is over the routine that starts any session, which is not the work itself."""
     return bool(_searchable(_START_UP_WORDS).search(words(heading)))
 
 

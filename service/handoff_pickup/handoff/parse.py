@@ -203,7 +203,7 @@ def _with_paths_behind_redaction(
 
 
 def _mode(body: Body) -> Mode:
-    """Tell whether any section was recognised. Rules and paths are found in any text, so they do not count."""
+    """Tell whether any section was recognised. Rules and paths do not count, as any text may have them."""
     unsorted = Body(constraints=body.constraints, mentions=body.mentions)
     return "plain_text" if body == unsorted else "structured"
 

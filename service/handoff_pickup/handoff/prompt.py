@@ -1,4 +1,4 @@
-"""Finds the workspace and the report that a pasted bootstrap prompt names. Nothing else is read."""
+"""Find the workspace and the report that a pasted bootstrap prompt names. Nothing else is read."""
 
 import re
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class _LabelledLine(NamedTuple):
 
 
 def read_prompt(text: str) -> Prompt:
-    """A prompt that names no report means latest.md."""
+    """Read a prompt. One that names no report means latest.md."""
     lines = list(_labelled_lines(text))
     workspace = next(filter(None, map(_workspace, lines)), None)
     reports = list(filter(None, map(_report, lines))) or list(_paths_in_handoff_folder(text))
@@ -90,7 +90,7 @@ def _report(line: _LabelledLine) -> str | None:
 
 
 def _paths_in_handoff_folder(text: str) -> Iterator[str]:
-    """Paths into `.agent/handoff/`, which name a report even without a label."""
+    """Yield the paths into `.agent/handoff/`, which name a report even without a label."""
     for word in _WORD.findall(text):
         if found := _IN_HANDOFF_FOLDER.match(_without_scheme(word[:_LINE_LENGTH])):
             # Chinese puts no space before a path: "请读取.agent/handoff/latest.md".

@@ -79,14 +79,14 @@ def _status_below(heading: Node) -> str | None:
     if (
         first is None
         or (first.label and not first.named)
-        or len(lexicon.meanings(first.text)) > _LONGEST_STATUS
+        or not names.words(heading.text).endswith(("status", "状态"))
     ):
         return None
     if heading.level == TAG_LEVEL:  # one common template always writes `status: complete`
-        return None if names.words(first.text) == "complete" else first.text
+        return first.text if names.words(first.text) != "complete" else None
     return (
         first.text
-        if first.kind == "paragraph" and names.words(heading.text).endswith(("status", "状态"))
+        if first.kind == "paragraph" and len(lexicon.meanings(first.text)) <= _LONGEST_STATUS
         else None
     )
 
@@ -222,7 +222,8 @@ def _blockers_under(heading: Node) -> Iterator[str]:
         remark and (_is_lifted(remark) or _is_only_a_concern(remark) or lexicon.state_of(remark) == "none")
     ):
         return
-    if not heading.children and remark:
+    is_a_notice = heading.level != TAG_LEVEL and lexicon.state_of(heading.text) == "waiting"
+    if not heading.children and (remark or is_a_notice):
         yield heading.text
     for text in _blockers_among(heading.details):
         yield text if heading.named else f"{heading.text}: {text}"

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from handoff_pickup.handoff import lexicon, names
+from handoff_pickup.handoff.mentions import paths_in
 from handoff_pickup.handoff.names import Section
 from handoff_pickup.handoff.tree import BOLD_LEVEL, ENUMERATED, Node, Tree, join_cells
 from handoff_pickup.handoff.validation import placeholder_in
@@ -53,19 +54,20 @@ class FoundStep(NamedTuple):
 
     @property
     def names_work(self) -> bool:
-        """Tell whether this may be something to do. A bare subject counts in a list, but a report does not."""
+        """Tell whether this may be something to do. In a list a bare subject counts, but no report."""
         node, text = self.node, self.text
-        if not self.is_owed or node.kind == "code" or placeholder_in(text) or not lexicon.meanings(text):
+        if not self.is_owed or node.kind == "code" or placeholder_in(text):
             return False
-        is_prose = node.kind == "paragraph" and not (node.named or STEP_NUMBER.match(node.text))
-        return lexicon.speaks_of_open_work(text) or not (is_prose or lexicon.is_report(text))
+        is_marked = node.kind != "paragraph" or node.named or STEP_NUMBER.match(node.text)
+        is_subject = is_marked or any(path.certain for path in paths_in(text))
+        return lexicon.speaks_of_open_work(text) or (bool(is_subject) and not lexicon.is_report(text))
 
 
 def find_steps(tree: Tree, *, is_dbk: bool = False) -> list[FoundStep]:
     """Take the steps from the most explicit source that has any. The routine of starting up goes last."""
     routine: dict[FoundStep, None] = {}
     for source in (_listed_steps, _steps_under_the_title, _unchecked_boxes, _steps_in_passing, _ideas):
-        steps = [step for step in source(tree) if step.text and not _only_states(step)]
+        steps = [step for step in source(tree) if any(map(str.isalnum, step.text)) and not _only_states(step)]
         steps = [step._replace(is_idea=True) if _is_under_ideas(step.node, tree) else step for step in steps]
         routine |= dict.fromkeys(step for step in steps if _is_start_up(step, tree, is_dbk))
         if actions := [step for step in steps if step not in routine]:

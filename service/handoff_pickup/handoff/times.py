@@ -1,4 +1,4 @@
-"""Reads a date and time as people and agents write it."""
+"""Read a date and time as people and agents write it."""
 
 import re
 from contextlib import suppress
@@ -54,7 +54,7 @@ class Day(NamedTuple):
 
 
 def find_day(text: str) -> Day | None:
-    """The date within a text such as "Session of 20 December, 17:30"."""
+    """Find the date within a text such as "Session of 20 December, 17:30"."""
     text = text[:200].lower()
     for spelling in _DAY_SPELLINGS:
         if not (match := spelling.search(text)):
@@ -78,7 +78,7 @@ def _minutes(text: str) -> int:
 
 
 def sort_keys(days: list[Day]) -> list[tuple[int, ...]]:
-    """Keys that put the days in order. All are equal if the order is in doubt."""
+    """Make keys that put the days in order. All are equal if the order is in doubt."""
     keys = _keys(days)
     swapped = _keys(
         [day._replace(month=day.day, day=day.month) if day.could_be_swapped else day for day in days]
@@ -96,7 +96,7 @@ def _keys(days: list[Day]) -> list[tuple[int, ...]]:
 
 
 def read_time(text: str) -> datetime | None:
-    """Reads the spellings that leave no doubt about day and month. No offset gives a naive time."""
+    """Read the spellings that leave no doubt about day and month. No offset gives a naive time."""
     text = " ".join(text[:80].replace("：", ":").split())
     if match := _NUMERIC_DATE.fullmatch(text):
         text = _as_iso(match)

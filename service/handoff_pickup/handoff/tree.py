@@ -183,7 +183,7 @@ class Tree:
             yield node
 
     def openers(self, *sections: Section) -> list[Node]:
-        """List the headings and labels that start these sections. Of an earlier session, only warnings hold."""
+        """List the headings and labels that start these sections. Of an old session, only warnings hold."""
         found = [node for node in self._openers if node.section in sections]
         return [node for node in found if not node.is_old] + [
             node for node in found if node.is_old and node.section in ("dead_ends", "constraints")

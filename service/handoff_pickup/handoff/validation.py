@@ -258,7 +258,7 @@ def warning_signs(text: str, keys: dict[str, Entry], tree: Tree) -> Iterator[Fin
 
 
 def _conflict_line(text: str, tree: Tree) -> int | None:
-    """`=======` also underlines a heading and `>>>>>>>` also quotes, so these count only together."""
+    """Find the markers. `=======` also underlines and `>>>>>>>` also quotes, so they count only together."""
     code = (node for node in tree.nodes if node.kind == "code")
     in_code = {node.line + offset for node in code for offset in range(len(node.lines) + 1)}
     divider = None
@@ -313,7 +313,7 @@ def _opening(tree: Tree) -> Iterator[Node]:
 
 
 def _is_banner_heading(heading: Node) -> bool:
-    """A bare "## Obsolete" may head a list of old things. A banner is in capitals, or says what to do."""
+    """Look for capitals or an order, since a bare "## Obsolete" may head a list of old things."""
     is_emphatic = re.search(r"SUPERSEDED|OBSOLETE|(?i:do not|\.md|status)|作废", heading.text)
     return bool(is_emphatic) and _is_banner(heading.text)
 

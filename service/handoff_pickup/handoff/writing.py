@@ -59,7 +59,7 @@ class Draft:
 
 
 def task_name(given: str) -> str:
-    """Gives `cart-totals` for "Cart Totals". Only letters, digits and `-` can reach a file's name."""
+    """Turn "Cart Totals" into `cart-totals`. Only letters, digits and `-` can reach a file's name."""
     name = re.sub(r"[\s_-]+", "-", unicodedata.normalize("NFC", given.lower())).strip("-")
     if not _TASK_NAME.fullmatch(name) or len(name.encode()) > _TASK_BYTES:
         raise NotWritten(
@@ -70,7 +70,7 @@ def task_name(given: str) -> str:
 
 
 def read_draft(given: str) -> Draft:
-    """Takes off a frontmatter, and a code fence that stands around the body or around both."""
+    """Take off a frontmatter, and a code fence that stands around the body or around both."""
     draft = _without_fence(_without_frontmatter(_without_fence(Draft(normalized(given)))))
     first_text = len(draft.text) - len(draft.text.lstrip())
     return draft.narrowed(draft.text.rfind("\n", 0, first_text) + 1)
@@ -148,7 +148,7 @@ def _frontmatter(lines: list[str]) -> str:
 
 
 def _git_lines(git: RecordedGit) -> list[str]:
-    """What is not known is left out. Readers then report it as not recorded."""
+    """Write what is known. Readers report the rest as not recorded."""
     branch = _spelling_of(git.branch) if git.branch else "HEAD"
     values = {
         "branch": branch and _quoted(branch),
@@ -160,7 +160,10 @@ def _git_lines(git: RecordedGit) -> list[str]:
 
 
 def _spelling_of(branch: str) -> str | None:
-    """A branch named `detached` needs its full name. One named like a placeholder, `<x>`, has no spelling."""
+    """Spell a branch so that it is read back.
+
+    One named `detached` needs its full name, and `<x>` has none.
+    """
     for spelling in (branch, f"refs/heads/{branch}"):
         metadata, _ = read_metadata(
             read_frontmatter(_frontmatter(["git:", f"  branch: {_quoted(spelling)}"]))
@@ -171,7 +174,7 @@ def _spelling_of(branch: str) -> str | None:
 
 
 def _quoted(value: str) -> str:
-    """In double quotes, every YAML reader keeps `0123456`, `1.10` and `no` as text."""
+    """Put a value in double quotes, where every YAML reader keeps `0123456`, `1.10` and `no` as text."""
     value = value.encode(errors="replace").decode()  # a file's name need not be UTF-8, but YAML must be
     escaped = _NEEDS_AN_ESCAPE.sub(lambda match: _escape(match[0]), value)
     return '"' + "".join(each if each.isprintable() else _escape(each) for each in escaped) + '"'
@@ -183,7 +186,7 @@ def _escape(character: str) -> str:
 
 
 def bootstrap_prompt(workspace: str, snapshot: str) -> str:
-    """The report's path is absolute, unless a folder such as `notes.md copy` would make readers cut it."""
+    """Name the report by its absolute path, unless a folder such as `a.md copy` would make readers cut it."""
     relative = f"{HANDOFF_FOLDER}/{snapshot}"
     absolute = f"{workspace.rstrip('/')}/{relative}"
     prompt = _prompt(workspace, absolute)

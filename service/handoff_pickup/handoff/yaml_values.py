@@ -1,4 +1,4 @@
-"""Reads YAML with every scalar left a string, and refuses what could expand without bound.
+"""Read YAML with every scalar left a string, and refuse what could expand without bound.
 
 YAML's own typing would turn the hash `0123456` into 42798 and the branch `1.10` into 1.1.
 """
@@ -37,7 +37,7 @@ def too_deep(line: int) -> Refused:
 
 
 def is_too_deep(error: yaml.YAMLError) -> bool:
-    """The scanner reads ahead, and so may meet its own limit first."""
+    """Recognise the scanner's own limit, which it may meet first because it reads ahead."""
     return "nesting depth" in str(error)
 
 
@@ -54,7 +54,7 @@ class YamlReader:
         self._first_line = first_line
 
     def entries(self) -> dict[str, Entry]:
-        """Raises `yaml.YAMLError` unless the source is empty or one mapping."""
+        """Read the entries. Raise `yaml.YAMLError` unless the source is empty or one mapping."""
         entries: dict[str, Entry] = {}
         for event in self._events:
             if isinstance(event, yaml.MappingStartEvent) and not entries:
