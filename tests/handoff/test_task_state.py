@@ -86,6 +86,16 @@ def test_what_waits_is_blocked_and_the_summary_says_by_what(text):
     assert (state(handoff.text), bool(handoff.body.blockers)) == ("blocked", True)
 
 
+@pytest.mark.parametrize("heading", ["# Cart", "## Goal", "## Current state", "## Next steps", "## Notes"])
+def test_a_status_that_waits_counts_in_any_section(heading):
+    assert state(f"{heading}\nStatus: awaiting approval from the owner\n\n{STEPS}") == "blocked"
+    assert state(dbk_with("Status: awaiting approval from the owner\n- [ ] Ship it")) == "blocked"
+
+
+def test_a_steps_own_status_is_not_the_tasks():
+    assert state(STEPS + "  - Status: green\n### 2. Export\nStatus: abandoned") == "open"
+
+
 @pytest.mark.parametrize(
     "step",
     [

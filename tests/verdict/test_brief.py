@@ -8,14 +8,16 @@ import pytest
 from handoff_pickup.handoff.commands import Check, find_check
 from handoff_pickup.handoff.model import Finding, Inherited, TaskState, Validation
 from handoff_pickup.handoff.parse import parse
-from handoff_pickup.verdict.brief import excerpt, opening, write_brief
+from handoff_pickup.verdict.brief import write_brief
 from handoff_pickup.verdict.decision import judge
 from handoff_pickup.verdict.facts import Facts, Observation
 from handoff_pickup.verdict.model import DispatchState, Options
+from handoff_pickup.verdict.quoting import first_lines, opening_phrase
 from handoff_pickup.verdict.task_paths import TaskPaths
 from tests.builder import tick
 from tests.cli.running import run
 
+LONG = "Move " + "very " * 18 + "far"
 STEPS = "## Next steps\n- Run the migration\n"
 
 
@@ -38,27 +40,34 @@ def sentences(brief):
     ("text", "words"),
     [
         ("1. [ ] ✅ **Fix** the *cart*,\n see [the spec](docs/a.md)", "Fix the cart, see the spec"),
-        ('Rename "total" to “sum”', "Rename total to sum"),
+        ('Rename "total" to “sum”', "Rename 'total' to 'sum'"),
         ("Use a cache, e.g. Redis. Then stop.", "Use a cache, e.g. Redis"),
         ("Run `git add . && make`! Now.", "Run `git add . && make`"),
         ("Edit pkg/__init__.py, src/**/*.ts and `**a**`", "Edit pkg/__init__.py, src/**/*.ts and `**a**`"),
         ("~~Drop `old`~~ Keep `new`", "Keep `new`"),
         ("修复合计。然后发布。", "修复合计"),
-        ("word " * 18 + "`a b c d e f g h i j k l m n o p q r s t u v`", "word " * 17 + "word…"),
-        ("字" * 45 + "，见 docs/很长很长很长很长很长的设计文档.md", "字" * 45 + "…"),
-        ("Read src/" + "deep/" * 25 + "a.py first", "Read src/" + "deep/" * 25 + "a.py…"),
+        ("Phase 3. Build the search. Then rest.", "Phase 3; Build the search"),
+        (LONG + ", and then " + LONG, LONG),
+        (f"{LONG} (see `a; b`, {LONG}) at last", LONG),
+        (f"Fix the cart; {LONG}; Root cause: {LONG}", f"Fix the cart; {LONG}"),
+        (f"{LONG}, but only {LONG}", f"{LONG}, but only {LONG}"),
+        ("字" * 60 + "，见 docs/" + "很长" * 20 + ".md", "字" * 60),
+        ("word " * 100, ""),
+        ("word " * 1000, ""),
     ],
+    ids=lambda text: text[:30],
 )
-def test_an_excerpt_is_plain_and_cut_between_words(text, words):
-    assert excerpt(text) == words
+def test_a_quotation_is_plain_and_holds_whole_phrases_or_nothing(text, words):
+    assert opening_phrase(text) == words
 
 
 def test_a_goal_of_many_blocks_gives_its_opening():
     assert (
-        opening("Make the total match the invoice\nCriteria\n- exact") == "Make the total match the invoice"
+        first_lines("Make the total match the invoice\nCriteria\n- exact")
+        == "Make the total match the invoice"
     )
-    assert opening("Why\nShip the cart") == "Why: Ship the cart"
-    assert opening("Two things:\n- ship\n- test") == "Two things: ship"
+    assert first_lines("Why\nShip the cart") == "Why: Ship the cart"
+    assert first_lines("Two things:\n- ship\n- test") == "Two things: ship"
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
@@ -75,11 +84,38 @@ def test_a_name_cannot_close_its_code_span():
     assert "the requirements in `a\\x60b`" in brief
 
 
-def test_what_is_missing_is_not_mentioned():
-    assert sentences(brief_of("# Session Handoff\n" + STEPS))[1:] == [
-        "Next: “Run the migration”",
-        "Confirm to start",
-    ]
+@pytest.mark.parametrize(
+    "title", ["Session Handoff", "NEXT_SESSION.md", "What's next", "会话交接 2026-12-01"]
+)
+def test_a_title_or_a_stop_point_that_says_nothing_is_not_quoted(title):
+    brief = brief_of(f"# {title}\nCurrently in progress: Nothing.\n{STEPS}")
+    assert re.findall("“[^”]*”", brief) == ["“Run the migration”"]
+
+
+@pytest.mark.parametrize(
+    ("lang", "start"),
+    [
+        (
+            "en",
+            "cart-totals: “Match the invoice”. It stopped at “`src/cart.py:88`, where the sum is rounded”, ",
+        ),
+        ("zh", "cart-totals：“Match the invoice”。停在“`src/cart.py:88`, where the sum is rounded”，"),
+    ],
+)
+def test_it_starts_with_the_task_and_gives_the_stop_point_in_the_writers_words(lang, start):
+    text = "Topic: cart-totals\n## Goal\nMatch the invoice.\n" + STEPS
+    assert brief_of(text + "- Stop point: `src/cart.py:88`, where the sum is rounded", lang).startswith(start)
+
+
+@pytest.mark.parametrize("heading", ["Notes", "Constraints"])
+def test_a_rule_is_quoted_with_its_object_or_not_at_all(heading):
+    text = f"{STEPS}## {heading}\n- `a.py` and `b.py` do not exist. Do not add them.\n"
+    assert "“`a.py` and `b.py` do not exist; Do not add them”" in brief_of(text)
+    assert "add them" not in brief_of(f"{STEPS}## {heading}\n- Do not add them.\n")
+
+
+def test_a_step_is_quoted_past_the_report_that_leads_up_to_it():
+    assert "Next: “Now build the export”" in brief_of("## Next\nTasks 1 to 9 are done. Now build the export.")
 
 
 @pytest.mark.parametrize(
@@ -115,12 +151,14 @@ def test_only_a_real_test_is_named(commands, check):
 
 def test_a_blocker_and_a_constraint_come_before_the_step():
     brief = brief_of(STEPS, state=TaskState(False, ("No sign-off. Wait.",)), constraints=("Never push", "b"))
-    assert "Blocker: “No sign-off”; constraint (1 of 2): “Never push”; next: “Run the migration”. " in brief
+    assert (
+        "In the way: “No sign-off; Wait”; rule (1 of 2): “Never push”; next: “Run the migration”. " in brief
+    )
 
 
 def test_an_inherited_constraint_says_where_it_is_from():
     brief = brief_of(STEPS, inherited=(Inherited("constraint", "Never push", "a.md"),))
-    assert "An earlier snapshot's constraint: “Never push”; next: " in brief
+    assert "A rule from an earlier handoff: “Never push”; next: " in brief
 
 
 @pytest.mark.parametrize(
@@ -128,6 +166,14 @@ def test_an_inherited_constraint_says_where_it_is_from():
     [
         ({"state": TaskState(True)}, "finished, so archive it", "已完成，请将其归档"),
         ({"state": TaskState(False, ("a",))}, "blocked, so clear", "受阻，请先解除"),
+        ({"state": TaskState(True, is_dropped=True)}, "called off, so archive it", "已取消，请将其归档"),
+        ({"state": TaskState(True, is_unclear=True)}, "yet lists more work", "却又列有待办"),
+        ({"state": TaskState(is_unclear=True)}, "work for an agent, so read", "请阅读交接报告"),
+        (
+            {"state": TaskState(is_unclear=True, unknown_status="green")},
+            "status “green” means",
+            "状态“green”",
+        ),
         ({"finding": "superseded"}, "superseded, so pick up", "取代，请改用"),
         ({"finding": "conflict_markers"}, "markers, so resolve", "冲突标记，请先解决"),
         ({"finding": "other_workspace"}, "workspace, so pick it up", "工作区，请到那里"),
@@ -143,25 +189,25 @@ def test_a_finished_task_has_no_next_step():
     assert ("migration" in brief, len(sentences(brief))) == (False, 3)
 
 
-def test_an_inferred_state_says_so(shop):
+def test_it_says_since_when_the_workspace_was_compared(shop):
     def brief():
         return run("brief", "--handoff", "auto", cwd=shop.path).stdout
 
     tick()
     shop.write("HANDOFF.md", "## Next steps\n- Edit `src/cart.py`\n")
-    assert "(state inferred from the reflog)" in brief()
+    assert "Nothing has changed since `HANDOFF.md` was written" in brief()
     shop.write("HANDOFF.md", "## Next steps\n- Edit `src/money.py`\n")
     shop.commit()
-    assert "Git is as `HANDOFF.md` left it (state inferred from its last commit)" in brief()
+    assert "Nothing has changed since `HANDOFF.md` was committed" in brief()
     shop.commit("later", "src/money.py")
-    assert "(state inferred from its last commit), the workspace has changed since the handoff: " in brief()
+    assert "The workspace has changed since `HANDOFF.md` was committed: " in brief()
 
 
 def test_uncommitted_files_are_counted(shop, ask):
     shop.sh("echo x > src/cart.py; echo x > notes.txt")
     tick()
     shop.hand_off()
-    assert ", with 2 uncommitted files. " in ask()["summary"]["brief"]
+    assert ", with 2 uncommitted files). " in ask()["summary"]["brief"]
 
 
 def test_of_long_paths_only_the_first_is_named(shop, ask):

@@ -35,8 +35,7 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
         "已取消, 取消, 放弃, 废弃, 终止, 中止, 撤销, 不再需要, 不再继续",
     ),
     "blocked": (
-        "blocked, blocker, blockers, blocking, blocks, roadblock, roadblocks, impediment, impediments, "
-        "stuck",
+        "blocked, blocker, blockers, blocking, blocks, roadblock, roadblocks, impediment, impediments, stuck",
         "阻塞, 阻碍, 受阻, 卡点, 卡住",
     ),
     "waiting": (

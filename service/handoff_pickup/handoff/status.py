@@ -51,22 +51,23 @@ def read_task_state(tree: Tree, keys: Tree, steps: list[FoundStep], body: Body, 
 
 def _statuses(tree: Tree) -> Iterator[str]:
     """Yield each stated status: a line such as "Status: paused", or a few words under that heading."""
-    for node in tree.within("status"):
-        above = list(tree.above(node))
-        if not node.named or not all(_is_about_the_whole(each, tree) for each in above):
+    for node in tree.within("status", "goal"):
+        if not (node.named == "status" or is_status(node)) or not all(
+            _is_about_the_whole(each, tree) for each in tree.above(node)
+        ):
             continue
-        if node.kind != "heading":
-            yield from filter(None, [node.whole_text()])
+        if node.label:
+            yield from filter(None, [node.label.rest or node.whole_text()])
         elif names.label_section(names.split_remark(node.text).name) == "status":
             yield from filter(None, [_status_beside(node) or _status_below(node)])
 
 
 def _is_about_the_whole(node: Node, tree: Tree) -> bool:
-    return (
-        node is tree.title
-        or node.kind == "table"
-        or (node.kind == "heading" and names.is_about_state(node.text))
-    )
+    """Tell whether a status below this node is the task's, and not that of one step or one feature."""
+    if node.kind != "heading":
+        return node.kind == "table"
+    is_main_section = node.opens and node.section in ("goal", "stop_point", "next_steps")
+    return node is tree.title or is_main_section or names.is_about_state(node.text)
 
 
 def _status_beside(heading: Node) -> str:

@@ -215,6 +215,7 @@ def _first_step(opener: Node) -> Node | None:
         return None
     leads_in = first.text.rstrip("*").endswith((":", "：")) and not (second and second.kind == "code")
     is_order = lexicon.is_instruction(first.text) and (second is None or second.kind not in ("item", "table"))
+    is_order = is_order or bool(_STEP_SENTENCE.match(first.text))
     return first if not leads_in and (is_order or names.names_one_step(opener.text)) else None
 
 

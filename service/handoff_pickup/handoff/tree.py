@@ -212,8 +212,8 @@ class Tree:
             return None
         if parent.is_prose and not _only_groups(parent):
             return _named_within_an_item(section, parent)
-        if section == "status" and parent.section == "goal":
-            return None
+        if section == "status" and parent.section in ("goal", *STEPS):
+            return section if parent.opens and parent.section in STEPS else None
         if (
             section == "blockers"
             and parent.section in STEPS

@@ -97,8 +97,9 @@ _SLUG = re.compile(r"\w[\w-]{0,60}")
 _PLACE = re.compile(r"`?[^`\s]{1,100}\.[A-Za-z]\w*(?:[:#][^`\s]{1,40})?`?(?!\w)")
 # The words of a title that say nothing about the task, as in "Session Handoff, 2026-04-30" or "NEXT.md".
 _STOCK_WORDS = re.compile(
-    r"\S+\.md\b|hand.?(?:off|over)|session|next|active|context|document|notes?|continue.here|current|whats?"
-    r"|steps?|tasks?|goals?|summary|agent|[会會][话話]|交接(?:文[档檔件]|[报報]告|说明)?|[\W\d_]",
+    r"\S+\.md\b|hand.?(?:off|over)|session|next|active|context|document|notes?|continue.here|current"
+    r"|what.?s|where we are|steps?|tasks?|goals?|summary|agent"
+    r"|[会會][话話]|交接(?:文[档檔件]|[报報]告|说明)?|[\W\d_]",
     re.IGNORECASE,
 )
 
@@ -187,7 +188,8 @@ def _what_comes_next(observation: Observation, say: Words) -> list[str | None]:
     if handoff.task_state.is_finished and not handoff.task_state.is_unclear:
         return []
     steps, check = handoff.body.open_steps, _check(handoff.body, say)
-    step = steps and say("step", step=quote_step(steps[0]) or say("step.too_long"))
+    is_said = steps[:1] == [*handoff.task_state.open_blockers[:1]]  # as what is in the way
+    step = None if is_said or not steps else say("step", step=quote_step(steps[0]) or say("step.too_long"))
     action = say("step_and_test", step=step, test=check) if step and check else step or check
     return [action, _dead_end(handoff.body, say) or _inherited(observation, "dead_end", say)]
 

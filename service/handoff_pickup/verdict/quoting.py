@@ -88,7 +88,9 @@ def opening_phrase(text: str) -> str:
 
 def _phrases_at_start(sentence: str) -> list[str]:
     """List each way to end the sentence early, outside code and brackets, and then the whole of it."""
-    starts = (sentence[: end.start()] for end in _PHRASE_END.finditer(sentence))
+    ends = list(_PHRASE_END.finditer(sentence))
+    # Before any colon but the first stands a mere label, such as "Root cause".
+    starts = (sentence[: end.start()] for end in ends if end is ends[0] or end[0].strip() not in ":：")
     closed = (each for each in starts if each.count("`") % 2 == 0 and _has_no_open_bracket(each))
     return [*(each.rstrip(_TRAILING_MARKS) for each in closed), sentence]
 
