@@ -120,6 +120,7 @@ class _Game:
         # What leaves no trace: the states in which the handoff was saved again, and dropped staged versions.
         self._later_starts = []
         self._dropped = set()
+        self._committed_over = set()  # the commit shows, but not what was staged before it
 
     def play(self):
         self._sh("git update-index --refresh", *self._history.before)
@@ -144,6 +145,8 @@ class _Game:
             written = {path.name for path, _ in self._all_times().items() - times.items()}
             if written <= {".git", "index"} or after.commit.has_handoff > before.commit.has_handoff:
                 self._dropped |= before.staged.keys() - after.staged.keys()
+            elif command.startswith("git commit"):
+                self._committed_over |= before.staged.keys() - after.staged.keys()
         self._written_ns = self._handoff_time_ns() or written_ns
         if self._written_ns != written_ns:
             self._later_starts.append(self._model.read(self._path))
@@ -281,13 +284,14 @@ class _Game:
         ):
             return ["HEAD moved in the handoff's second, before its commit"]
         is_datable = self._at_handoff.commit.has_handoff and now.commit.has_handoff
+        dropped = self._dropped | (self._committed_over if counts is is_task_file else set())
         for then in [self._at_handoff, *([] if is_datable else self._later_starts)]:
             paths = set(filter(counts, now.changed_paths(then)))
             has_same_refs = now.branch == then.branch and (
                 now.work_head == then.work_head or (self._is_plain and then.head in now.commit.ancestors)
             )
             is_dropped = self._history.format != "fingerprint" and all(
-                path in self._dropped and now.disk.get(path) == then.disk.get(path) for path in paths
+                path in dropped and now.disk.get(path) == then.disk.get(path) for path in paths
             )
             kinds = {"handoff saved again": then is not self._at_handoff, "staged version dropped": paths}
             if (

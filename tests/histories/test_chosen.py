@@ -79,6 +79,8 @@ WRITE = "echo 'Next: go on' >HANDOFF.md"
 DETACH = "git checkout -q --detach"
 RESET_ONCE = ["git commit -q --allow-empty -m more", "git reset -q"]
 RESET_BACK = "git reset -q --soft HEAD~"
+STAGE_AND_REMOVE = "echo one >src/new.py; git add src/new.py; rm src/new.py"
+COMMIT_TRACKED = "git commit -qa --allow-empty -m other"
 COMMIT = "git add -A; git commit -qm handoff"
 
 
@@ -94,6 +96,10 @@ COMMIT = "git add -A; git commit -qm handoff"
             [STAGE_ONE_WRITE_ANOTHER, WRITE, COMMIT],
             [STAGE_ONE_WRITE_ANOTHER, "git reset -q -- src", WRITE, COMMIT],
         ),
+        (
+            [STAGE_AND_REMOVE, WRITE, COMMIT_TRACKED],
+            [STAGE_AND_REMOVE, "git reset -q -- src", WRITE, COMMIT_TRACKED],
+        ),
         ([WRITE, DETACH, COMMIT], [DETACH, WRITE, COMMIT]),
         ([*RESET_ONCE, WRITE, RESET_BACK, COMMIT], [*RESET_ONCE, RESET_BACK, WRITE, COMMIT]),
     ],
@@ -101,6 +107,7 @@ COMMIT = "git add -A; git commit -qm handoff"
         "saved again",
         "staged version reset",
         "staged version committed over",
+        "staged file left out of a commit",
         "detached in the same second",
         "reset again in the same second",
     ],
