@@ -137,6 +137,10 @@ def test_a_stated_status_must_be_known_to_mean_in_progress(layout, status, expec
         (GOAL + "## Next steps\n- Optional: add a cache", "unclear"),
         (GOAL + "## How to resume\n1. Read `CLAUDE.md`\n2. Run `git status`", "unclear"),
         (GOAL + "## Next steps\n```\nmake\n```", "unclear"),
+        (GOAL + "## Next steps\n1. Nothing queued. Kim has candidates.\n2. Keep the docs fresh", "unclear"),
+        (GOAL + "Stop point: dropped the cache layer\n" + STEPS, "open"),
+        (GOAL + "## Blockers\n- None known for this path\n" + STEPS, "open"),
+        (GOAL + "## Next: build the export\nIt takes a day.", "open"),
         (GOAL + "Stop point: after the merge", "unclear"),
         (GOAL + "Stop point: `src/cart.py:88`, half done", "open"),
         (GOAL + "## In progress\nThe export is still failing.", "open"),
@@ -223,3 +227,7 @@ def test_the_filled_in_template_is_a_plain_handoff_outside_the_handoff_folder(sh
     verdict = ask(handoff="auto")
     assert (verdict["handoff"]["format"], verdict["validation"]["findings"]) == ("other", [])
     assert pickup("check", "--handoff", "auto", cwd=shop.path).returncode == 0
+
+
+def test_a_rule_against_starting_a_later_part_does_not_drop_the_task():
+    assert state(f"{GOAL}**Do not start Phase 2+**\n{STEPS}") == "open"

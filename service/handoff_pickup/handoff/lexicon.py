@@ -57,7 +57,7 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
         "about to, ready, ⏳",
         "尚未, 还未, 未完, 还差, 剩余, 待办, 下一步, 后续",
     ),
-    "must": ("must, should, need to, needs to, has to, have to, will", "必须, 应该, 需要先, 还需, 还要"),
+    "must": ("must, should, need to, needs to, has to, have to", "必须, 应该, 需要先, 还需, 还要"),
     # One of these two and an answer or a person mean waiting: "needs your decision", "get approval".
     "need": ("pending, need, needs, needed, require, requires, required, ready for, under", "待, 需要, 需"),
     "seek": ("get, obtain, request", "获得, 征得"),
@@ -89,11 +89,14 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
         "是否, 可能, 风险, 疑问, 备注, 注意",
     ),
     "idea": (
-        "future, idea, ideas, optional, optionally, nice to have, nice to haves, someday, maybe, potential, "
-        "possible, consider, out of scope, if desired, deferred",
-        "未来, 将来, 以后, 可选, 潜在, 想法",
+        "future, idea, ideas, candidates, optional, optionally, nice to have, nice to haves, someday, maybe, "
+        "potential, possible, consider, out of scope, if desired, deferred",
+        "未来, 将来, 以后, 可选, 候选, 潜在, 想法",
     ),
-    "not": ("not, non, never, isnt, arent, doesnt, dont, hasnt, havent, to be, ❌", "未, 不, 非, 没"),
+    "not": (
+        "not, none of, non, never, isnt, arent, doesnt, dont, hasnt, havent, to be, ❌",
+        "未, 不, 非, 没",
+    ),
     "but": ("but, however, though", "但, 不过"),
     "except": ("except, other than, apart from, besides", "除了"),
     "if": ("if, when, once, until, unless, before, after, without", "如果, 若, 直到, 之前"),
@@ -133,6 +136,9 @@ _VERBS = """
 # These may stand before the verb.
 _BEFORE_A_VERB = (
     "then, now, first, next, finally, also, please, just, and, manually, 然后, 再, 请, 接着, 最后"
+)
+_REASONS = frozenset(
+    {"by", "on", "until", "pending", "because", "due", "in", "as", "since", "per", "于", "因"}
 )
 _OBJECT_STARTS = "the, a, an, each, every, all, it, them, this, these, those"
 # A sentence that starts with one of these reports something.
@@ -226,17 +232,20 @@ def state_of_clause(clause: str) -> State | None:
     all_words = meanings(clause)
     known = list(takewhile(lambda meaning: meaning != "unknown", all_words))
     is_whole = len(known) == len(all_words)
-    if _is_denial(known, is_whole):
+    if _is_denial(known, is_whole) or (known[:1] == ["none"] and _tokens(clause)[0] == "none"):
         return "none"
     # "If blocked, ask" and "not done" state nothing.
     stated = list(takewhile(lambda meaning: meaning not in ("none", "not", "if", "idea", "doubt"), known))
-    if "halt" in stated and (is_whole or "if" in all_words):
-        return "waiting" if "if" in all_words else "dropped"
+    if "halt" in stated and "if" in all_words:
+        return "waiting"
+    if "halt" in stated and is_whole and "part" not in known:  # "Do not start phase 2" is a rule
+        return "dropped"
     if "waiting" in stated or _waits_for_a_person(stated, is_whole):
         return "waiting"
+    # "Blocked by the review" and "Dropped in favour of SQL", but not "Blocked users" or "Dropped the cache".
+    is_explained = is_whole or not _REASONS.isdisjoint(_tokens(clause)[: len(known) + 1])
     for state in ("dropped", "blocked"):
-        following = all_words[stated.index(state) + 1 :][:1] if state in stated else ("unknown",)
-        if following not in (("unknown",), ("person",)):  # "Blocked users page" is neither
+        if state in stated and is_explained and "person" not in stated[: stated.index(state)]:
             return state
     if is_whole and "done" in stated and set(known[: known.index("done")]) <= {"filler", "open", "later"}:
         return "done" if set(known) <= {"done", "filler", "number"} or _is_all_that_was_open(known) else None

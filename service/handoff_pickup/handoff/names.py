@@ -80,7 +80,7 @@ _HEADING_WORDS: list[tuple[Section, str]] = [
     (
         "next_steps",
         r"next (?!js)(\w+ ){0,2}(steps?|actions?|tasks?|moves?|priorit\w+|work|items?|phase|slice|milestone"
-        r"|goal|things?)|^next\b(?! js)|(?<!why )next$|^immediate$"
+        r"|goal|things?|command)|^next\b(?! js)|(?<!why )next$|^immediate$"
         r"|(whats?|what is|comes|do|up|work on|go|build|recommended|suggested|immediate|happens?) next(?! js)"
         r"|action (items?|plan)|do (this|these) first|first (steps?|actions?|tasks?|things?|moves?)"
         r"|immediate (actions?|tasks?|priorit\w+|work|to ?dos?)|what to do(?! (if|when))"
@@ -108,7 +108,7 @@ _HEADING_WORDS: list[tuple[Section, str]] = [
     ),
     (
         "stop_point",
-        r"stop(ping)? point|left off|(we|i|work) stopped|in progress|in flight|current (work|focus)"
+        r"stop(ping)? point|left off|(we|i|work) stopped|in progress|in flight|current (work|focus|priority)"
         r"|停顿点|进行中",
     ),
     (
@@ -188,7 +188,7 @@ _LABEL_WORDS: list[tuple[Section, str]] = [
 _START_UP_WORDS = (
     r"(start ?up|start|boot(strap)?|resum(e|ption)|pick ?up|onboarding|orientation|warm ?up)"
     r" (check ?list|checks|routine|ritual|protocol|procedure|sequence|steps)"
-    r"|session start( ?up)?|start of (\w+ ){0,2}session|on start ?up|pre ?flight"
+    r"|session start( ?up)?|start of (\w+ ){0,2}session|on start ?up|pre ?(flight|session)"
     r"|before (you )?(start|begin|resum|continu|doing anything)\w*|required reading"
     r"|(启动|开工|开场|接手)前?(检查|清单|必读)|开始之?前"
 )

@@ -29,7 +29,9 @@ _GETTING_READY = re.compile(
     r"""
     \W* (?:(?:first|start\ by|begin\ by|please),?\ |先)?
     (?: (?:(?:re-?)?read(?:ing)?\b|阅?读) .{0,80}? (?:\.md\b|this\ (?:file|handoff|doc)|readme|本文)
-      | (?:run\ |运行\ ?)? (?:git\ (?:status|pull|log|fetch|checkout|switch)|cd)\b )
+      | (?:review|check|look\ at|familiari[sz]e)\b .{0,80}? \bfor\ (?:\w+\ )?(?:context|status)\b
+      | (?:(?:run|confirm|check|verify)\b [^.]{0,40}? | 运行\ ?)?
+        (?:git\ (?:status|pull|log|fetch|checkout|switch)\b|^cd\ ) )
     """,
     re.VERBOSE,
 )
@@ -64,21 +66,28 @@ class FoundStep(NamedTuple):
 
 
 def find_steps(tree: Tree, *, is_dbk: bool = False) -> list[FoundStep]:
-    """Take the steps from the most explicit source that has any. The routine of starting up goes last."""
-    routine: dict[FoundStep, None] = {}
+    """Take the steps from the most explicit source that has any. Ideas and start-up routine go last."""
+    passed_over: list[FoundStep] = []
+    taken: set[Node] = set()
     for source in (_listed_steps, _steps_under_the_title, _unchecked_boxes, _steps_in_passing, _ideas):
-        steps = [step for step in source(tree) if any(map(str.isalnum, step.text)) and not _only_states(step)]
-        steps = [step._replace(is_idea=True) if _is_under_ideas(step.node, tree) else step for step in steps]
-        routine |= dict.fromkeys(step for step in steps if _is_start_up(step, tree, is_dbk))
-        if actions := [step for step in steps if step not in routine]:
+        found = (step for step in source(tree) if any(map(str.isalnum, step.text)) and not _only_states(step))
+        new = (step for step in found if step.node not in taken)
+        steps = [
+            step._replace(is_idea=True) if _is_only_offered(step, tree, is_dbk) else step for step in new
+        ]
+        taken |= {step.node for step in steps}
+        passed_over += (step for step in steps if step.is_idea)
+        if actions := [step for step in steps if not step.is_idea]:
             break
-    return [*actions, *(step._replace(is_idea=True) for step in routine)]
+    return [*actions, *passed_over]
 
 
 def show_work(steps: list[FoundStep]) -> bool:
     """Tell whether the steps are evidence of work for an agent: the first names some, or any is an order."""
-    first = next((step for step in steps if not step.is_closed), None)
-    return (first is not None and first.names_work) or any(step.is_instruction for step in steps)
+    owed = [step for step in steps if step.is_owed]
+    if not owed or (lexicon.meanings(owed[0].text)[:1] == ("none",) and not owed[0].is_instruction):
+        return False  # as in "Nothing queued"
+    return owed[0].names_work or any(step.is_instruction for step in owed)
 
 
 def _only_states(step: FoundStep) -> bool:
@@ -91,16 +100,18 @@ def _only_states(step: FoundStep) -> bool:
     return state in ("none", "dropped") or (state == "done" and not lexicon.is_instruction(step.text))
 
 
-def _is_under_ideas(node: Node, tree: Tree) -> bool:
-    headings = (each for each in tree.above(node) if each.kind == "heading" and each is not tree.title)
-    return any(names.offers_ideas(heading.text) for heading in headings)
-
-
-def _is_start_up(step: FoundStep, tree: Tree, is_dbk: bool) -> bool:
-    if not is_dbk and _GETTING_READY.match(lexicon.plain(step.text)):
+def _is_only_offered(step: FoundStep, tree: Tree, is_dbk: bool) -> bool:
+    """Tell ideas, and what any session does first, from the work that is owed."""
+    headings = [
+        each
+        for each in (step.node, *tree.above(step.node))
+        if each.kind == "heading" and each is not tree.title
+    ]
+    if any(names.offers_ideas(each.text) for each in headings) or (
+        headings and names.is_start_up(headings[0].text)
+    ):
         return True
-    heading = next((each for each in (step.node, *tree.above(step.node)) if each.kind == "heading"), None)
-    return heading is not None and names.is_start_up(heading.text)
+    return not is_dbk and bool(_GETTING_READY.match(lexicon.plain(step.text)))
 
 
 def _listed_steps(tree: Tree) -> Iterator[FoundStep]:
@@ -171,13 +182,21 @@ def _ideas(tree: Tree) -> Iterator[FoundStep]:
 
 def _flattened(node: Node, is_first: bool = True) -> Iterator[Node]:
     """Yield the subheadings and the entries of a section, in the order of the file."""
-    only_names = node.kind == "table" or (is_first and node.kind == "heading") or not node.content
+    is_bare_heading = is_first and node.kind == "heading" and not _has_an_order(node)
+    only_names = node.kind == "table" or is_bare_heading or not node.content
     if not only_names:
         yield node
     if only_names or node.kind == "heading":
         for child in node.details:
             if not child.is_old:
                 yield from _flattened(child, is_first=False)
+
+
+def _has_an_order(heading: Node) -> bool:
+    """Match a section's name with the step behind it, as in "Next: build the export"."""
+    return heading.level != BOLD_LEVEL and lexicon.is_instruction(
+        names.split_remark(re.split("[(（]", heading.text)[0]).rest
+    )
 
 
 def _steps_in(openers: list[Node]) -> Iterator[FoundStep]:
@@ -231,7 +250,7 @@ def _is_closed(node: Node) -> bool:
 
 def _only_groups(heading: Node, following: Node | None) -> bool:
     """Tell "High priority", which groups what is below it, from "Task 2: ...", which is a step itself."""
-    if re.search(r"[:：]|^\W*\d", heading.text[:200]) and not heading.named:
+    if _has_an_order(heading) or (re.search(r"[:：]|^\W*\d", heading.text[:200]) and not heading.named):
         return False
     return bool(heading.named) or (
         following in heading.children and following.kind != "paragraph" and following.kind != "code"
