@@ -231,3 +231,12 @@ def test_the_filled_in_template_is_a_plain_handoff_outside_the_handoff_folder(sh
 
 def test_a_rule_against_starting_a_later_part_does_not_drop_the_task():
     assert state(f"{GOAL}**Do not start Phase 2+**\n{STEPS}") == "open"
+
+
+def test_a_bare_identifier_is_no_evidence_of_work():
+    assert state(f"{GOAL}## Next state\n- `goal_reached`\n") == "unclear"
+
+
+def test_a_heading_over_numbered_steps_or_a_finished_list_is_no_step_itself():
+    steps = "## To do\n### Priority 1:\n- [x] Add the key\n### Must fix first\n#### 1. Round each line\n"
+    assert parse(GOAL + steps).body.open_steps == ["Round each line"]

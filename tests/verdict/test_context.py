@@ -180,3 +180,9 @@ def test_the_new_parts_stay_quoted_and_redacted(budget, lang):
     assert [token.type for token in MarkdownIt().parse(fitted) if "PLANTED" in token.content] == ["fence"]
     assert not any(text in fitted for text in (GITHUB_TOKEN[:12], "\x1b"))
     assert GITHUB_TOKEN[:12] not in repr((handoff.body.other, handoff.body.constraints))
+
+
+def test_a_status_that_waits_is_never_cut():
+    filler = "".join(f"Remark {number} about the weather.\n\n" for number in range(400))
+    handoff = parse(f"# Cart\n## Notes\n{filler}## Status\n- Skeleton written. Awaiting the owner's go.\n")
+    assert "Awaiting the owner's go" in context(handoff, budget=300)

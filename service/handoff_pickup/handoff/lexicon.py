@@ -41,7 +41,7 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     "waiting": (
         "waiting, awaiting, awaits, waits, wait, await, on hold, parked, suspended, postponed, in review, "
         "ask the user, ask user, user to, owner to, human to, confirm with, check with, stand by, "
-        "standing by",
+        "standing by, ready to merge, ready for merge",
         "等待, 等候, 等用户, 搁置, 暂缓, 挂起, 询问用户",
     ),
     # Work is under way.
@@ -90,8 +90,8 @@ _WORDS: dict[Meaning, tuple[str, str]] = {
     ),
     "idea": (
         "future, idea, ideas, candidates, optional, optionally, nice to have, nice to haves, someday, maybe, "
-        "potential, possible, consider, out of scope, if desired, deferred",
-        "未来, 将来, 以后, 可选, 候选, 潜在, 想法",
+        "potential, possible, consider, out of scope, if desired, deferred, intentional",
+        "未来, 将来, 以后, 今后, 可做, 可选, 候选, 潜在, 想法",
     ),
     "not": (
         "not, none of, non, never, isnt, arent, doesnt, dont, hasnt, havent, to be, ❌",

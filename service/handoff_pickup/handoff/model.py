@@ -204,6 +204,7 @@ class Body:
     constraints: tuple[str, ...] = ()
     # Those of the constraints that are a sentence within some other part.
     constraints_elsewhere: tuple[str, ...] = field(default=(), compare=False)
+    blockers_elsewhere: tuple[str, ...] = field(default=(), compare=False)
     # These two keep the text as it was typed, so they play no part in whether two bodies say the same.
     other: tuple[OtherText, ...] = field(default=(), compare=False)
     passages: tuple[Passage, ...] = field(default=(), compare=False)

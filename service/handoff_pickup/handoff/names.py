@@ -81,7 +81,8 @@ _HEADING_WORDS: list[tuple[Section, str]] = [
         "next_steps",
         r"next (?!js)(\w+ ){0,2}(steps?|actions?|tasks?|moves?|priorit\w+|work|items?|phase|slice|milestone"
         r"|goal|things?|command)|^next\b(?! js)|(?<!why )next$|^immediate$"
-        r"|(whats?|what is|comes|do|up|work on|go|build|recommended|suggested|immediate|happens?) next(?! js)"
+        r"|(whats?|what is|comes|do|up|work on|go|build|recommended|suggested|immediate|exact|happens?)"
+        r" next(?! js)"
         r"|action (items?|plan)|do (this|these) first|first (steps?|actions?|tasks?|things?|moves?)"
         r"|immediate (actions?|tasks?|priorit\w+|work|to ?dos?)|what to do(?! (if|when))"
         r"|your (tasks?|job|mission)|^directive$"

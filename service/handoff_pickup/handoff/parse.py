@@ -33,7 +33,7 @@ from handoff_pickup.handoff.model import (
     OtherText,
     TaskState,
 )
-from handoff_pickup.handoff.passages import Source, with_passages
+from handoff_pickup.handoff.passages import Source, with_open_blockers, with_passages
 from handoff_pickup.handoff.sessions import mark_older_sessions
 from handoff_pickup.handoff.status import read_task_state
 from handoff_pickup.handoff.steps import find_steps
@@ -142,8 +142,7 @@ def _read_tree(
     body = read_body(tree, steps, metadata.spec)
     state = read_task_state(tree, keys, steps, body, is_dbk=form == "dbk")
     body = with_mentions_in_passing(with_passages(body, tree, steps, source))
-    if state.open_blockers and not body.blockers:  # a status or a step says what the task waits for
-        body = replace(body, blockers=state.open_blockers)
+    body = with_open_blockers(body, state.open_blockers)
     is_empty = all(node.kind == "heading" for node in tree.nodes) and not steps
     return Handoff(
         text,

@@ -68,6 +68,18 @@ def with_passages(body: Body, tree: Tree, steps: list[FoundStep], source: Source
     return replace(body, passages=tuple(passage for passage, _ in passages), other=tuple(other))
 
 
+def with_open_blockers(body: Body, open_blockers: Sequence[str]) -> Body:
+    """Add what a status or a step says that the task waits for, and note the blockers outside their part."""
+    listed = _words(body.blockers)
+    blockers = (*body.blockers, *(each for each in open_blockers if not _words([each]) <= listed))
+    own = [passage for passage in body.passages if passage.part == "blockers"]
+    in_place = _words(each.text for each in own) | _words(
+        above.name for each in own for above in each.headings
+    )
+    elsewhere = tuple(each for each in blockers if not _words([each]) <= in_place)
+    return replace(body, blockers=blockers, blockers_elsewhere=elsewhere)
+
+
 def _cuts(tree: Tree, steps: list[FoundStep]) -> list[_Cut]:
     """List the nodes at which a passage starts. Nested ones do only if they belong to another part."""
     stop_points = set(stop_point_entries(tree))

@@ -35,6 +35,7 @@ _GETTING_READY = re.compile(
     """,
     re.VERBOSE,
 )
+_IDENTIFIER = re.compile(r"`\w+`")
 _ASIDES: tuple[Section, ...] = ("notes", "status", "stop_point", "goal", "ideas", *names.OBSTACLES)
 
 
@@ -58,7 +59,7 @@ class FoundStep(NamedTuple):
     def names_work(self) -> bool:
         """Tell whether this may be something to do. In a list a bare subject counts, but no report."""
         node, text = self.node, self.text
-        if not self.is_owed or node.kind == "code" or placeholder_in(text):
+        if not self.is_owed or node.kind == "code" or placeholder_in(text) or _IDENTIFIER.fullmatch(text):
             return False
         is_marked = node.kind != "paragraph" or node.named or STEP_NUMBER.match(node.text)
         is_subject = is_marked or any(path.certain for path in paths_in(text))
@@ -250,11 +251,13 @@ def _is_closed(node: Node) -> bool:
 
 def _only_groups(heading: Node, following: Node | None) -> bool:
     """Tell "High priority", which groups what is below it, from "Task 2: ...", which is a step itself."""
+    below = following.kind if following in heading.children[:1] and following else None
+    leads_into_a_list = below == "item" and heading.text.rstrip("*").endswith((":", "："))
+    if leads_into_a_list or (below == "heading" and ENUMERATED.match(heading.children[0].text)):
+        return True
     if _has_an_order(heading) or (re.search(r"[:：]|^\W*\d", heading.text[:200]) and not heading.named):
         return False
-    return bool(heading.named) or (
-        following in heading.children and following.kind != "paragraph" and following.kind != "code"
-    )
+    return bool(heading.named) or below not in (None, "paragraph", "code")
 
 
 def _item_steps(item: Node, following: Node | None, is_closed: bool, is_idea: bool) -> Iterator[FoundStep]:

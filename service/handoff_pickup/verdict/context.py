@@ -117,7 +117,7 @@ def _parts(verdict: Verdict, say: Words) -> dict[str, list[_Piece]]:
 
 
 def _add_passages(parts: dict[str, list[_Piece]], body: Body) -> None:
-    """Add the handoff's own lines. Repeat a stop point or constraint that stands inside another part."""
+    """Add the handoff's own lines. Repeat a stop point, blocker or rule that stands inside another part."""
     by_part: dict[str, list[Passage]] = {name: [] for name in PARTS}
     for passage in body.passages:
         by_part[passage.part].append(passage)
@@ -135,6 +135,7 @@ def _add_passages(parts: dict[str, list[_Piece]], body: Body) -> None:
         parts["source"].append(_Piece("", (title,)))
     parts["stop_point"] = parts["stop_point"] or _bullets([body.stop_point])
     parts["constraints"] += _bullets(body.constraints_elsewhere)
+    parts["blockers"] += _bullets(body.blockers_elsewhere)
 
 
 def _steps(passages: list[Passage], body: Body) -> Iterator[_Piece]:
