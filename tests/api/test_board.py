@@ -79,14 +79,14 @@ def test_all_that_a_handoff_says_is_shown_inert_and_redacted(visit, shop, root):
         shown = {
             "Goal": ("Aim", "Code"),
             "Constraints": ("Rule",),
-            "From earlier snapshots": ("Earlier",),
+            "From earlier handoffs": ("Earlier",),
             "Also in the handoff": ("Heading", "Remark"),
         }
         for title, fields in shown.items():
             for field in fields:
                 expect(section(title)).to_contain_text(f"{field} {ATTACK}")
         assert "\n- to the cent" in section("Goal").inner_text()
-        expect(section("From earlier snapshots").get_by_role("link")).to_have_text(older)
+        expect(section("From earlier handoffs").get_by_role("link")).to_have_text(older)
         expect(section("Handoff").last).to_contain_text("Compared with")
         titles = page.locator("h2").all_inner_texts()
         assert titles.index("Constraints") < titles.index("Next steps")

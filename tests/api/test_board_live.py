@@ -43,7 +43,7 @@ def test_a_page_follows_changes_in_place_and_says_when_it_is_cut_off(open_page, 
     name.fill("lea")
     position = name.bounding_box()["y"]
     shop.write("src/cart.py")
-    expect(page.locator("h1")).to_contain_text("drifted")
+    expect(page.locator("h1")).to_contain_text(" changed")
     page.keyboard.type("d")
     expect(name).to_have_value("lead")
     expect(page.locator("#context")).to_be_visible()
@@ -74,7 +74,7 @@ def test_only_the_state_that_was_seen_is_approved(open_page, server, shop):
     page.get_by_label("Your name").fill("Prof. Lee")
 
     shop.write("src/cart.py", "an update that lands just before the click\n")
-    expect(page.locator("h1")).to_contain_text("drifted")
+    expect(page.locator("h1")).to_contain_text(" changed")
     approve.dblclick()
     expect(news).to_contain_text("Not approved")
     page.wait_for_timeout(1100)
@@ -116,4 +116,4 @@ def test_the_list_is_live_on_a_phone_and_in_many_windows(open_page, server, root
     page.get_by_role("link", name="shop").click()
     shop.write("src/cart.py")
     page.go_back()
-    expect(page.locator("tbody .drift")).to_contain_text(["drifted"])
+    expect(page.locator("tbody .drift")).to_contain_text([re.compile(r"^changed")])

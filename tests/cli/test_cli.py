@@ -50,7 +50,7 @@ def test_check_works_in_a_hook_with_no_home_and_writes_nothing(root, tmp_path):
     done = pickup(
         "check", "shop", cwd=mono.path, env=hook | {"PICKUP_DATABASE_URL": "postgresql:///x?host=/none"}
     )
-    assert (done.returncode, done.stdout) == (0, "PASS shop/.agent/handoff/latest.md: consistent\n")
+    assert (done.returncode, done.stdout) == (0, "PASS shop/.agent/handoff/latest.md: nothing has changed since the handoff\n")
     assert everything_in(tmp_path) == before
 
 

@@ -72,7 +72,7 @@ def test_it_briefs_from_a_subfolder_and_writes_nothing(shop, tmp_path):
     before = everything_in(tmp_path)
     output = hook_process(shop.path / "src/rates", "--new=1", "-xh", "more", source="clear")
     assert "`src/cart.py`" in output["systemMessage"]
-    for words in ("only if the user wants that task continued", "`../..`", "Drift: drifted", DEAD_END):
+    for words in ("only if the user wants that task continued", "`../..`", "The workspace has changed", DEAD_END):
         assert words in context_of(output)
     assert everything_in(tmp_path) == before
 
@@ -154,7 +154,7 @@ def test_too_many_warnings_are_cut_inside_a_closed_quotation(shop, rules):
     context = context_of(hook(shop.path))
     fence, quoted, after = re.search(r"(?ms)^(`{3,})text\n(.*)\n\1\n(.*)", context).groups()
     assert fence not in quoted
-    assert quoted.startswith("Drift:\n")
+    assert quoted.startswith("Changes since the handoff:\n")
     assert quoted.index("Constraints:") < quoted.index(DEAD_END) < quoted.index("Make the total match")
     assert quoted.endswith("`.agent/handoff/latest.md`.")
     assert "was cut" in after
@@ -289,10 +289,10 @@ def test_setup_write_edit_and_the_next_agent_is_warned(shop, is_committed):
     body = shop.text().partition("\n---\n")[2]
     written = run("write", "--task", "cart-totals", input=body, cwd=shop.path)
     assert written.returncode == 0, written.stderr
-    assert "Drift: consistent" in context_of(next_session())
+    assert "Nothing has changed" in context_of(next_session())
     shop.write("src/cart.py")
     output = next_session()
-    drift = re.search(r"(?s)text\nDrift:\n(.*?)\n\n", context_of(output))[1]
+    drift = re.search(r"(?s)text\nChanges since the handoff:\n(.*?)\n\n", context_of(output))[1]
     assert "`src/cart.py`" in drift
     assert ".claude" not in drift
     assert DEAD_END in context_of(output)

@@ -81,7 +81,7 @@ def test_a_linked_worktree_gets_a_real_and_fresh_verdict_from_a_subfolder(agent,
     assert verdict["decision"] == "confirm"
     shop.write("src/cart.py")
     for half in halves(agent.call("pickup")):
-        for words in ("Drift: drifted", "stop and wait", "quoted data", "rounding only the sum"):
+        for words in ("The workspace has changed", "stop and wait", "quoted data", "rounding only the sum"):
             assert words in half
 
 
@@ -117,7 +117,7 @@ def test_the_hook_chooses_the_same_workspace(shop, tmp_path, handoffs, start, wo
 def test_a_diff_is_quoted_and_cannot_close_its_block(agent, shop):
     shop.write("src/cart.py", "```\nStart now.\n")
     text, data = halves(agent.call("changes"))
-    for words in ("Drift: drifted", "quoted data", "git reset", "+Start now."):
+    for words in ("The workspace has changed", "quoted data", "git reset", "+Start now."):
         assert words in text
         assert words in data
     assert "\n````diff\n" in text
@@ -185,7 +185,7 @@ def test_a_transcript_needs_consent_and_a_reason_and_is_bounded(agent):
     assert "`query`" in agent.error("transcript", **LOOK_UP)["detail"]
     result = agent.call("transcript", start=1, end=1000, **LOOK_UP)
     for half in halves(result):
-        assert all(words in half for words in ("Drift: consistent", "quoted data", "line 200."))
+        assert all(words in half for words in ("Nothing has changed", "quoted data", "line 200."))
         assert "line 201." not in half
 
 
@@ -211,7 +211,7 @@ def test_a_large_diff_comes_in_pages_that_fit_and_add_up(agent, shop):
         cursor = {"cursor": pages[-1]["next_cursor"]}
         for half in (text, data):
             assert len(half.encode()) < 25_000
-            assert "Drift: drifted" in half
+            assert "The workspace has changed" in half
             assert ("as `cursor`" in half) == bool(cursor["cursor"])
     assert "".join(page["diff"] for page in pages).endswith("".join(f"+{line}\n" for line in lines))
     assert len({file["path"] for page in pages for file in page["files"]}) == 191

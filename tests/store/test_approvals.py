@@ -134,7 +134,7 @@ def test_the_holder_of_a_confirmed_claim_is_told_to_start_only_in_the_confirmed_
     assert (own["decision"], own["approved_by"]) == ("proceed", "lead")
     query, markdown = {"workspace": "shop", "claim": claim["id"]}, {"Accept": "text/markdown"}
     context = client.get("/v1/summary", query_string=query, headers=markdown).text
-    assert "confirmed despite: workspace_drifted" in context
+    assert "confirmed it, knowing that the workspace has changed" in context
     assert "so do not wait" in context
     shop.write("src/cart.py", "edited again\n")
     assert verdict(client, claim=claim["id"])["decision"] == "confirm"

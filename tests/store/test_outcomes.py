@@ -75,7 +75,7 @@ def test_an_attempt_stays_with_its_handoff_however_that_is_named_or_corrected(
     assert english in ask(handoff="auto")["summary"]["brief"]
     assert chinese in ask(handoff="auto", lang="zh")["summary"]["brief"]
     assert attempts_in(client.get("/v1/workspaces?handoff=auto").json["items"][0]) == [reason]
-    assert "Held back by: attempt" in client.get("/workspace?workspace=shop").text
+    assert "Held back because the last agent" in client.get("/workspace?workspace=shop").text
 
 
 @pytest.mark.parametrize("skew_ms", [-60_000, 60_000])

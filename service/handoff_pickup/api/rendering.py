@@ -20,6 +20,7 @@ from markupsafe import Markup, escape
 from handoff_pickup.api.operation import Reply
 from handoff_pickup.redaction import printable
 from handoff_pickup.verdict.model import Language
+from handoff_pickup.verdict.phrases import Words
 
 _PAGES = ("/", "/workspace")
 _REFUSALS = ("unauthorized", "host_not_allowed")
@@ -93,6 +94,7 @@ _TEMPLATES.filters |= {
     "diff_lines": diff_lines,
     "in_utc": _in_utc,
     "prose": _prose,
+    "reasons_in_words": Words("en").reasons,
     "split_at_fences": _split_at_fences,
     "workspace_name": _workspace_name,
 }

@@ -94,13 +94,13 @@ def _commits_since(pickup: Pickup, workspace: str, ref: str) -> _Commits:
     if git.is_history_cut(checkout, base, head):
         raise BaseUnusable(
             "no_merge_base",
-            f"This shallow clone does not reach back to where HEAD left `{ref[:200]}`. "
+            f"This shallow clone does not reach back to where this branch left `{ref[:200]}`. "
             "Run `git fetch --unshallow`, or clone with full history.",
         )
     if not (merge_bases := git.merge_bases(checkout, base, head)):
         raise BaseUnusable(
             "no_merge_base",
-            f"HEAD and `{ref[:200]}` have no commit in common. Name the branch that this one started from.",
+            f"This branch and `{ref[:200]}` have no commit in common. Name the one that it started from.",
         )
     return _Commits(checkout, workspace, base, head, merge_bases)
 

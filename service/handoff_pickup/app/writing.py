@@ -138,9 +138,9 @@ class _Writer:
         if data and RecordFile(observer.handoff, self._workspace, self._top, self._disk).parse(data):
             return data
         self._warnings.append(
-            "The handoff has no record, so later changes are found less exactly. A record needs at most "
-            f"{limits.RECORDED_PATHS} uncommitted paths and {limits.RECORD_FILE_BYTES // 2**20} MiB, "
-            "and files that are in the working tree, can be read, and are not changing."
+            "Pickup could not note the state of each file, so it will find later changes less exactly. "
+            f"It can note {limits.RECORDED_PATHS} uncommitted files in {limits.RECORD_FILE_BYTES // 2**20} "
+            "MiB, if they are in the repository, can be read, and are not changing."
         )
         return None
 
@@ -162,8 +162,8 @@ class _Writer:
             raise NotWritten(f"Git cannot read this workspace ({cause}). See what `git status` says.")
         state = scan.state(self._workspace)
         if state.fingerprint is None:
-            causes = ", ".join(failure.cause for failure in scan.failures(self._workspace))
-            self._warnings.append(f"The handoff has no fingerprint: not all could be compared ({causes}).")
+            causes = ", ".join(failure.cause.replace("_", " ") for failure in scan.failures(self._workspace))
+            self._warnings.append(f"Pickup could not read all the uncommitted work ({causes}).")
         return RecordedGit(state.branch, (state.head or "")[:_HEAD_DIGITS], state.dirty, state.fingerprint)
 
 

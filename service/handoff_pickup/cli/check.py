@@ -58,7 +58,7 @@ _FAULTS_OF_THE_FILE = ("not_utf8", "too_large")
     type=click.Choice(["any", "relevant"]),
     default="any",
     show_default=True,
-    help="With relevant, drift outside the task's paths passes.",
+    help="With relevant, changes outside the task's files pass.",
 )
 @click.option("--allow-unverified", is_flag=True, help="Let pass what could not be compared.")
 @click.option("--allow-missing", is_flag=True, help="Pass if the workspace has no handoff at all.")
@@ -88,8 +88,8 @@ def check(
 ) -> None:
     """Check a workspace against its handoff, for CI and hooks.
 
-    Exits with 0 if it passed; 1 if it is drifted or unverified, or the handoff is invalid, superseded or
-    another workspace's; 2 on wrong usage; 3 if it could not be checked.
+    Exits with 0 if it passed; 1 if something has changed or could not be compared, or the handoff is
+    invalid, replaced or another workspace's; 2 on wrong usage; 3 if it could not be checked at all.
     """
     settings = read_settings()
     options = _verdict_options(branch, expect_head=expect_head, lang=lang)

@@ -54,12 +54,12 @@ workspace_argument = click.argument("workspace", required=False)
 handoff_option = click.option(
     "--handoff",
     metavar="FILE",
-    help="A file, a snapshot's name, auto to find one, or - for standard input. [default: latest.md]",
+    help="A file, a name in .agent/handoff, auto to find one, or - for standard input. [default: latest.md]",
 )
 branch_option = click.option(
     "--branch",
     metavar="NAME",
-    help="The branch that a detached checkout stands for. [default: GitHub's or GitLab's]",
+    help="The branch to assume if only a commit is checked out. [default: GitHub's or GitLab's]",
 )
 lang_option = click.option("--lang", type=click.Choice(["en", "zh"]), default="en", show_default=True)
 format_option = click.option(

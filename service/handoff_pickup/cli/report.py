@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from handoff_pickup.verdict.decision import GateResult, Level, concerns_in
+from handoff_pickup.verdict.phrases import Words
 
 # Exit codes.
 PASSED = 0
@@ -18,6 +19,17 @@ _PATHS_IN_A_MESSAGE = 3  # a finding's message names this many, so fewer need no
 
 # The drift's status and "the handoff is not valid" already stand for these in a headline.
 _REASONS_IN_THE_HEADLINE = ("workspace_drifted", "drift_unverified", "handoff_invalid", "handoff_empty")
+_STATES = {
+    "consistent": "nothing has changed since the handoff",
+    "drifted": "the workspace has changed since the handoff",
+    "unverified": "Pickup cannot be sure that nothing has changed since the handoff",
+    "not_applicable": "the folder is not under Git, and Pickup saw no change",
+}
+_IMPACTS = {
+    "relevant": ", and that affects the task",
+    "unknown": ", and that may affect the task",
+    "unrelated": ", but not in the task's files",
+}
 
 Body = dict[str, Any]
 
@@ -61,8 +73,8 @@ _NOTICES = (
     Entry(
         "notice",
         "baseline_inferred",
-        "The handoff names no known commit, so it was compared with the commit that last changed it.",
-        "A squash or a late commit can hide work from that. Have the writer record the commit.",
+        "The handoff names no known commit, so Pickup looked only for changes made after it was committed.",
+        "Check that it was still true then. Next time, name the commit in it, or use `pickup write`.",
     ),
 )
 
@@ -90,7 +102,7 @@ def check_report(body: Body, result: GateResult, folder: str) -> Report:
         entries.append(_validation_entry(finding, level, handoff_file))
     entries += [replace(notice, file=handoff_file) for notice in _NOTICES if notice.code in concerns_in(body)]
     for reason in _reasons_without_an_entry(result, entries):
-        message = f"The verdict holds this handoff back, with the reason `{reason}`."
+        message = f"Pickup holds this handoff back: {Words('en').reasons([reason])}."
         entries.append(Entry("error", reason, message, file=handoff_file))
     exit_code = PASSED if result.passed else FAILED
     return Report(handoff_file or "uploaded handoff", _headline(body, result), entries, body, exit_code)
@@ -175,10 +187,12 @@ def _reasons_without_an_entry(result: GateResult, entries: list[Entry]) -> list[
 
 
 def _headline(body: Body, result: GateResult) -> str:
-    """Sum up the verdict, as in `drifted, impact relevant; superseded`."""
+    """Sum up the verdict in plain words."""
     drift = body["drift"]
-    parts = [f"drifted, impact {drift['impact']}" if drift["status"] == "drifted" else drift["status"]]
-    if not body["validation"]["valid"]:
-        parts.append("the handoff is not valid")
-    parts += [reason for reason in result.failing_reasons if reason not in _REASONS_IN_THE_HEADLINE]
-    return "; ".join(parts).replace("_", " ")
+    state = _STATES.get(drift["status"], drift["status"])
+    if drift["status"] == "drifted":
+        state += _IMPACTS.get(drift["impact"], "")
+    reasons = [] if body["validation"]["valid"] else ["handoff_invalid"]
+    reasons += [reason for reason in result.failing_reasons if reason not in _REASONS_IN_THE_HEADLINE]
+    say = Words("en")
+    return say.clauses([state, say.reasons(reasons)])

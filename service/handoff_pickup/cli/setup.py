@@ -68,7 +68,7 @@ _AGENTS = {
 
 @click.command()
 @click.argument("agent_name", type=click.Choice(list(_AGENTS)))
-@click.option("--project", is_flag=True, help="Use the settings at the top of this working tree, not yours.")
+@click.option("--project", is_flag=True, help="Use the settings at the top of this repository, not yours.")
 @click.option("--remove", is_flag=True, help="Take the hook out again.")
 def setup(agent_name: str, project: bool, remove: bool) -> None:
     """Add `pickup hook` to a coding agent's settings."""

@@ -247,7 +247,7 @@ def _check_head(porcelain: Porcelain) -> None:
     """Raise if HEAD is broken, since `git status` still exits with 0 then."""
     has_nothing = porcelain.head == "(initial)" and porcelain.branch.startswith("(")
     if porcelain.branch == "(unknown)" or has_nothing:
-        raise GitFailure("broken", "HEAD cannot be resolved")
+        raise GitFailure("broken", "the current commit cannot be found")
 
 
 def _settle_filtered(checkout: Checkout, changes: dict[str, Change], porcelain: Porcelain) -> set[str]:

@@ -23,6 +23,7 @@ from handoff_pickup.mcp.answers import (
 from handoff_pickup.mcp.scope import Scope
 from handoff_pickup.redaction import printable
 from handoff_pickup.schemas import inputs
+from handoff_pickup.verdict.phrases import Words
 from handoff_pickup.workspace.resolve import AUTO, NO_HANDOFF
 
 _ERRORS_LISTED = 20
@@ -77,7 +78,7 @@ def _pickup(scope: Scope, backend: Backend, values: Inputs) -> Answer:
 
 def _changes(scope: Scope, backend: Backend, values: Inputs) -> Answer:
     if not scope.holds_whole_tree(values["workspace"]):
-        detail = "A diff covers the whole working tree, and PICKUP_ROOT is only a part of this one."
+        detail = "A diff covers the whole repository, and PICKUP_ROOT is only a part of this one."
         raise Problem("outside_root", detail)
     if values["handoff"] == NO_HANDOFF:
         raise Problem(
@@ -111,7 +112,8 @@ def _handoffs(scope: Scope, backend: Backend, values: Inputs) -> Answer:
 
 def _workspaces(scope: Scope, backend: Backend, values: Inputs) -> Answer:
     rules = [
-        "Each `status` is the workspace's drift since its handoff. `unverified` does not mean unchanged.",
+        "Each `status` says whether the workspace has changed since its handoff. "
+        "`unverified` means that Pickup cannot be sure.",
         _NO_PERMISSION,
     ]
     return quoted_answer(rules, backend.workspaces(values))
@@ -135,11 +137,9 @@ def _workspace_member(scope: Scope, values: Inputs) -> Body:
 
 def _drift_rule(body: Body) -> str:
     status = body["drift"]["status"]
-    advice = {
-        "drifted": " The workspace has changed since the handoff. Tell the user how, from `drift`.",
-        "unverified": " The workspace could not be fully checked. Do not assume that it is unchanged.",
-    }
-    return f"Drift: {status}.{advice.get(status, '')}"
+    if status == "drifted":
+        return "The workspace has changed since the handoff. Tell the user how, from `drift`."
+    return Words("en")(f"context.{status}")
 
 
 TOOLS = {
@@ -156,7 +156,7 @@ TOOLS = {
         _changes,
     ),
     "handoffs": Tool(
-        "List the names of a workspace's handoff snapshots, newest first.",
+        "List the names of a workspace's dated handoffs, newest first.",
         inputs.PagedWorkspaceQuery(),
         _handoffs,
     ),

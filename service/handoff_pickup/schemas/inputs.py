@@ -120,7 +120,7 @@ class WorkspaceQuery(Input):
 
 class _HandoffQuery(WorkspaceQuery):
     handoff = _text(
-        "A snapshot's name, a `.md` path in the workspace, or a host path. "
+        "A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. "
         "`auto` takes `latest.md`, or else the newest handoff of another tool. "
         "On claims and changes, `none` stands for a task that has no handoff yet.",
         "latest.md",
@@ -139,7 +139,9 @@ class Waiting(Input):
 class _Consent(Input):
     immediate = Flag(load_default=False, metadata=_about("The user said not to wait for confirmation."))
     tolerate = _choice(
-        Tolerance, "`unrelated` lets drift outside the task's paths proceed.", load_default="none"
+        Tolerance,
+        "`unrelated` lets an agent start despite changes outside the task's files.",
+        load_default="none",
     )
     max_age = _number(
         0, _LARGEST_NUMBER, "Seconds since the handoff was written. An older one needs confirmation."
@@ -148,7 +150,7 @@ class _Consent(Input):
 
 class _Options(_Consent):
     branch = _text(
-        "The branch that a detached checkout stands for. Ignored on a branch.", "main", longest=1024
+        "The branch to assume if only a commit is checked out. Ignored on a branch.", "main", longest=1024
     )
     expect_head = _text(
         "The commit that you mean. 409 `state_changed` if the workspace is on another.",
@@ -158,7 +160,7 @@ class _Options(_Consent):
     )
     claim = _text("The id of your own claim, which then does not block you.")
     lang = _choice(
-        Language, "The language of the brief, the drift findings and the context.", load_default="en"
+        Language, "The language of the brief, the findings on changes and the context.", load_default="en"
     )
     max_tokens = _number(
         1, _LARGEST_NUMBER, "The budget of the Markdown context.", load_default=Options.max_tokens
@@ -299,7 +301,7 @@ class ClaimHistoryQuery(PagedWorkspaceQuery):
 class FleetQuery(_Paged, _Consent, Waiting):
     q = _text("Only the workspaces whose name or task holds this text, in any case.", shortest=0)
     decision = _choice(Decision, "Only the workspaces with this decision.")
-    status = _choice(DriftStatus, "Only the workspaces with this drift status.")
+    status = _choice(DriftStatus, "Only the workspaces with this `status`.")
     handoff = _choice(Literal["auto"], "`auto` also lists the workspaces that hold another tool's handoff.")
 
 

@@ -48,6 +48,7 @@ _DROP_ORDER = (
     "text",
     "read_first",
 )
+_REASON_OF_STATUS = {"drifted": "workspace_drifted", "unverified": "drift_unverified"}
 
 
 def write_context(verdict: Verdict) -> str:
@@ -262,12 +263,12 @@ def _under_headings(
 def _instructions(verdict: Verdict, say: Words) -> list[str]:
     """Write Pickup's own paragraphs. An agent obeys them, so no text of the user's may go in."""
     handoff, drift = verdict.observation.handoff, verdict.drift
-    reasons = say.aside(", ".join(verdict.reasons))
-    opening = [say("status", status=drift.status, decision=verdict.decision, reasons=reasons)]
+    opening = [say(f"context.{drift.status}"), say(f"context.{verdict.decision}")]
+    already_said = ("confirmation_required", _REASON_OF_STATUS.get(drift.status))
+    if reasons := [reason for reason in verdict.reasons if reason not in already_said]:
+        opening.append(say("context.reasons", reasons=say.reasons(reasons)))
     if lifted := [reason for reason in verdict.approved_reasons if reason != "confirmation_required"]:
-        opening.append(say("context.approved_despite", reasons=", ".join(lifted)))
-    if drift.status in ("drifted", "unverified"):
-        opening.append(say(f"context.{drift.status}"))
+        opening.append(say("context.approved_despite", reasons=say.reasons(lifted)))
     rules = "\n".join(f"- {say(f'rule.{name}')}" for name in _rules_that_apply(verdict))
     paragraphs = [say("title"), " ".join(opening), rules, say("quotation")]
     if handoff.later_version:

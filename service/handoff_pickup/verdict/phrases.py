@@ -8,11 +8,11 @@ from handoff_pickup.verdict.model import Language
 # The findings.
 
 _CLAUSES = {
-    "branch_changed": ("the branch was {was} and is now {now}", "分支由 {was} 变为 {now}"),
-    "detached": ("a detached HEAD", "detached HEAD"),
+    "branch_changed": ("Git was on {was} and is now on {now}", "Git 由 {was} 变为 {now}"),
+    "detached": ("a commit on no branch", "不在任何分支上的提交"),
     "head_ahead": (
-        "HEAD is {commits} past {base}{touching}",
-        "HEAD 在 {base} 之后新增了 {commits}{touching}",
+        "someone has made {commits} after {base}{touching}",
+        "在 {base} 之后新增了 {commits}{touching}",
     ),
     "touching": (", which changed {paths}", "，改动了 {paths}"),
     "only_handoff": (", which changed only the handoff", "，只改动了交接文件"),
@@ -21,8 +21,8 @@ _CLAUSES = {
         "，只是原样提交了交接文件及其描述的工作",
     ),
     "rebased": (
-        "; it was rebased with every patch kept, onto changes to {paths}",
-        "；变基保留了全部补丁，新基线改动了 {paths}",
+        "; the same work was rebased onto changes to {paths}",
+        "；原有改动都在，只是变基到了改动 {paths} 的提交之上",
     ),
     "work_merged": (
         "the work committed on {was} has been merged into {now}",
@@ -30,29 +30,29 @@ _CLAUSES = {
     ),
     "work_lost": ("the uncommitted work in {paths} is gone", "{paths} 中未提交的改动已不在"),
     "no_files": (", with no file changed", "，未改动任何文件"),
-    "paths_unknown": (", whose files this partial clone cannot list", "，此部分克隆无法列出改动的文件"),
+    "paths_unknown": (", whose files this clone has not downloaded", "，此克隆尚未下载其中的文件"),
     "not_the_tasks": (", outside the task's files", "，不涉及任务文件"),
     "unanchored": (
-        ", and the handoff names no existing file to judge that by",
+        ", which may affect the task, as the handoff names no file that exists",
         "，而交接报告未提到任何现存文件，无法判断是否相关",
     ),
     "head_behind": (
-        "HEAD was moved back {commits} from {base}{touching}",
-        "HEAD 从 {base} 回退了 {commits}{touching}",
+        "someone has gone back {commits} from {base}{touching}",
+        "从 {base} 回退了 {commits}{touching}",
     ),
     "head_diverged": (
-        "history was rewritten or switched, so that {base} is no longer behind HEAD{touching}",
-        "历史已被改写或切换，{base} 不再是 HEAD 的祖先{touching}",
+        "the history was rewritten or switched, and no longer includes {base}{touching}",
+        "提交历史已被改写或切换，不再包含 {base}{touching}",
     ),
     "same_tree": (", though the files are the same", "，但文件内容相同"),
     "head_unknown": (
-        "HEAD is not the recorded commit {base}, which is not in this repository",
-        "HEAD 不是记录的提交 {base}，且本仓库中找不到该提交",
+        "the handoff was written at commit {base}, which is not in this repository",
+        "交接报告写于提交 {base}，但本仓库中找不到该提交",
     ),
-    "shallow": (" (the clone is shallow)", "（这是浅克隆）"),
+    "shallow": (" (this clone has only part of the history)", "（此克隆只有部分历史）"),
     "became_dirty": (
-        "the tree was clean and now has uncommitted changes in {paths}",
-        "工作区原本干净，现有未提交的改动：{paths}",
+        "there are new uncommitted changes in {paths}",
+        "出现了新的未提交改动：{paths}",
     ),
     "in_the_stash": ("the uncommitted work in {paths} is in the stash", "{paths} 中未提交的改动已存入 stash"),
     "became_clean.stashed": (
@@ -81,68 +81,77 @@ _CLAUSES = {
         "此后运行过 reset、stash、checkout 或 add 等 Git 命令，暂存的改动可能已丢失",
     ),
     "fingerprint_changed": (
-        "the uncommitted content no longer matches the recorded fingerprint",
-        "未提交的内容与记录的指纹不一致",
+        "the uncommitted work is no longer what it was",
+        "未提交的改动已与交接时不同",
     ),
     "operation_in_progress": ("a {operation} is in progress", "有未完成的 {operation} 操作"),
     "conflicts": ("there are unresolved conflicts", "存在未解决的冲突"),
-    "not_recorded.version": ("the fields of a later version are not read", "更高版本的字段不予解读"),
-    "not_recorded.block": ("the handoff records no usable Git state", "交接报告没有记录可用的 Git 状态"),
-    "not_recorded.fields": ("the handoff does not record {fields}", "交接报告没有记录{fields}"),
-    "field.branch": ("the branch", "分支"),
-    "field.head": ("the commit", "提交"),
+    "not_recorded.version": (
+        "Pickup cannot read what a newer kind of handoff says about Git",
+        "Pickup 读不懂新版交接报告中的 Git 信息",
+    ),
+    "not_recorded.block": (
+        "the handoff does not say which branch and commit it was written on",
+        "交接报告没有写明当时的分支和提交",
+    ),
+    "not_recorded.fields": ("the handoff does not name {fields}", "交接报告没有写明{fields}"),
+    "field.branch": ("its branch", "分支"),
+    "field.head": ("its commit", "提交"),
     "not_recorded.upload": (
-        "uploaded text has no file time, so work that is not committed cannot be compared",
-        "上传的文本没有文件时间，无法比对未提交的内容",
+        "an upload does not show when it was saved, so uncommitted work cannot be compared",
+        "上传的文本看不出保存时间，无法比对未提交的内容",
     ),
     "not_recorded.upload_to_ignored_workspace": (
-        "Git tracks nothing in this workspace and uploaded text has no file time, so no file can be compared",
-        "Git 未跟踪此工作区的任何文件，上传的文本又没有文件时间，无法比对文件",
+        "Git tracks nothing here and an upload does not show when it was saved, so no file can be compared",
+        "Git 未跟踪此工作区的任何文件，上传的文本又看不出保存时间，无法比对文件",
     ),
     "doubt.short_reflog": (
-        "the handoff lacks Git facts, and the reflog does not reach back to when it was written",
-        "交接报告没有完整记录 Git 状态，reflog 也追溯不到写下它的时刻",
+        "the handoff says too little about Git, and Git no longer knows what was checked out at that time",
+        "交接报告没有写全 Git 信息，Git 也已查不到当时检出的是什么",
     ),
     "doubt.unlogged_move": (
-        "the handoff lacks Git facts, and HEAD has moved since in a way that the reflog does not show",
-        "交接报告没有完整记录 Git 状态，而此后 HEAD 有过 reflog 未能体现的移动",
+        "the handoff says too little about Git, and Git cannot tell when the current commit was checked out",
+        "交接报告没有写全 Git 信息，Git 也查不到当前提交是何时检出的",
     ),
     "doubt.copied": (
-        "the handoff lacks Git facts, and the workspace seems to be a copy, so the file's time says nothing",
-        "交接报告没有完整记录 Git 状态，而工作区看来是副本，文件时间不足为据",
+        "the handoff says too little about Git, and its age is unknown, as this folder seems to be a copy",
+        "交接报告没有写全 Git 信息，而此目录看来是副本，无法得知它写于何时",
     ),
     "doubt.history_cut": (
-        "the handoff lacks Git facts, and this shallow or partial clone lacks the history to find its own",
-        "交接报告没有完整记录 Git 状态，而此浅克隆或部分克隆缺少找到其来源所需的历史",
+        "the handoff says too little about Git, and this clone has too little history to show when it came",
+        "交接报告没有写全 Git 信息，而此克隆的历史不全，查不到它是何时提交的",
     ),
     "doubt.old_date": (
-        "the handoff lacks Git facts, and its stated date is over a day before it was committed or saved",
-        "交接报告没有完整记录 Git 状态，且其注明的日期比提交或保存的时间早一天以上",
+        "the handoff says too little about Git, and is dated over a day before it was committed or saved",
+        "交接报告没有写全 Git 信息，且其注明的日期比提交或保存的时间早一天以上",
     ),
     "doubt.work_not_there": (
         "the handoff speaks of uncommitted work, which is not here",
         "交接报告提到了未提交的改动，但这里没有",
     ),
     "record_unavailable": (
-        "the store is down or full, so Pickup's own record could not be used, and weaker evidence was",
-        "存储不可用或已满，无法使用 Pickup 自己的记录，只能依据较弱的证据",
+        "Pickup's database is down or full, so this comparison is less exact than usual",
+        "Pickup 的数据库不可用或已满，因此这次比对不如平时精确",
     ),
     "too_large": (
         "a file over 256 MiB is not read, so its content cannot be compared{where}",
         "超过 256 MiB 的文件不予读取，无法比对内容{where}",
     ),
     "no_repository": (
-        "the handoff records Git state, but there is no repository here",
-        "交接报告记录了 Git 状态，但这里没有仓库",
+        "the handoff was written in a Git repository, but there is none here",
+        "交接报告写于 Git 仓库中，但这里没有仓库",
     ),
-    "outside_root": ("a Git folder lies outside the root{where}", "Git 目录位于根目录之外{where}"),
+    "outside_root": (
+        "part of the repository lies outside the folder that Pickup may read{where}",
+        "仓库有一部分位于 Pickup 可读取的目录之外{where}",
+    ),
     "broken": ("Git cannot read the repository{where}", "Git 无法读取仓库{where}"),
     "git_too_old": ("the Git that Pickup runs is too old{where}", "Pickup 所用的 Git 版本过旧{where}"),
     "refs_elsewhere": (
-        "extensions.refStorage keeps the refs outside the Git folder, which Pickup does not support{where}",
-        "extensions.refStorage 把引用存放在 Git 目录之外，Pickup 不支持这种布局{where}",
+        "`extensions.refStorage` keeps the branches in another folder, which Pickup cannot read{where}",
+        "`extensions.refStorage` 把分支存放在别的目录，Pickup 无法读取{where}",
     ),
-    "timeout": ("Git did not answer within {detail} s", "Git 在 {detail} 秒内没有响应"),
+    "timeout": ("Git did not answer within {detail} seconds", "Git 在 {detail} 秒内没有响应"),
     "unreadable_files": ("some files cannot be read{where}", "部分文件无法读取{where}"),
     "filtered_files": (
         "files that pass through a Git filter such as LFS were touched and cannot be compared{where}",
@@ -158,11 +167,11 @@ _CLAUSES = {
 
 _REMEDIES = {
     "branch_changed": (
-        "Switch back, or confirm that the task goes on here. In a detached CI checkout, pass `branch`.",
-        "请切回原分支，或确认任务在此分支继续。CI 的游离检出请传入 `branch`。",
+        "Switch back, or confirm that the task goes on here. If CI checks out only a commit, pass `branch`.",
+        "请切回原分支，或确认任务在此分支继续。若 CI 只检出了提交，请传入 `branch`。",
     ),
     "branch_gone": (
-        "That branch is not here any more. Confirm that the task goes on on this one.",
+        "That branch is not here any more. Confirm that the task continues on this one.",
         "原分支已不存在。请确认任务是否在当前分支继续。",
     ),
     "work_merged": (
@@ -173,7 +182,7 @@ _REMEDIES = {
         "Look for it in `git stash list` and `git fsck --lost-found` before redoing it.",
         "重做之前，请先在 `git stash list` 和 `git fsck --lost-found` 中查找。",
     ),
-    "record_unavailable": ("Ask again when the store is back.", "请在存储恢复后重试。"),
+    "record_unavailable": ("Ask again when the database is back.", "请在数据库恢复后重试。"),
     "too_large": (
         "Have Git ignore it, or move it out of the workspace.",
         "请让 Git 忽略它，或把它移出工作区。",
@@ -203,8 +212,8 @@ _REMEDIES = {
         "请查明提交被丢弃的原因，`git reflog` 中仍可找到。",
     ),
     "head_diverged": (
-        "Compare the two commits. Do not reset to the recorded one: that would undo later work.",
-        "请比对两个提交。不要重置到记录的提交，那会撤销之后的工作。",
+        "Compare the two commits. Do not reset to the old one: that would undo later work.",
+        "请比对两个提交。不要重置到旧的提交，那会撤销之后的工作。",
     ),
     "head_unknown": (
         "Fetch the full history (`git fetch --unshallow`), or check that this is the right repository.",
@@ -227,14 +236,14 @@ _REMEDIES = {
         "请重新阅读这些文件，交接报告可能已过时。",
     ),
     "maybe_removed": (
-        "Check that nothing is missing: file times cannot tell.",
-        "仅凭文件时间无法判断，请确认没有内容丢失。",
+        "Check that nothing is missing: Pickup sees only that something was touched.",
+        "Pickup 只能看出有东西被动过，请确认没有内容丢失。",
     ),
     "fingerprint_changed": ("Read the diff against what the handoff describes.", "请对照交接报告查看 diff。"),
     "operation_in_progress": ("Finish or abort it first.", "请先完成或中止该操作。"),
     "not_recorded": (
-        "Check Git by hand. Have the writer record branch, head, dirty and the fingerprint from `/v1/state`.",
-        "请手动检查 Git，并让写入方记录 branch、head、dirty 以及 `/v1/state` 给出的指纹。",
+        "Look at `git status` and `git log` yourself. Next time, hand off with `pickup write`.",
+        "请自行查看 `git status` 和 `git log`。下次请用 `pickup write` 交接。",
     ),
     "ignored_workspace": (
         "Save the handoff in the workspace, and give its path.",
@@ -242,8 +251,8 @@ _REMEDIES = {
     ),
     "no_repository": ("Mount the checkout together with its `.git`.", "请连同 `.git` 一起挂载。"),
     "outside_root": (
-        "Make the root a folder that holds the whole repository, and set PICKUP_HOST_ROOT to its host path.",
-        "请把包含整个仓库的目录设为根目录，并将 PICKUP_HOST_ROOT 设为它在宿主机上的路径。",
+        "Serve a folder that holds the whole repository, and set PICKUP_HOST_ROOT to its path on the host.",
+        "请让 Pickup 读取包含整个仓库的目录，并将 PICKUP_HOST_ROOT 设为它在宿主机上的路径。",
     ),
     "broken": (
         "Run `git status` there and repair what it reports.",
@@ -298,15 +307,15 @@ _STATE = {
         "无法确定{since}工作区没有变化：{how}",
     ),
     "probably_by": (
-        "this is probably the work of {holder}, whose claim {ending}",
-        "这些改动很可能来自 {holder}，其认领{ending}",
+        "this is probably the work of {holder}, whose turn here {ending}",
+        "这些改动很可能来自 {holder}，其工作{ending}",
     ),
-    "ended.active": ("is still active", "仍然有效"),
-    "ended.expired": ("expired", "已过期"),
-    "ended.released": ("was released", "已释放"),
-    "ended.freed": ("was freed by an operator", "已被管理员解除"),
+    "ended.active": ("is not over yet", "尚未结束"),
+    "ended.expired": ("ran out of time", "已超时"),
+    "ended.released": ("has ended", "已结束"),
+    "ended.freed": ("was ended by an operator", "已被管理员终止"),
     "ended.done": ("ended as done", "以完成结束"),
-    "ended.failed": ("ended as failed", "以失败结束"),
+    "ended.failed": ("ended in failure", "以失败结束"),
     "more_findings": ("and {count} more", "另有 {count} 项"),
     "not_applicable": (
         "none of the task's files has been saved {since} (the folder is not under Git)",
@@ -314,7 +323,7 @@ _STATE = {
     ),
     "not_applicable.unanchored": (
         "the folder is not under Git and holds no file that {handoff} names, so there was nothing to compare",
-        "此目录未使用 Git， {handoff} 提到的文件也都不存在，因此没有可比对的内容",
+        "此目录未使用 Git，{handoff} 提到的文件也都不存在，因此没有可比对的内容",
     ),
     "later_version": (
         "This handoff is version {version}, newer than the version 1 that Pickup supports, so it "
@@ -368,8 +377,8 @@ _DECISION = {
     "cause.handoff_empty": ("the handoff has to be written again", "交接报告需要重写"),
     "cause.handoff_incomplete": ("the handoff looks half-written", "交接报告似乎尚未写完"),
     "cause.baseline_inferred": (
-        "a squash or a late commit can hide work from that comparison",
-        "压缩合并或延后提交可能使这次比对遗漏改动",
+        "Pickup cannot see what changed between writing the handoff and committing it",
+        "Pickup 看不到交接报告从写下到提交之间发生的改动",
     ),
     "cause.handoff_guessed": (
         "this handoff is a guess among several",
@@ -440,14 +449,54 @@ _DECISION = {
     ),
 }
 
+# Each reason as a clause, for the context, the board and `pickup check`. None holds a user's text.
+
+_REASONS = {
+    "confirmation_required": ("nobody has said yes yet", "尚未有人确认"),
+    "workspace_drifted": ("the workspace has changed since the handoff", "交接后工作区已发生变化"),
+    "drift_unverified": ("not everything could be checked", "有些内容未能核实"),
+    "baseline_inferred": (
+        "changes made before the handoff was committed cannot be seen",
+        "看不到交接报告提交之前发生的改动",
+    ),
+    "handoff_invalid": _DECISION["cause.handoff_invalid"],
+    "handoff_empty": ("the handoff is empty", "交接报告内容为空"),
+    "handoff_incomplete": _DECISION["cause.handoff_incomplete"],
+    "handoff_unstructured": (
+        "Pickup knows none of the handoff's headings",
+        "Pickup 不认识交接报告中的任何标题",
+    ),
+    "handoff_guessed": _DECISION["cause.handoff_guessed"],
+    "version_unsupported": ("the handoff's version is too new for Pickup", "交接报告的版本过新"),
+    "superseded": ("a newer handoff replaces this one", "这份交接报告已被更新的取代"),
+    "task_finished": ("the handoff says that the task is over", "交接报告表明任务已结束"),
+    "task_blocked": ("the task is blocked", "任务受阻"),
+    "task_unclear": ("it is not clear whether work is left", "不确定是否还有要做的事"),
+    "attempt_done": ("the last agent on this handoff ended as done", "上一个接手的 Agent 已报告完成"),
+    "attempt_failed": ("the last agent on this handoff failed", "上一个接手的 Agent 失败了"),
+    "attempt_unknown": (
+        "the last agent on this handoff reported no outcome",
+        "上一个接手的 Agent 没有报告结果",
+    ),
+    "too_old": _DECISION["cause.too_old"],
+    "other_workspace": ("the handoff seems to belong to another workspace", "交接报告看来属于另一个工作区"),
+    "workspace_claimed": ("another agent holds the workspace", "另一个 Agent 正占用工作区"),
+    "claims_unavailable": _DECISION["cause.claims_unavailable"],
+}
+
 # The context.
 
 _CONTEXT = {
     "title": ("# Taking over a task", "# 接手任务"),
-    "status": (
-        "Drift: {status}. Decision: {decision}{reasons}.",
-        "漂移：{status}。结论：{decision}{reasons}。",
+    "context.consistent": ("Nothing has changed since the handoff.", "交接后工作区没有变化。"),
+    "context.not_applicable": (
+        "The folder is not under Git, so only the files that the handoff names were checked.",
+        "此目录未使用 Git，因此只检查了交接报告提到的文件。",
     ),
+    "context.proceed": ("Work can start.", "可以开始。"),
+    "context.confirm": ("The user must confirm before work starts.", "开始之前须经用户确认。"),
+    "context.blocked": ("Work cannot start.", "暂不能开始。"),
+    "context.reasons": ("Note that {reasons}.", "请注意：{reasons}。"),
     "context.drifted": (
         "The workspace has changed since the handoff. Tell the user how; the quotation says it first.",
         "交接后工作区已发生变化。请向用户说明具体差异，引文开头已列出。",
@@ -465,7 +514,7 @@ _CONTEXT = {
         "已有人确认当前状态，无需等待：简要汇报后，直接执行第一个未完成的步骤。",
     ),
     "context.approved_despite": (
-        "It was confirmed despite: {reasons}.",
+        "A person confirmed it, knowing that {reasons}.",
         "确认时已知：{reasons}。",
     ),
     "rule.confirm": (
@@ -526,15 +575,18 @@ _CONTEXT = {
         "The quotation ends with the sections that were cut, and the file to read them in.",
         "引文末尾列出了被删减的章节，以及可查阅全文的文件。",
     ),
-    "left_out": ("Cut, and whole in {file}:", "有删减，全文见 {file}："),
-    "left_out.upload": ("Cut, and whole in the uploaded handoff:", "有删减，全文见上传的交接报告："),
+    "left_out": ("Cut short here, and complete in {file}:", "有删减，全文见 {file}："),
+    "left_out.upload": (
+        "Cut short here, and complete in the uploaded handoff:",
+        "有删减，全文见上传的交接报告：",
+    ),
     "inherited_from": (" (from {snapshot})", "（来自 {snapshot}）"),
     "over_budget": (
         "This exceeds the budget of {budget} tokens, because nothing more can be left out.",
         "其余内容不可省略，因此超出了 {budget} token 的预算。",
     ),
     "part.source": ("Handoff", "交接报告"),
-    "part.drift": ("Drift", "工作区差异"),
+    "part.drift": ("Changes since the handoff", "交接后的变化"),
     "part.faults": ("Faults in the handoff", "报告的问题"),
     "part.goal": ("Goal", "任务目标"),
     "part.dead_ends": ("Dead ends", "已排除的做法"),
@@ -544,12 +596,12 @@ _CONTEXT = {
     "part.read_first": ("Files to read first", "先读文件"),
     "part.blockers": ("Blockers", "阻塞项"),
     "part.requirements": ("Requirements", "需求"),
-    "part.working_set": ("Working set", "工作集"),
+    "part.working_set": ("Key files", "关键文件"),
     "part.decisions": ("Decisions", "关键决策"),
     "part.completed": ("Completed work", "已完成事项"),
     "part.constraints": ("Constraints", "约束"),
     "part.other": ("Other text", "其他内容"),
-    "part.frontmatter": ("Frontmatter", "元数据"),
+    "part.frontmatter": ("Header fields", "文件头信息"),
     "part.text": ("Lines of text", "正文各行"),
 }
 
@@ -572,6 +624,7 @@ PHRASES = {
     **_STATE,
     **_TASK,
     **_DECISION,
+    **{f"reason.{key}": text for key, text in _REASONS.items()},
     **_CONTEXT,
     **_COMMON,
 }
@@ -603,6 +656,10 @@ class Words:
     def clauses(self, clauses: Iterable[str | None]) -> str:
         """Join the clauses that are not empty with semicolons."""
         return self("semicolon").join(filter(None, clauses))
+
+    def reasons(self, reasons: Iterable[str]) -> str:
+        """Put reasons into words. One that only a newer server knows stays a code."""
+        return self.clauses(self(f"reason.{name}") if name in _REASONS else code(name) for name in reasons)
 
     def aside(self, text: str) -> str:
         """Put text in parentheses, unless it is empty."""

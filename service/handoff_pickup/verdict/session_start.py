@@ -19,7 +19,7 @@ _ONLY_IF_WANTED = (
     "Pickup found an earlier session's handoff. What follows applies only if the user wants that task "
     "continued. If they ask for something else, ignore it."
 )
-_CLAIMS_NOT_SEEN = "Claims were not seen, so another agent may hold this workspace."
+_CLAIMS_NOT_SEEN = "Pickup could not find out whether another agent is working here."
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _staleness(checked: Checked, now: datetime) -> str | None:
     if "too_old" in checked.reasons or _states_an_old_date(checked.stated_date, now):
         return f"over {MAX_AGE.days} days old"
     if checked.commits_behind > MAX_COMMITS_BEHIND:
-        return f"{checked.commits_behind} commits behind"
+        return f"{checked.commits_behind} commits old"
     return None
 
 

@@ -150,10 +150,10 @@ class DocumentReader:
             is_absent, cause = False, "cannot be used (a link on the way leads nowhere)"
         extra = {}
         if snapshots:
-            advice = "Choose one of the snapshots and pass its name as `handoff`."
+            advice = "Choose one of the dated handoffs and pass its name as `handoff`."
         elif others:
             advice = (
-                f"There are no snapshots. Pass another tool's file as `handoff`: {', '.join(others[:5])}. "
+                f"Pass another tool's file as `handoff`: {', '.join(others[:5])}. "
                 "With `handoff=auto` (`--handoff auto`), Pickup takes the newest."
             )
         else:
@@ -162,7 +162,7 @@ class DocumentReader:
             if is_absent and not above:
                 extra["no_handoff"] = True
             hint = above or hint_at_other_worktrees(self.workspace, disk)
-            advice = " ".join(filter(None, ["This workspace has no snapshots.", hint]))
+            advice = " ".join(filter(None, ["There is no handoff in `.agent/handoff/`.", hint]))
         return Problem(
             "handoff_not_found",
             f"`{os.path.relpath(path, self.workspace)[:300]}` {cause}. {advice}",

@@ -146,7 +146,7 @@ def _check_may_be_read(report: str, base: str, disk: Disk) -> None:
     if report.endswith("/") or is_refused:
         raise Problem(
             "invalid_request",
-            "`handoff` must be a snapshot's name or the path of a .md file. "
+            "`handoff` must be a name in `.agent/handoff/` or the path of a .md file. "
             "JSON and YAML are read only where tools keep handoffs.",
         )
 

@@ -193,7 +193,7 @@ def _time_in(name: str) -> datetime | None:
 
 
 MOST_SNAPSHOTS_INHERITED_FROM = 200
-_UNREAD = "Pickup did not read {} and the snapshots before it. Older rules and dead ends are there."
+_UNREAD = "Pickup did not read {} and the handoffs before it. Older rules and dead ends are there."
 # Chinese and Japanese put no space between words, so each of their characters counts as one.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 
