@@ -1,5 +1,7 @@
 """Open pages follow changes and take approvals, in a real Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 

@@ -131,7 +131,7 @@ def test_over_twenty_commits_behind_it_only_points(shop):
     shop.sh("for n in $(seq 20); do git commit -q --allow-empty -m $n; done")
     assert DEAD_END in context_of(hook(shop.path))
     shop.commit()
-    assert_only_points(hook(shop.path), ".agent/handoff/latest.md", "21 commits behind")
+    assert_only_points(hook(shop.path), ".agent/handoff/latest.md", "21 commits old")
 
 
 @pytest.mark.parametrize("words", ["a plain note", "购物车的总额", "заметка о корзине", "🛒🛒🛒🛒"])
@@ -263,15 +263,15 @@ def test_a_service_shows_the_claim(service, served):
     assert "agent-7" in output["systemMessage"]
     assert "workspace_claimed" in context_of(output)
     refused = hook(served.path, PICKUP_URL=service.url, PICKUP_TOKEN="")
-    assert "Claims were not seen" in refused["systemMessage"]
+    assert "whether another agent is working here" in refused["systemMessage"]
 
 
 def test_with_a_hung_service_it_checks_here(shop):
     hand_off(shop)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         output = hook(shop.path, PICKUP_URL=f"http://127.0.0.1:{silent.getsockname()[1]}")
-    assert "Claims were not seen" in output["systemMessage"]
-    assert "Claims were not seen" in context_of(output)
+    assert "whether another agent is working here" in output["systemMessage"]
+    assert "whether another agent is working here" in context_of(output)
     assert DEAD_END in context_of(output)
 
 

@@ -7,13 +7,14 @@ from tests.cli.running import run
 
 FINISHED = "## Next steps\n- [x] Round `src/cart.py`\n"
 BLOCKED = "## Blockers\n- Waiting for sign-off.\n\n## Next steps\n- [ ] Round `src/cart.py`\n"
+UNCLEAR = "Status: amber\n\n## Next steps\n- [ ] Round `src/cart.py`\n"
 
 
 @pytest.mark.parametrize(
     ("text", "code", "remedy"),
-    [(FINISHED, "task_finished", "archive it"), (BLOCKED, "task_blocked", "clear the blocker")],
+    [(FINISHED, "task_finished", "archive it"), (BLOCKED, "task_blocked", "clear the blocker"), (UNCLEAR, "task_unclear", "list the next step")],
 )
-def test_a_finished_or_blocked_task_is_a_notice_in_every_format(service, served, text, code, remedy):
+def test_a_finished_blocked_or_unclear_task_is_a_notice_in_every_format(service, served, text, code, remedy):
     served.write("HANDOFF.md", text)
     served.commit()
     for flags in [["--format", name] for name in FORMATS] + [["--url", service.url]]:

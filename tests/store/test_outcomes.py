@@ -160,7 +160,7 @@ def test_a_failed_attempt_waits_for_a_person_and_its_edits_are_put_down_to_it(cl
     assert verdict["reasons"] == ["workspace_drifted", "attempt_failed"]
     last = verdict["last_claim"]
     assert (last["holder"], last["status"], last["outcome"]) == ("agent-1", "released", "failed")
-    assert "probably the work of `agent-1`, whose claim ended as failed" in verdict["summary"]["brief"]
+    assert "probably the work of `agent-1`, whose turn here ended in failure" in verdict["summary"]["brief"]
     assert client.get("/v1/workspaces?immediate=true").json["items"][0]["reasons"] == verdict["reasons"]
     assert take()["reasons"] == verdict["reasons"]
 

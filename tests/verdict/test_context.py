@@ -98,7 +98,7 @@ def check_nothing_is_lost(text, handoff, budgets):
     for budget in budgets:
         fitted = context(handoff, budget)
         assert estimate_tokens(fitted) <= budget or "exceeds the budget" in fitted
-        kept, _, names = fitted.partition("\nCut, and whole in .agent/handoff/latest.md:\n")
+        kept, _, names = fitted.partition("\nCut short here, and complete in .agent/handoff/latest.md:\n")
         for passage in handoff.body.passages:
             if words(printable(passage.text)) - words(kept):
                 assert passage.part not in ("blockers", "constraints", "dead_ends"), text
@@ -157,7 +157,7 @@ def test_other_text_goes_first_and_is_named_with_its_file():
     )
     fitted = context(handoff, 400)
     assert ("The export" in fitted, 0 < fitted.count("A long story.") < 400) == (True, True)
-    assert "Cut, and whole in .agent/handoff/latest.md:\n- Background\n" in fitted
+    assert "Cut short here, and complete in .agent/handoff/latest.md:\n- Background\n" in fitted
     assert "Dropped to fit 400 tokens: other text (" in fitted
 
 

@@ -242,7 +242,7 @@ def test_git_am_is_told_from_a_rebase_that_uses_the_same_folder(shop, ask, comma
 @pytest.mark.parametrize(
     ("after", "word"),
     [
-        ("git commit -qam a", "1 commit past"),
+        ("git commit -qam a", "1 commit after"),
         (f"git checkout -q .; {OTHER_COMMIT}", "lost"),
         ("git stash -q", "stashed"),
         ("git checkout -q .", "lost"),

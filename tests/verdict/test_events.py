@@ -49,7 +49,7 @@ def test_a_change_to_one_file_is_reported_once(shop, hand_off, before, event):
     [
         ("git stash -qu", "stash"),
         ("git checkout -q .; git clean -qf", "is gone"),
-        ("git add -A; git commit -qm work", "1 commit past"),
+        ("git add -A; git commit -qm work", "1 commit after"),
     ],
 )
 def test_what_became_of_the_work_is_said_once(shop, hand_off, event, words):

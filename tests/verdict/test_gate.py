@@ -14,6 +14,7 @@ ONLY_REPORTED = {
     "baseline_inferred",
     "task_finished",
     "task_blocked",
+    "task_unclear",
     "attempt_done",
     "attempt_failed",
     "attempt_unknown",

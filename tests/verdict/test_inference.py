@@ -80,14 +80,14 @@ class TestByItsCommit:
 
     def test_a_shallow_clone_cannot_tell_until_it_is_deepened(self, shop, root, drift):
         hand_off(shop, then=f"{COMMIT_IT}; {WORK}; git clone -q --depth 1 file://$PWD ../shallow")
-        assert "shallow" in doubt(drift("shallow"))
+        assert "too little history" in doubt(drift("shallow"))
         Workspace(root / "shallow").git("fetch", "-q", "--unshallow")
         assert subjects(drift("shallow")) == ["Later work"]
 
     def test_a_clone_without_old_trees_cannot_tell(self, shop, drift):
         clone = "git config uploadpack.allowFilter true; git clone -q --filter=tree:0 file://$PWD ../partial"
         hand_off(shop, then=f"{COMMIT_IT}; {WORK}; {clone}")
-        assert "partial" in doubt(drift("partial"))
+        assert "too little history" in doubt(drift("partial"))
 
     @pytest.mark.parametrize(
         ("days_ago", "status"), [(0, "consistent"), (1, "consistent"), (3, "unverified")]
@@ -167,17 +167,17 @@ class TestByTheReflog:
         tick()
         assert drift()["status"] == "consistent"
         shop.sh(loss)
-        assert "does not reach back" in doubt(drift())
+        assert "no longer knows" in doubt(drift())
         assert drift()["since"] is None
 
     def test_a_handoff_older_than_the_clone_cannot_tell(self, shop, drift):
         hand_off(shop, then="touch -d '1 hour ago' HANDOFF.md")
-        assert "does not reach back" in doubt(drift())
+        assert "no longer knows" in doubt(drift())
 
     def test_a_move_that_is_not_logged_is_said(self, shop, drift):
         shop.sh("git worktree add -q ../other; git -C ../other commit -q --allow-empty -m elsewhere")
         hand_off(shop, then="git -C ../other update-ref refs/heads/main other")
-        assert "reflog does not show" in drift()["findings"][-1]["message"]
+        assert "cannot tell when" in drift()["findings"][-1]["message"]
 
     def test_a_clock_that_is_behind_hides_no_commit(self, shop, drift):
         hand_off(shop, then="GIT_COMMITTER_DATE='2020-01-01T00:00Z' git commit -q --allow-empty -m Skewed")
@@ -185,7 +185,7 @@ class TestByTheReflog:
 
     def test_a_clock_that_is_behind_hides_no_switch(self, shop, drift):
         hand_off(shop, then="GIT_COMMITTER_DATE='2020-01-01T00:00Z' git checkout -qb other")
-        assert "reflog does not show" in doubt(drift())
+        assert "cannot tell when" in doubt(drift())
 
     def test_a_handoff_dated_ahead_hides_no_commit(self, shop, drift):
         hand_off(shop, then=f"touch -d '1 hour' HANDOFF.md; sleep 0.02; {WORK}")

@@ -128,7 +128,7 @@ def test_r6_agent_folders_are_not_a_change(shop, ask):
 
 
 @pytest.mark.parametrize(
-    ("lang", "words"), [("en", "workspace has changed since the handoff"), ("zh", "交接后工作区已发生变化")]
+    ("lang", "words"), [("en", "workspace has changed since"), ("zh", "写下后工作区已发生变化")]
 )
 def test_r7_each_difference_is_said_and_waited_on(shop, ask, lang, words):
     shop.hand_off()
@@ -193,9 +193,10 @@ def test_r11_the_brief_is_three_or_four_sentences_with_or_without_any_section(sh
 def test_r11_the_brief_covers_state_goal_progress_stop_dead_end_step_and_test(shop, ask):
     shop.hand_off()
     assert ask(immediate=False)["summary"]["brief"] == (
-        f"Git is as `{SNAPSHOT}` left it: `main` at "
-        f"`{shop.git('rev-parse', 'HEAD')[:7]}`, with nothing uncommitted. "
-        "The goal: “Make the total match the invoice” (1 item done; stopped at `src/cart.py:88`). "
+        "cart-totals: “Make the total match the invoice” (1 item done). "
+        "It stopped at “`src/cart.py:88`, at the discount”, "
+        f"and nothing has changed since `{SNAPSHOT}` was written "
+        f"(`main` at `{shop.git('rev-parse', 'HEAD')[:7]}`, with nothing uncommitted). "
         "Next: “Add a case to `tests/test_cart.py` and write `docs/rounding.md`”, and test with `pytest -q`; "
         "already ruled out: “rounding only the sum”. "
         "Confirm to start."

@@ -9,7 +9,7 @@ from handoff_pickup.verdict.model import Language
 
 _CLAUSES = {
     "branch_changed": ("Git was on {was} and is now on {now}", "Git 由 {was} 变为 {now}"),
-    "detached": ("a commit on no branch", "不在任何分支上的提交"),
+    "detached": ("no branch", "“无分支”"),
     "head_ahead": (
         "someone has made {commits} after {base}{touching}",
         "在 {base} 之后新增了 {commits}{touching}",
@@ -33,7 +33,7 @@ _CLAUSES = {
     "paths_unknown": (", whose files this clone has not downloaded", "，此克隆尚未下载其中的文件"),
     "not_the_tasks": (", outside the task's files", "，不涉及任务文件"),
     "unanchored": (
-        ", which may affect the task, as the handoff names no file that exists",
+        ", and the handoff names no existing file to show whether that matters",
         "，而交接报告未提到任何现存文件，无法判断是否相关",
     ),
     "head_behind": (
@@ -498,8 +498,8 @@ _CONTEXT = {
     "context.blocked": ("Work cannot start.", "暂不能开始。"),
     "context.reasons": ("Note that {reasons}.", "请注意：{reasons}。"),
     "context.drifted": (
-        "The workspace has changed since the handoff. Tell the user how; the quotation says it first.",
-        "交接后工作区已发生变化。请向用户说明具体差异，引文开头已列出。",
+        "The workspace has changed since the handoff. Tell the user how, from the list below.",
+        "交接后工作区已发生变化。请根据下方的列表向用户说明具体差异。",
     ),
     "context.unverified": (
         "The workspace could not be fully checked. Do not assume that it is unchanged.",

@@ -149,7 +149,7 @@ def test_the_remedy_goes_by_what_became_of_the_branch(fate, remedy):
 
 def test_an_inferred_commit_is_named_by_its_short_hash():
     ahead, unknown = moved("ahead", commit(TASK_FILE), base=HEAD), moved("unknown")
-    past = f"HEAD is 1 commit past `{HEAD[:7]}`, which changed `{TASK_FILE}`"
+    past = f"someone has made 1 commit after `{HEAD[:7]}`, which changed `{TASK_FILE}`"
     assert wording(plain(baseline=inferred(), history=ahead))[0] == past
     assert wording(observation(baseline=inferred(), history=unknown, inferred_history=ahead))[0] == past
     assert wording(plain(baseline=inferred(), history=unknown))[0] == say(

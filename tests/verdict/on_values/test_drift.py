@@ -84,11 +84,11 @@ def test_the_same_branch_is_no_drift(was, now, stand_in):
 @pytest.mark.parametrize(
     ("was", "now", "stand_in", "clause"),
     [
-        ("main", "other", None, "the branch was `main` and is now `other`"),
-        ("main", "other", "main", "the branch was `main` and is now `other`"),
-        ("main", None, "other", "the branch was `main` and is now `other`"),
-        ("main", None, None, "the branch was `main` and is now a detached HEAD"),
-        ("HEAD", "main", None, "the branch was a detached HEAD and is now `main`"),
+        ("main", "other", None, "Git was on `main` and is now on `other`"),
+        ("main", "other", "main", "Git was on `main` and is now on `other`"),
+        ("main", None, "other", "Git was on `main` and is now on `other`"),
+        ("main", None, None, "Git was on `main` and is now on no branch"),
+        ("HEAD", "main", None, "Git was on no branch and is now on `main`"),
     ],
 )
 def test_another_branch_is_relevant_drift(was, now, stand_in, clause):
@@ -125,7 +125,7 @@ def test_a_recorded_commit_that_git_does_not_have_is_relevant_drift(shallow):
     found = drift(history=moved("unknown", shallow=shallow))
     assert outline(found) == ("drifted", [("head_unknown", "relevant")])
     clause = found.findings[0].clause
-    assert (f"`{HEAD[:12]}`" in clause, "shallow" in clause) == (True, shallow)
+    assert (f"`{HEAD[:12]}`" in clause, "only part of the history" in clause) == (True, shallow)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_a_recorded_commit_that_git_does_not_have_is_relevant_drift(shallow):
 def test_new_commits_are_weighed_by_their_paths(paths, anchored, impact, ending):
     found = drift(history=moved("ahead", commit(HANDOFF_FILE, *paths)), anchored=anchored)
     assert outline(found) == ("drifted", [("head_ahead", impact, *paths)])
-    assert found.findings[0].message == f"HEAD is 1 commit past `{HEAD[:12]}`, which changed {ending}."
+    assert found.findings[0].message == f"Someone has made 1 commit after `{HEAD[:12]}`, which changed {ending}."
 
 
 def test_a_change_that_was_made_and_reverted_still_counts():
@@ -311,9 +311,9 @@ def test_a_tree_that_may_still_be_dirty_has_not_become_clean():
         ({"version": 2}, say("not_recorded.version")),
         ({"was": None}, say("not_recorded.block")),
         ({"was": RecordedGit()}, say("not_recorded.block")),
-        ({"was": recorded(branch=None)}, "the handoff does not record the branch"),
-        ({"was": recorded(head=None)}, "the handoff does not record the commit"),
-        ({"was": recorded(head="")}, "the handoff does not record the commit"),
+        ({"was": recorded(branch=None)}, "the handoff does not name its branch"),
+        ({"was": recorded(head=None)}, "the handoff does not name its commit"),
+        ({"was": recorded(head="")}, "the handoff does not name its commit"),
         ({"uncommitted": compared(gaps=("upload",))}, say("not_recorded.upload")),
     ],
 )
@@ -350,7 +350,7 @@ def test_recorded_git_state_with_no_repository_is_unverified():
             CheckFailure("broken", "bad object", ("lib",)),
             "Git cannot read the repository (`lib`: bad object)",
         ),
-        (CheckFailure("timeout", "5"), "Git did not answer within 5 s"),
+        (CheckFailure("timeout", "5"), "Git did not answer within 5 seconds"),
     ],
 )
 def test_a_failure_is_unverified_and_names_its_cause(failure, clause):
