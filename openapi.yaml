@@ -50,7 +50,7 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
           or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
           handoff yet.
         schema:
@@ -79,7 +79,7 @@ paths:
         required: false
       - in: query
         name: tolerate
-        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         schema:
           type: string
           default: none
@@ -97,7 +97,7 @@ paths:
         required: false
       - in: query
         name: branch
-        description: The branch that a detached checkout stands for. Ignored on a branch.
+        description: The branch to assume if only a commit is checked out. Ignored on a branch.
         schema:
           type: string
           minLength: 1
@@ -126,7 +126,7 @@ paths:
         required: false
       - in: query
         name: lang
-        description: The language of the brief, the drift findings and the context.
+        description: The language of the brief, the findings on changes and the context.
         schema:
           type: string
           default: en
@@ -395,7 +395,7 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
           or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
           handoff yet.
         schema:
@@ -415,7 +415,7 @@ paths:
         required: false
       - in: query
         name: tolerate
-        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         schema:
           type: string
           default: none
@@ -433,7 +433,7 @@ paths:
         required: false
       - in: query
         name: branch
-        description: The branch that a detached checkout stands for. Ignored on a branch.
+        description: The branch to assume if only a commit is checked out. Ignored on a branch.
         schema:
           type: string
           minLength: 1
@@ -462,7 +462,7 @@ paths:
         required: false
       - in: query
         name: lang
-        description: The language of the brief, the drift findings and the context.
+        description: The language of the brief, the findings on changes and the context.
         schema:
           type: string
           default: en
@@ -705,7 +705,7 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
           or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
           handoff yet.
         schema:
@@ -725,7 +725,7 @@ paths:
         required: false
       - in: query
         name: tolerate
-        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         schema:
           type: string
           default: none
@@ -743,7 +743,7 @@ paths:
         required: false
       - in: query
         name: branch
-        description: The branch that a detached checkout stands for. Ignored on a branch.
+        description: The branch to assume if only a commit is checked out. Ignored on a branch.
         schema:
           type: string
           minLength: 1
@@ -772,7 +772,7 @@ paths:
         required: false
       - in: query
         name: lang
-        description: The language of the brief, the drift findings and the context.
+        description: The language of the brief, the findings on changes and the context.
         schema:
           type: string
           default: en
@@ -1023,7 +1023,7 @@ paths:
         example: drifted
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
           or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
           handoff yet.
         schema:
@@ -1043,7 +1043,7 @@ paths:
         required: false
       - in: query
         name: tolerate
-        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         schema:
           type: string
           default: none
@@ -1061,7 +1061,7 @@ paths:
         required: false
       - in: query
         name: branch
-        description: The branch that a detached checkout stands for. Ignored on a branch.
+        description: The branch to assume if only a commit is checked out. Ignored on a branch.
         schema:
           type: string
           minLength: 1
@@ -1090,7 +1090,7 @@ paths:
         required: false
       - in: query
         name: lang
-        description: The language of the brief, the drift findings and the context.
+        description: The language of the brief, the findings on changes and the context.
         schema:
           type: string
           default: en
@@ -1333,7 +1333,7 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
           or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
           handoff yet.
         schema:
@@ -1353,7 +1353,7 @@ paths:
         required: false
       - in: query
         name: tolerate
-        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         schema:
           type: string
           default: none
@@ -1371,7 +1371,7 @@ paths:
         required: false
       - in: query
         name: branch
-        description: The branch that a detached checkout stands for. Ignored on a branch.
+        description: The branch to assume if only a commit is checked out. Ignored on a branch.
         schema:
           type: string
           minLength: 1
@@ -1400,7 +1400,7 @@ paths:
         required: false
       - in: query
         name: lang
-        description: The language of the brief, the drift findings and the context.
+        description: The language of the brief, the findings on changes and the context.
         schema:
           type: string
           default: en
@@ -1667,7 +1667,7 @@ paths:
         required: false
       - in: query
         name: tolerate
-        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         schema:
           type: string
           default: none
@@ -1722,7 +1722,7 @@ paths:
         required: false
       - in: query
         name: status
-        description: Only the workspaces with this drift status.
+        description: Only the workspaces with this `status`.
         schema:
           type: string
           enum:
@@ -1818,7 +1818,7 @@ paths:
         example: half-done
       - in: query
         name: handoff
-        description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
           or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
           handoff yet.
         schema:
@@ -1838,7 +1838,7 @@ paths:
         required: false
       - in: query
         name: tolerate
-        description: '`unrelated` lets drift outside the task''s paths proceed.'
+        description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         schema:
           type: string
           default: none
@@ -1856,7 +1856,7 @@ paths:
         required: false
       - in: query
         name: branch
-        description: The branch that a detached checkout stands for. Ignored on a branch.
+        description: The branch to assume if only a commit is checked out. Ignored on a branch.
         schema:
           type: string
           minLength: 1
@@ -1885,7 +1885,7 @@ paths:
         required: false
       - in: query
         name: lang
-        description: The language of the brief, the drift findings and the context.
+        description: The language of the brief, the findings on changes and the context.
         schema:
           type: string
           default: en
@@ -3766,6 +3766,7 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - task_unclear
             - attempt_done
             - attempt_failed
             - attempt_unknown
@@ -3808,6 +3809,7 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - task_unclear
             - attempt_done
             - attempt_failed
             - attempt_unknown
@@ -3982,9 +3984,9 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
-            no handoff yet.
+          description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
+            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
+            task that has no handoff yet.
           examples:
           - latest.md
         immediate:
@@ -3997,7 +3999,7 @@ components:
           enum:
           - none
           - unrelated
-          description: '`unrelated` lets drift outside the task''s paths proceed.'
+          description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         max_age:
           type: integer
           minimum: 0
@@ -4008,7 +4010,7 @@ components:
           minLength: 1
           maxLength: 1024
           pattern: ^[^\x00]*$
-          description: The branch that a detached checkout stands for. Ignored on a branch.
+          description: The branch to assume if only a commit is checked out. Ignored on a branch.
           examples:
           - main
         expect_head:
@@ -4029,7 +4031,7 @@ components:
           enum:
           - en
           - zh
-          description: The language of the brief, the drift findings and the context.
+          description: The language of the brief, the findings on changes and the context.
         max_tokens:
           type: integer
           default: 2000
@@ -4366,6 +4368,7 @@ components:
             - superseded
             - task_finished
             - task_blocked
+            - task_unclear
             - attempt_done
             - attempt_failed
             - attempt_unknown
@@ -4639,9 +4642,9 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
-            no handoff yet.
+          description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
+            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
+            task that has no handoff yet.
           examples:
           - latest.md
         prompt:
@@ -4779,9 +4782,9 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
-            no handoff yet.
+          description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
+            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
+            task that has no handoff yet.
           examples:
           - latest.md
         state_id:
@@ -4810,7 +4813,7 @@ components:
           enum:
           - none
           - unrelated
-          description: '`unrelated` lets drift outside the task''s paths proceed.'
+          description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         max_age:
           type: integer
           minimum: 0
@@ -4821,7 +4824,7 @@ components:
           minLength: 1
           maxLength: 1024
           pattern: ^[^\x00]*$
-          description: The branch that a detached checkout stands for. Ignored on a branch.
+          description: The branch to assume if only a commit is checked out. Ignored on a branch.
           examples:
           - main
         expect_head:
@@ -4842,7 +4845,7 @@ components:
           enum:
           - en
           - zh
-          description: The language of the brief, the drift findings and the context.
+          description: The language of the brief, the findings on changes and the context.
         max_tokens:
           type: integer
           default: 2000
@@ -5101,9 +5104,9 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A snapshot's name, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-            or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has
-            no handoff yet.
+          description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
+            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
+            task that has no handoff yet.
           examples:
           - latest.md
         state_id:
@@ -5132,7 +5135,7 @@ components:
           enum:
           - none
           - unrelated
-          description: '`unrelated` lets drift outside the task''s paths proceed.'
+          description: '`unrelated` lets an agent start despite changes outside the task''s files.'
         max_age:
           type: integer
           minimum: 0
@@ -5143,7 +5146,7 @@ components:
           minLength: 1
           maxLength: 1024
           pattern: ^[^\x00]*$
-          description: The branch that a detached checkout stands for. Ignored on a branch.
+          description: The branch to assume if only a commit is checked out. Ignored on a branch.
           examples:
           - main
         expect_head:
@@ -5164,7 +5167,7 @@ components:
           enum:
           - en
           - zh
-          description: The language of the brief, the drift findings and the context.
+          description: The language of the brief, the findings on changes and the context.
         max_tokens:
           type: integer
           default: 2000
@@ -5281,11 +5284,12 @@ components:
             dirty: false
           findings: []
         summary:
-          brief: 'Git is as `261224-0930-cart-totals.md` left it: `main` at `5feceb6`, with nothing uncommitted.
-            The goal: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done; stopped
-            at `src/cart.py:2`). Next: “Spread the discount over the lines in `src/cart.py`”, and test with `pytest
-            tests/test_cart.py -q`; already ruled out: “rounding only the sum, which is still a cent off”. You asked
-            not to wait, so the next agent can start now.'
+          brief: 'cart-totals: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done).
+            It stopped at “`src/cart.py:2`, where discounts are not handled yet”, and nothing has changed since
+            `261224-0930-cart-totals.md` was written (`main` at `5feceb6`, with nothing uncommitted). Next: “Spread
+            the discount over the lines in `src/cart.py`”, and test with `pytest tests/test_cart.py -q`; already
+            ruled out: “rounding only the sum, which is still a cent off”. You asked not to wait, so the next agent
+            can start now.'
           text: null
           goal: Make the cart's total match the invoice to the cent.
           stop_point: '`src/cart.py:2`, where discounts are not handled yet'
@@ -5368,7 +5372,7 @@ components:
           findings:
           - code: head_ahead
             impact: relevant
-            message: HEAD is 1 commit past `5feceb6`, which changed `src/cart.py`.
+            message: Someone has made 1 commit after `5feceb6`, which changed `src/cart.py`.
             remedy: 'Read the new commits: they may have done or undone part of the task.'
             paths:
             - src/cart.py
@@ -5378,11 +5382,11 @@ components:
               subject: Pass the currency to total()
             commits_total: 1
         summary:
-          brief: 'Compared with `261224-0930-cart-totals.md`, the workspace has changed since the handoff: HEAD
-            is 1 commit past `5feceb6`, which changed `src/cart.py`. The goal: “Make the cart''s total match the
-            invoice to the cent” (1 of 3 requirements done; stopped at `src/cart.py:2`). Next: “Spread the discount
-            over the lines in `src/cart.py`”, and test with `pytest tests/test_cart.py -q`; already ruled out: “rounding
-            only the sum, which is still a cent off”. Confirm to start.'
+          brief: 'cart-totals: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done).
+            It stopped at “`src/cart.py:2`, where discounts are not handled yet”, and the workspace has changed
+            since `261224-0930-cart-totals.md` was written: someone has made 1 commit after `5feceb6`, which changed
+            `src/cart.py`. Next: “Spread the discount over the lines in `src/cart.py`”, and test with `pytest tests/test_cart.py
+            -q`; already ruled out: “rounding only the sum, which is still a cent off”. Confirm to start.'
           text: null
           goal: Make the cart's total match the invoice to the cent.
           stop_point: '`src/cart.py:2`, where discounts are not handled yet'
@@ -5466,11 +5470,12 @@ components:
             dirty: false
           findings: []
         summary:
-          brief: 'Git is as `261224-0930-cart-totals.md` left it: `main` at `5feceb6`, with nothing uncommitted.
-            The goal: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done; stopped
-            at `src/cart.py:2`). Next: “Spread the discount over the lines in `src/cart.py`”, and test with `pytest
-            tests/test_cart.py -q`; already ruled out: “rounding only the sum, which is still a cent off”. No agent
-            should start, because `agent-7` has claimed the workspace until 2026-12-24 09:45 UTC.'
+          brief: 'cart-totals: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done).
+            It stopped at “`src/cart.py:2`, where discounts are not handled yet”, and nothing has changed since
+            `261224-0930-cart-totals.md` was written (`main` at `5feceb6`, with nothing uncommitted). Next: “Spread
+            the discount over the lines in `src/cart.py`”, and test with `pytest tests/test_cart.py -q`; already
+            ruled out: “rounding only the sum, which is still a cent off”. No agent should start, because `agent-7`
+            has claimed the workspace until 2026-12-24 09:45 UTC.'
           text: null
           goal: Make the cart's total match the invoice to the cent.
           stop_point: '`src/cart.py:2`, where discounts are not handled yet'
@@ -5564,7 +5569,7 @@ components:
           findings:
           - code: head_ahead
             impact: relevant
-            message: HEAD is 1 commit past `5feceb6`, which changed `src/cart.py`.
+            message: Someone has made 1 commit after `5feceb6`, which changed `src/cart.py`.
             remedy: 'Read the new commits: they may have done or undone part of the task.'
             paths:
             - src/cart.py
@@ -5574,12 +5579,12 @@ components:
               subject: Pass the currency to total()
             commits_total: 1
         summary:
-          brief: 'Compared with `261224-0930-cart-totals.md`, the workspace has changed since the handoff: HEAD
-            is 1 commit past `5feceb6`, which changed `src/cart.py`. The goal: “Make the cart''s total match the
-            invoice to the cent” (1 of 3 requirements done; stopped at `src/cart.py:2`). Next: “Spread the discount
-            over the lines in `src/cart.py`”, and test with `pytest tests/test_cart.py -q`; already ruled out: “rounding
-            only the sum, which is still a cent off”. `on-call` said yes to this state, so the next agent can start
-            now.'
+          brief: 'cart-totals: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done).
+            It stopped at “`src/cart.py:2`, where discounts are not handled yet”, and the workspace has changed
+            since `261224-0930-cart-totals.md` was written: someone has made 1 commit after `5feceb6`, which changed
+            `src/cart.py`. Next: “Spread the discount over the lines in `src/cart.py`”, and test with `pytest tests/test_cart.py
+            -q`; already ruled out: “rounding only the sum, which is still a cent off”. `on-call` said yes to this
+            state, so the next agent can start now.'
           text: null
           goal: Make the cart's total match the invoice to the cent.
           stop_point: '`src/cart.py:2`, where discounts are not handled yet'
@@ -5820,7 +5825,7 @@ components:
           findings:
           - code: head_ahead
             impact: relevant
-            message: HEAD is 1 commit past `5feceb6`, which changed `src/cart.py`.
+            message: Someone has made 1 commit after `5feceb6`, which changed `src/cart.py`.
             remedy: 'Read the new commits: they may have done or undone part of the task.'
             paths:
             - src/cart.py
@@ -5861,11 +5866,11 @@ components:
             dirty: false
           findings: []
         summary:
-          brief: 'Git is as `261224-0930-cart-totals.md` left it: `main` at `5feceb6`, with nothing uncommitted.
-            The goal: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done; stopped
-            at `src/cart.py:2`). Next: “Spread the discount over the lines in `src/cart.py`”, and test with `pytest
-            tests/test_cart.py -q`; already ruled out: “rounding only the sum, which is still a cent off”. Confirm
-            to start.'
+          brief: 'cart-totals: “Make the cart''s total match the invoice to the cent” (1 of 3 requirements done).
+            It stopped at “`src/cart.py:2`, where discounts are not handled yet”, and nothing has changed since
+            `261224-0930-cart-totals.md` was written (`main` at `5feceb6`, with nothing uncommitted). Next: “Spread
+            the discount over the lines in `src/cart.py`”, and test with `pytest tests/test_cart.py -q`; already
+            ruled out: “rounding only the sum, which is still a cent off”. Confirm to start.'
           text: null
           goal: Make the cart's total match the invoice to the cent.
           stop_point: '`src/cart.py:2`, where discounts are not handled yet'
@@ -5913,7 +5918,7 @@ components:
       value: '# Taking over a task
 
 
-        Drift: consistent. Decision: confirm (confirmation_required).
+        Nothing has changed since the handoff. The user must confirm before work starts.
 
 
         - Report in three or four sentences, then stop and wait. Run only read-only checks until the user confirms.
@@ -5995,7 +6000,7 @@ components:
         | A mixed-currency cart is tested | ⏳ to do | |
 
 
-        Working set:
+        Key files:
 
         ## Key Files & Working Set
 
@@ -6020,7 +6025,7 @@ components:
         - [x] Reproduce the error
 
 
-        Frontmatter:
+        Header fields:
 
         ---
 
@@ -6513,7 +6518,8 @@ components:
         title: No such handoff
         status: 404
         code: handoff_not_found
-        detail: '`.agent/handoff/gone.md` does not exist. Choose one of the snapshots and pass its name as `handoff`.'
+        detail: '`.agent/handoff/gone.md` does not exist. Choose one of the dated handoffs and pass its name as
+          `handoff`.'
         request_id: job-7
         snapshots:
         - name: 261224-0930-cart-totals.md

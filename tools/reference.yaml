@@ -110,9 +110,9 @@ reasons:
   handoff_guessed: "`handoff=auto` [could not be sure](decisions.md#finding-the-handoff) which handoff you mean."
   version_unsupported: The handoff's version is above 1.
   superseded: A banner or a newer handoff [retires it](decisions.md#handoffs-that-are-held-back).
-  task_finished: Every step is done, or the handoff says that nothing is left.
+  task_finished: Every step is done, or the handoff says that the task is finished or called off.
   task_blocked: The handoff lists an open blocker, or waits for a person or an outside event.
-  task_unclear: The handoff has no open step, or states a status that Pickup does not know.
+  task_unclear: The handoff has no open step, or states a status that Pickup [does not know](decisions.md#how-the-task-stands).
   attempt_done: The [last agent on this handoff](orchestrators.md#attempts) ended as done, and wrote no new one.
   attempt_failed: That agent ended as failed.
   attempt_unknown: Its claim expired, was freed, or was released with no outcome.
