@@ -14,7 +14,7 @@ def test_from_the_list_to_the_copied_context(visit):
         page.get_by_role("navigation").get_by_role("link", name="consistent").click()
         expect(page.locator("tbody th")).to_have_text(["consistent", "half-done"])
         page.get_by_role("link", name="half-done").click()
-        for text in ("left it: main at", "1 of 3 done", "rounding only the sum", "+Money = Decimal"):
+        for text in ("was written (main at", "1 of 3 done", "rounding only the sum", "+Money = Decimal"):
             expect(page.locator("main")).to_contain_text(text)
         page.get_by_role("button", name="Copy").click()
         expect(page.get_by_role("status")).to_have_text("Copied.")

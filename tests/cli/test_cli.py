@@ -50,7 +50,10 @@ def test_check_works_in_a_hook_with_no_home_and_writes_nothing(root, tmp_path):
     done = pickup(
         "check", "shop", cwd=mono.path, env=hook | {"PICKUP_DATABASE_URL": "postgresql:///x?host=/none"}
     )
-    assert (done.returncode, done.stdout) == (0, "PASS shop/.agent/handoff/latest.md: nothing has changed since the handoff\n")
+    assert (done.returncode, done.stdout) == (
+        0,
+        "PASS shop/.agent/handoff/latest.md: nothing has changed since the handoff\n",
+    )
     assert everything_in(tmp_path) == before
 
 
@@ -65,7 +68,7 @@ def test_the_locale_changes_nothing(shop):
     shop.hand_off(files=["购物车.py"])
     shop.write("购物车.py")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    assert "impact relevant" in pickup("check", shop.path, env=ascii_only).stdout
+    assert "that affects the task" in pickup("check", shop.path, env=ascii_only).stdout
 
 
 def test_junit(shop):
@@ -113,7 +116,7 @@ def test_check_against_a_service(service, served, tmp_path):
 
 def test_brief(shop):
     shop.hand_off()
-    assert "Git 状态与交接时一致" in run("brief", shop.path, "--lang", "zh").stdout
+    assert "没有任何变化" in run("brief", shop.path, "--lang", "zh").stdout
     assert run("brief", shop.path, "--context").stdout.startswith("# Taking over a task")
     assert run("brief", shop.path / "docs").returncode == 3
     assert run("brief", shop.path, "--handoff", "-", input="Prose only.\n").stdout.endswith(

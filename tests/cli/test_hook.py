@@ -72,7 +72,12 @@ def test_it_briefs_from_a_subfolder_and_writes_nothing(shop, tmp_path):
     before = everything_in(tmp_path)
     output = hook_process(shop.path / "src/rates", "--new=1", "-xh", "more", source="clear")
     assert "`src/cart.py`" in output["systemMessage"]
-    for words in ("only if the user wants that task continued", "`../..`", "The workspace has changed", DEAD_END):
+    for words in (
+        "only if the user wants that task continued",
+        "`../..`",
+        "The workspace has changed",
+        DEAD_END,
+    ):
         assert words in context_of(output)
     assert everything_in(tmp_path) == before
 
@@ -140,7 +145,7 @@ def test_a_long_handoff_fills_the_room(shop, words):
     context = context_of(hook(shop.path))
     assert len(context.encode()) > 9_700
     assert DEAD_END in context
-    assert "whole in .agent/handoff/latest.md" in context
+    assert "complete in .agent/handoff/latest.md" in context
 
 
 @pytest.mark.parametrize(
@@ -261,7 +266,7 @@ def test_a_service_shows_the_claim(service, served):
     assert service.call("POST", "/v1/claims", claim, headers)[0] == 201
     output = hook(served.path / "src", PICKUP_URL=service.url)
     assert "agent-7" in output["systemMessage"]
-    assert "workspace_claimed" in context_of(output)
+    assert "another agent holds the workspace" in context_of(output)
     refused = hook(served.path, PICKUP_URL=service.url, PICKUP_TOKEN="")
     assert "whether another agent is working here" in refused["systemMessage"]
 

@@ -12,7 +12,11 @@ UNCLEAR = "Status: amber\n\n## Next steps\n- [ ] Round `src/cart.py`\n"
 
 @pytest.mark.parametrize(
     ("text", "code", "remedy"),
-    [(FINISHED, "task_finished", "archive it"), (BLOCKED, "task_blocked", "clear the blocker"), (UNCLEAR, "task_unclear", "list the next step")],
+    [
+        (FINISHED, "task_finished", "archive it"),
+        (BLOCKED, "task_blocked", "clear the blocker"),
+        (UNCLEAR, "task_unclear", "list the next step"),
+    ],
 )
 def test_a_finished_blocked_or_unclear_task_is_a_notice_in_every_format(service, served, text, code, remedy):
     served.write("HANDOFF.md", text)

@@ -38,7 +38,7 @@ def test_version_imports_nothing_heavy(shop):
     [
         (["check"], "PASS"),
         (["hook"], SNAPSHOT),
-        (["brief"], "Git is as"),
+        (["brief"], "nothing has changed"),
         (["validate", ".agent/handoff/latest.md"], "PASS"),
         (["write", "--task", "cart-totals"], "cart-totals.md"),
     ],
@@ -93,7 +93,7 @@ def test_a_git_that_is_missing_or_hangs_from_the_start_is_reported(shop, tmp_pat
     shop.hand_off()
     for path in (str(tmp_path / "nowhere"), path_with_git_after("exec sleep 200", tmp_path)):
         done = pickup("check", cwd=shop.path, env={"PATH": path, "PICKUP_GIT_TIMEOUT_SECONDS": "1"})
-        assert (done.returncode, done.stderr, "unverified" in done.stdout) == (1, "", True)
+        assert (done.returncode, done.stderr, "cannot be sure" in done.stdout) == (1, "", True)
 
 
 # The libraries are imported first, since on the real thing they would take their own ways for Windows.

@@ -520,5 +520,5 @@ def test_records_can_be_turned_off(busy, monkeypatch):
 
 def test_past_the_limit_it_writes_no_record_and_says_so(busy, monkeypatch):
     monkeypatch.setattr(limits, "RECORDED_PATHS", 0)
-    assert "no record" in write(busy).stderr
+    assert "could not note" in write(busy).stderr
     assert source_without_a_store(busy) == "fields"

@@ -47,7 +47,7 @@ def test_one_workspace_asks_claims_hands_over_renews_and_releases(scene):
     arguments = ["--ttl", "3", "shop", "--", "sh", "-c", "cat; sleep 3.3; exit 7"]
     declined, confirmed = (scene.run(*arguments, answer=answer) for answer in ("n\n", "y\n"))
     (claim,) = scene.claims("shop")
-    assert (declined.returncode, "` left it: " in declined.stdout) == (1, True)
+    assert (declined.returncode, "nothing has changed since " in declined.stdout) == (1, True)
     assert (confirmed.returncode, "# Taking over a task" in confirmed.stdout) == (7, True)
     assert (claim["status"], bool(claim["confirmed_by"])) == ("released", True)
 

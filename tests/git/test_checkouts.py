@@ -159,7 +159,7 @@ def test_a_shallow_clone_says_why_the_commit_is_unknown(root, origin, ask):
     origin.commit("third", "README.md")
     Workspace(root).sh(CHECKOUTS["shallow"])
     Workspace(root / "shop").hand_off(text)
-    assert "shallow" in ask()["drift"]["findings"][0]["message"]
+    assert "only part of the history" in ask()["drift"]["findings"][0]["message"]
     Workspace(root / "shop").git("fetch", "-q", "--unshallow")
     assert codes(ask()["drift"]) == ["head_ahead"]
 

@@ -128,14 +128,15 @@ def test_r6_agent_folders_are_not_a_change(shop, ask):
 
 
 @pytest.mark.parametrize(
-    ("lang", "words"), [("en", "workspace has changed since"), ("zh", "写下后工作区已发生变化")]
+    ("lang", "words", "commits"),
+    [("en", "workspace has changed since", "1 commit"), ("zh", "写下后工作区已发生变化", "1 个提交")],
 )
-def test_r7_each_difference_is_said_and_waited_on(shop, ask, lang, words):
+def test_r7_each_difference_is_said_and_waited_on(shop, ask, lang, words, commits):
     shop.hand_off()
     shop.sh("git checkout -qb other; git commit -q --allow-empty -m more; echo x > notes.txt")
     verdict = ask(lang=lang)
     assert codes(verdict["drift"]) == ["branch_changed", "head_ahead", "became_dirty"]
-    assert all(text in verdict["summary"]["brief"] for text in (words, "`other`", "HEAD", "notes.txt"))
+    assert all(text in verdict["summary"]["brief"] for text in (words, "`other`", commits, "notes.txt"))
     assert (verdict["decision"], verdict["reasons"]) == ("confirm", ["workspace_drifted"])
 
 

@@ -285,7 +285,12 @@ def test_a_new_worktree_is_told_of_its_siblings_under_the_root(shop, root, clien
     detail = client.get("/v1/pickup?workspace=new&handoff=auto").json["detail"]
     assert detail.endswith("has a handoff: `.agent/handoff/latest.md` in `shop`, `HANDOFF.md` in `other`.")
     for narrow_root in (root / "new", shop.path / "src"):
-        assert serve(root=str(narrow_root)).get("/v1/pickup").json["detail"].endswith("no handoff in `.agent/handoff/`.")
+        assert (
+            serve(root=str(narrow_root))
+            .get("/v1/pickup")
+            .json["detail"]
+            .endswith("no handoff in `.agent/handoff/`.")
+        )
 
 
 def test_a_glob_that_leaves_the_workspace_is_refused():

@@ -139,7 +139,9 @@ def test_a_recorded_commit_that_git_does_not_have_is_relevant_drift(shallow):
 def test_new_commits_are_weighed_by_their_paths(paths, anchored, impact, ending):
     found = drift(history=moved("ahead", commit(HANDOFF_FILE, *paths)), anchored=anchored)
     assert outline(found) == ("drifted", [("head_ahead", impact, *paths)])
-    assert found.findings[0].message == f"Someone has made 1 commit after `{HEAD[:12]}`, which changed {ending}."
+    assert (
+        found.findings[0].message == f"Someone has made 1 commit after `{HEAD[:12]}`, which changed {ending}."
+    )
 
 
 def test_a_change_that_was_made_and_reverted_still_counts():
