@@ -11,7 +11,7 @@ def test_from_the_list_to_the_copied_context(visit):
     with Server("--demo", token="sesame", workers=1) as server:
         page = visit(server, "/", http_credentials={"username": "anyone", "password": "sesame"})
         expect(page.locator("tbody tr")).to_have_count(6)
-        page.get_by_role("navigation").get_by_role("link", name="consistent").click()
+        page.get_by_role("navigation").get_by_role("link", name="unchanged").click()
         expect(page.locator("tbody th")).to_have_text(["consistent", "half-done"])
         page.get_by_role("link", name="half-done").click()
         for text in ("was written (main at", "1 of 3 done", "rounding only the sum", "+Money = Decimal"):
@@ -54,7 +54,7 @@ def test_a_missing_handoff_offers_the_snapshots(visit, shop, root):
     with Server(root=root, workers=1) as server:
         page = visit(server, "/workspace?workspace=shop")
         page.locator("main a").click()
-        expect(page.locator("h1")).to_contain_text("consistent")
+        expect(page.locator("h1")).to_contain_text("unchanged")
 
 
 def test_all_that_a_handoff_says_is_shown_inert_and_redacted(visit, shop, root):

@@ -66,7 +66,7 @@ def test_a_holder_is_shown_whatever_else_is_wrong(client, shop):
     shop.hand_off(shop.text().replace("handoff_version: 1\n", ""))
     claim_id = claim(client, "Prof. Lee")
     for path in ("/", "/workspace?workspace=shop"):
-        assert re.search("laimed by Prof. Lee.*handoff invalid", words(client.get(path)))
+        assert re.search("laimed by Prof. Lee.*the handoff is not valid", words(client.get(path)))
     assert "Approve<" not in client.get("/workspace?workspace=shop").text
 
     latest = shop.path / ".agent/handoff/latest.md"

@@ -11,7 +11,6 @@ from handoff_pickup import __version__, limits
 from handoff_pickup.cli.output import FORMATS, fail
 from handoff_pickup.cli.report import USAGE
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff.parse import decode
 from handoff_pickup.settings import Settings, SettingsError, load_settings
 
 STANDARD_INPUT = "-"
@@ -92,6 +91,8 @@ def ci_branch(environ: Mapping[str, str]) -> str | None:
 
 def read_text(file: str) -> str:
     """Read a handoff from a file or standard input. One byte past the limit shows that it is too large."""
+    from handoff_pickup.handoff.parse import decode  # a command that reads no text starts faster without it
+
     if file == STANDARD_INPUT:
         return decode(sys.stdin.buffer.read(limits.HANDOFF_BYTES + 1))
     try:
