@@ -77,7 +77,7 @@ def test_a_holder_is_shown_whatever_else_is_wrong(client, shop):
 
     latest.write_text(text)
     client.delete(f"/v1/claims/{claim_id}?outcome=failed")
-    assert "attempt failed" in words(client.get("/workspace?workspace=shop"))
+    assert "the last agent on this handoff failed" in words(client.get("/workspace?workspace=shop"))
 
 
 def test_the_last_attempt_is_shown(client, shop):

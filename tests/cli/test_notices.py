@@ -15,7 +15,7 @@ UNCLEAR = "Status: amber\n\n## Next steps\n- [ ] Round `src/cart.py`\n"
     [
         (FINISHED, "task_finished", "archive it"),
         (BLOCKED, "task_blocked", "clear the blocker"),
-        (UNCLEAR, "task_unclear", "list the next step"),
+        (UNCLEAR, "task_unclear", "cannot tell whether"),
     ],
 )
 def test_a_finished_blocked_or_unclear_task_is_a_notice_in_every_format(service, served, text, code, remedy):
