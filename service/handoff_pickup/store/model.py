@@ -1,4 +1,4 @@
-"""Define claims and approvals, and the requests for them. Importing this needs no database library."""
+"""Define claims, approvals and dismissals. Importing this needs no database library."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from handoff_pickup.errors import Problem
 
 ClaimStatus = Literal["active", "expired", "released", "freed"]  # freed: by an operator
 Outcome = Literal["done", "failed"]
+ApprovalStatus = Literal["standing", "used", "withdrawn", "lapsed"]
+DismissalStatus = Literal["standing", "undone", "lapsed"]
 
 DEFAULT_TTL_SECONDS = 900
 LONGEST_TTL_SECONDS = 86_400
@@ -21,6 +23,14 @@ class ClaimRequest:
     ttl_seconds: int = DEFAULT_TTL_SECONDS
     confirmed_by: str | None = None
     idempotency_key: str | None = None
+
+
+class Progress(NamedTuple):
+    """Describe how far a task has come, so that attempts which change nothing can be told."""
+
+    steps: str  # a digest of its workspace and its open steps
+    work: str  # a digest of the uncommitted work
+    head: str | None
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,9 @@ class Claim:
     handoff: str | None = None  # the `HandoffDigests.text` of the handoff that it took over
     outcome: Outcome | None = None
     attempts: str | None = None  # `attempts_so_far` when it was taken
+    note: str | None = None  # what its holder said on releasing it
+    task: str | None = None
+    progress: Progress | None = None  # when it was taken
     # These two may be filled in later, which is no news to a waiting request.
     identity: str | None = field(default=None, compare=False)
     is_settled: bool = field(default=False, compare=False)
@@ -60,6 +73,37 @@ class Approval:
     approved_by: str
     approved_at: datetime
     attempts: str | None = None  # `attempts_so_far` when it was given
+    task: str | None = None
+    status: ApprovalStatus = "standing"
+    ended_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class DismissalRequest:
+    task: str
+    dismissed_by: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Dismissal:
+    id: str
+    tree: str
+    workspace: str
+    task: str
+    keys: frozenset[str]  # of the handoff that was the task's newest
+    dismissed_by: str
+    reason: str | None
+    dismissed_at: datetime
+    status: DismissalStatus
+    ended_at: datetime | None
+
+
+class ListPosition(NamedTuple):
+    """Mark the place of an approval or a dismissal in its list."""
+
+    time_ms: int
+    id: str
 
 
 @dataclass(frozen=True)
@@ -68,6 +112,7 @@ class Activity:
 
     latest_claim: Claim | None = None
     approvals: tuple[Approval, ...] = ()  # those that have not ended, oldest first
+    dismissals: tuple[Dismissal, ...] = ()  # likewise
 
 
 NO_ACTIVITY = Activity()
@@ -112,6 +157,8 @@ class Takeover:
     folder: Folder | None = None
     handoff: HandoffDigests | None = None
     found: Mapping[str, str] = field(default_factory=dict)  # the size and times of each handoff file, by path
+    task: str | None = None
+    progress: Progress | None = None
 
 
 @dataclass(frozen=True)

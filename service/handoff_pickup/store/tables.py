@@ -10,7 +10,15 @@ from urllib.parse import quote, unquote
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text, text
 
-from handoff_pickup.store.model import Approval, Claim, ClaimStatus
+from handoff_pickup.store.model import (
+    Approval,
+    ApprovalStatus,
+    Claim,
+    ClaimStatus,
+    Dismissal,
+    DismissalStatus,
+    Progress,
+)
 
 metadata = MetaData()
 
@@ -49,6 +57,12 @@ claims = Table(
     Column("attempts", Text),  # `attempts_so_far` when it was taken
     Column("found", Text),  # `Takeover.found` as JSON, until it is settled and another is taken
     Column("is_settled", Boolean),  # true once the handoffs that it left are noted, and null before
+    Column("note", Text),
+    Column("task", Text),
+    Column("steps", Text),  # this and the next two hold a `Progress`
+    Column("work", Text),
+    Column("head", Text),
+    Index("pickup_claims_steps", "tree", "steps", "fence"),
     Index("pickup_claims_identity", "tree", "identity", "fence"),
     Index("pickup_claims_workspace", "tree", "workspace", "fence"),
     Index("pickup_claims_handoff", "tree", "handoff", "fence"),
@@ -85,12 +99,31 @@ approvals = Table(
     Column("ended_at", BigInteger),
     Column("ended_as", Text),
     Column("attempts", Text),  # `attempts_so_far` when it was given
+    Column("task", Text),
+    Index("pickup_approvals_age", "approved_at"),
     Index(
         "pickup_approvals_open",
         "tree",
         sqlite_where=text("ended_at IS NULL"),
         postgresql_where=text("ended_at IS NULL"),
     ),
+)
+
+dismissals = Table(
+    "pickup_dismissals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tree", Text, nullable=False),
+    Column("workspace", Text, nullable=False),
+    Column("task", Text, nullable=False),
+    Column("handoff_keys", Text, nullable=False),  # separated by spaces
+    Column("dismissed_by", Text, nullable=False),
+    Column("reason", Text),
+    Column("dismissed_at", BigInteger, nullable=False),
+    Column("ended_at", BigInteger),
+    Column("ended_as", Text),
+    Index("pickup_dismissals_tree", "tree"),
+    Index("pickup_dismissals_workspace", "workspace"),
 )
 
 records = Table(
@@ -141,9 +174,21 @@ def claim_of(row: sa.Row[Any]) -> Claim:
         handoff=row.handoff,
         outcome=row.outcome,
         attempts=row.attempts,
+        note=row.note,
+        task=row.task and name_of(row.task),
+        progress=Progress(row.steps, row.work, row.head) if row.steps else None,
         identity=row.identity,
         is_settled=bool(row.is_settled),
     )
+
+
+# Every other ending means that it has lapsed.
+_APPROVAL_STATUSES: dict[str | None, ApprovalStatus] = {
+    None: "standing",
+    "used": "used",
+    "withdrawn": "withdrawn",
+}
+_DISMISSAL_STATUSES: dict[str | None, DismissalStatus] = {None: "standing", "undone": "undone"}
 
 
 def approval_of(row: sa.Row[Any]) -> Approval:
@@ -156,6 +201,24 @@ def approval_of(row: sa.Row[Any]) -> Approval:
         approved_by=row.approved_by,
         approved_at=_time(row.approved_at),
         attempts=row.attempts,
+        task=row.task and name_of(row.task),
+        status=_APPROVAL_STATUSES.get(row.ended_as, "lapsed"),
+        ended_at=None if row.ended_at is None else _time(row.ended_at),
+    )
+
+
+def dismissal_of(row: sa.Row[Any]) -> Dismissal:
+    return Dismissal(
+        id=row.id,
+        tree=name_of(row.tree),
+        workspace=name_of(row.workspace),
+        task=name_of(row.task),
+        keys=frozenset(row.handoff_keys.split()),
+        dismissed_by=row.dismissed_by,
+        reason=row.reason,
+        dismissed_at=_time(row.dismissed_at),
+        status=_DISMISSAL_STATUSES.get(row.ended_as, "lapsed"),
+        ended_at=None if row.ended_at is None else _time(row.ended_at),
     )
 
 
