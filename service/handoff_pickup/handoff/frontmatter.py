@@ -184,7 +184,7 @@ _REQUIRED = {
     "source_agent": "source_agent: claude-code",
     "task": "task: cart-totals",
 }
-_OPTIONAL = ("source_model", "spec", "transcript")
+_OPTIONAL = ("source_model", "spec", "transcript", "closed", "closes", "closes_digest")
 _NOTHING = {"", "~", "null"}
 _NO_VALUE = _NOTHING | {"none", "n/a"}
 _NO_COMMIT = _NO_VALUE | {"head", "unborn", "(initial)"}
@@ -209,6 +209,7 @@ def read_metadata(frontmatter: Frontmatter) -> tuple[Metadata, list[Finding]]:
     version = _version(entries.get("handoff_version"), findings)
     texts = {key: _text(key, entries.get(key), findings) for key in (*_REQUIRED, *_OPTIONAL)}
     created = texts.pop("created")
+    texts["closed"] = _closed(texts["closed"], entries["closed"].line, findings) if texts["closed"] else None
     metadata = Metadata(
         handoff_version=version,
         created=_created(created, entries["created"].line, findings) if created else None,
@@ -273,6 +274,14 @@ def _created(text: str, line: int, findings: list[Finding]) -> datetime | None:
     message = "`created` has no UTC offset, so it is read as UTC." if created else "`created` is not a time."
     findings.append(Finding("key_unreadable", message, f"Write it as `{_REQUIRED['created']}`.", line))
     return created.replace(tzinfo=UTC) if created else None
+
+
+def _closed(text: str, line: int, findings: list[Finding]) -> str | None:
+    if text.lower() in ("done", "dropped"):
+        return text.lower()
+    message = "`closed` is neither done nor dropped, so it is ignored."
+    findings.append(Finding("key_unreadable", message, "End a task with `pickup done`.", line))
+    return None
 
 
 def _git(entry: Entry, findings: list[Finding]) -> RecordedGit | None:

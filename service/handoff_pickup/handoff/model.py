@@ -27,6 +27,7 @@ PassagePart = Literal[
     "completed",
     "other",
 ]
+TaskStatus = Literal["open", "blocked", "finished", "dropped", "dismissed"]
 InheritedKind = Literal["dead_end", "constraint"]
 
 SUPPORTED_VERSION = 1
@@ -111,6 +112,9 @@ class Metadata:
     spec: str | None = None
     transcript: str | None = None
     git: RecordedGit | None = None
+    closed: str | None = None  # `done` or `dropped`, from `pickup done`
+    closes: str | None = None  # the file of another tool that it closes
+    closes_digest: str | None = None  # the SHA-256 of that file's text
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +189,17 @@ class TaskState:
     is_unclear: bool = False  # with `is_finished`, the handoff says so and yet lists work
     is_dropped: bool = False  # it ended by being called off
     unknown_status: str | None = None  # as it was written, if that is why the task is unclear
+
+    @staticmethod
+    def closed_as(closed: str) -> "TaskState":
+        return TaskState(is_finished=True, is_dropped=closed == "dropped")
+
+    @property
+    def status(self) -> TaskStatus:
+        """Sum it up for a list of tasks. One that is unclear is open, since a person has to look at it."""
+        if self.is_finished and not self.is_unclear:
+            return "dropped" if self.is_dropped else "finished"
+        return "blocked" if self.open_blockers else "open"
 
 
 @dataclass(frozen=True)

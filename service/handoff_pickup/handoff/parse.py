@@ -141,6 +141,7 @@ def _read_tree(
     steps = find_steps(tree, is_dbk=form == "dbk")
     body = read_body(tree, steps, metadata.spec)
     state = read_task_state(tree, keys, steps, body, is_dbk=form == "dbk")
+    state = TaskState.closed_as(metadata.closed) if metadata.closed else state
     body = with_mentions_in_passing(with_passages(body, tree, steps, source))
     body = with_open_blockers(body, state.open_blockers)
     is_empty = all(node.kind == "heading" for node in tree.nodes) and not steps

@@ -135,6 +135,9 @@ def render(metadata: Metadata, draft: Draft) -> Rendered:
         "task": metadata.task,
         "spec": metadata.spec,
         "transcript": metadata.transcript,
+        "closed": metadata.closed,
+        "closes": metadata.closes,
+        "closes_digest": metadata.closes_digest,
     }
     lines = [f"{key}: {_quoted(value)}" for key, value in values.items() if value]
     if metadata.git:
