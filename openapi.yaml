@@ -22,6 +22,8 @@ tags:
   description: One agent per working tree, on the state that was confirmed.
 - name: approvals
   description: A person's yes to one state, which a claim then uses.
+- name: dismissals
+  description: An operator's no to one task, until it gets a new handoff.
 - name: service
   description: Probes and metrics.
 security:
@@ -50,9 +52,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes the
+          newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff yet.
         schema:
           type: string
           minLength: 1
@@ -143,6 +144,15 @@ paths:
           minimum: 1
           maximum: 2147483647
         required: false
+      - in: query
+        name: task
+        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -195,7 +205,8 @@ paths:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -205,6 +216,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -321,7 +334,8 @@ paths:
                 cross_site:
                   $ref: '#/components/examples/cross_site'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -331,6 +345,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -395,9 +411,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes the
+          newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff yet.
         schema:
           type: string
           minLength: 1
@@ -479,6 +494,15 @@ paths:
           minimum: 1
           maximum: 2147483647
         required: false
+      - in: query
+        name: task
+        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -525,7 +549,8 @@ paths:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -535,6 +560,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -631,7 +658,8 @@ paths:
                 cross_site:
                   $ref: '#/components/examples/cross_site'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -641,6 +669,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -705,9 +735,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes the
+          newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff yet.
         schema:
           type: string
           minLength: 1
@@ -789,6 +818,15 @@ paths:
           minimum: 1
           maximum: 2147483647
         required: false
+      - in: query
+        name: task
+        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -837,7 +875,8 @@ paths:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -847,6 +886,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -949,7 +990,8 @@ paths:
                 cross_site:
                   $ref: '#/components/examples/cross_site'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -959,6 +1001,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -1023,9 +1067,8 @@ paths:
         example: drifted
       - in: query
         name: handoff
-        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes the
+          newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff yet.
         schema:
           type: string
           minLength: 1
@@ -1107,6 +1150,15 @@ paths:
           minimum: 1
           maximum: 2147483647
         required: false
+      - in: query
+        name: task
+        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1153,7 +1205,8 @@ paths:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -1163,6 +1216,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -1259,7 +1314,8 @@ paths:
                 cross_site:
                   $ref: '#/components/examples/cross_site'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -1269,6 +1325,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -1333,9 +1391,8 @@ paths:
         example: consistent
       - in: query
         name: handoff
-        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes the
+          newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff yet.
         schema:
           type: string
           minLength: 1
@@ -1417,6 +1474,15 @@ paths:
           minimum: 1
           maximum: 2147483647
         required: false
+      - in: query
+        name: task
+        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1469,7 +1535,8 @@ paths:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -1479,6 +1546,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -1581,7 +1650,8 @@ paths:
                 cross_site:
                   $ref: '#/components/examples/cross_site'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -1591,6 +1661,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -1796,6 +1868,128 @@ paths:
               description: Seconds.
               schema:
                 type: integer
+  /v1/tasks:
+    get:
+      operationId: listTasks
+      tags:
+      - workspaces
+      summary: List the open tasks
+      description: Of every workspace, or of one and the other worktrees of its repository. A task is the snapshots
+        with the same `task`, or one file of another tool.
+      parameters:
+      - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default, every workspace.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+      - in: query
+        name: limit
+        description: The most items on a page.
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 500
+        required: false
+      - in: query
+        name: cursor
+        description: '`next_cursor` of the page before.'
+        schema:
+          type: string
+          minLength: 2
+          maxLength: 4096
+          pattern: ^([0-9a-f]{2})+$
+        required: false
+      - in: query
+        name: all
+        description: Also list the finished, dropped and dismissed tasks.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      - name: If-None-Match
+        in: header
+        description: An earlier `ETag`.
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TaskPage'
+              examples:
+                open:
+                  $ref: '#/components/examples/listTasks.open'
+          headers:
+            ETag:
+              description: Send it back as `If-None-Match`.
+              schema:
+                type: string
+        '304':
+          description: The answer is still the one with that `ETag`.
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                unauthorized:
+                  $ref: '#/components/examples/unauthorized'
+        '403':
+          description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
+            This host name is not allowed.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                outside_root:
+                  $ref: '#/components/examples/outside_root'
+                unreadable:
+                  $ref: '#/components/examples/unreadable'
+                host_not_allowed:
+                  $ref: '#/components/examples/host_not_allowed'
+        '404':
+          description: '`workspace_not_found`: No such workspace.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                workspace_not_found:
+                  $ref: '#/components/examples/workspace_not_found'
+        '422':
+          description: '`invalid_request`: The request is not valid.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                invalid_request:
+                  $ref: '#/components/examples/invalid_request'
+        '503':
+          description: '`overloaded`: Too much work at once. `store_unavailable`: The claim store is down or full.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                overloaded:
+                  $ref: '#/components/examples/overloaded'
+                store_unavailable:
+                  $ref: '#/components/examples/store_unavailable'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
   /v1/changes:
     get:
       operationId: getChanges
@@ -1818,9 +2012,8 @@ paths:
         example: half-done
       - in: query
         name: handoff
-        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes `latest.md`,
-          or else the newest handoff of another tool. On claims and changes, `none` stands for a task that has no
-          handoff yet.
+        description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes the
+          newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff yet.
         schema:
           type: string
           minLength: 1
@@ -1902,6 +2095,15 @@ paths:
           minimum: 1
           maximum: 2147483647
         required: false
+      - in: query
+        name: task
+        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
       - name: If-None-Match
         in: header
         description: An earlier `ETag`.
@@ -1950,7 +2152,8 @@ paths:
                 host_not_allowed:
                   $ref: '#/components/examples/host_not_allowed'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -1960,6 +2163,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/getChanges.task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state. `git_unreadable`: Git cannot
             read the workspace.'
@@ -2273,8 +2478,8 @@ paths:
                 transcript_not_authorized:
                   $ref: '#/components/examples/transcript_not_authorized'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `transcript_not_found`:
-            No such transcript.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task. `transcript_not_found`: No such transcript.'
           content:
             application/problem+json:
               schema:
@@ -2284,6 +2489,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/getChanges.task_not_found'
                 transcript_not_found:
                   $ref: '#/components/examples/transcript_not_found'
         '413':
@@ -2382,8 +2589,9 @@ paths:
                 unauthorized:
                   $ref: '#/components/examples/unauthorized'
         '403':
-          description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed. `cross_site`: The request comes from another site.'
+          description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `approver_required`:
+            This needs the approver''s token. `host_not_allowed`: This host name is not allowed. `cross_site`: The
+            request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -2397,8 +2605,11 @@ paths:
                   $ref: '#/components/examples/host_not_allowed'
                 cross_site:
                   $ref: '#/components/examples/cross_site'
+                approver_required:
+                  $ref: '#/components/examples/approver_required'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -2408,11 +2619,13 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`workspace_claimed`: The workspace is claimed. `state_changed`: The workspace is not in
             the expected state. `git_unreadable`: Git cannot read the workspace. `handoff_empty`: The handoff is
-            empty. `confirmation_required`: A person must confirm first. `claim_expired`: The claim has ended. `idempotency_key_reused`:
-            The key belongs to another request.'
+            empty. `task_dismissed`: The task is dismissed. `confirmation_required`: A person must confirm first.
+            `claim_expired`: The claim has ended. `idempotency_key_reused`: The key belongs to another request.'
           content:
             application/problem+json:
               schema:
@@ -2426,6 +2639,8 @@ paths:
                   $ref: '#/components/examples/takeClaim.state_changed'
                 handoff_empty:
                   $ref: '#/components/examples/handoff_empty'
+                task_dismissed:
+                  $ref: '#/components/examples/task_dismissed'
                 confirmation_required:
                   $ref: '#/components/examples/confirmation_required'
                 claim_expired:
@@ -2702,8 +2917,8 @@ paths:
       tags:
       - claims
       summary: Release a claim
-      description: Releasing one that has already ended changes nothing, except that a missing `outcome` is noted
-        until the next claim is taken.
+      description: '`outcome` and `note` may also come in a JSON body. Releasing a claim that has already ended
+        only adds a missing `note`, and a missing `outcome` until the next claim is taken.'
       parameters:
       - name: id
         in: path
@@ -2719,6 +2934,15 @@ paths:
           enum:
           - done
           - failed
+        required: false
+      - in: query
+        name: note
+        description: Why, for people and for the next agent. Secrets in it are redacted.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 2000
+          pattern: ^[^\x00]*$
         required: false
       responses:
         '204':
@@ -2755,6 +2979,15 @@ paths:
                   $ref: '#/components/examples/claim_not_found'
                 not_found:
                   $ref: '#/components/examples/not_found'
+        '413':
+          description: '`too_large`: Too large.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                too_large:
+                  $ref: '#/components/examples/renewClaim.too_large'
         '422':
           description: '`invalid_request`: The request is not valid.'
           content:
@@ -2819,8 +3052,9 @@ paths:
                 unauthorized:
                   $ref: '#/components/examples/unauthorized'
         '403':
-          description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `host_not_allowed`:
-            This host name is not allowed. `cross_site`: The request comes from another site.'
+          description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `approver_required`:
+            This needs the approver''s token. `host_not_allowed`: This host name is not allowed. `cross_site`: The
+            request comes from another site.'
           content:
             application/problem+json:
               schema:
@@ -2834,8 +3068,11 @@ paths:
                   $ref: '#/components/examples/host_not_allowed'
                 cross_site:
                   $ref: '#/components/examples/cross_site'
+                approver_required:
+                  $ref: '#/components/examples/approver_required'
         '404':
-          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff.'
+          description: '`workspace_not_found`: No such workspace. `handoff_not_found`: No such handoff. `task_not_found`:
+            No such task.'
           content:
             application/problem+json:
               schema:
@@ -2845,6 +3082,8 @@ paths:
                   $ref: '#/components/examples/workspace_not_found'
                 handoff_not_found:
                   $ref: '#/components/examples/handoff_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/task_not_found'
         '409':
           description: '`state_changed`: The workspace is not in the expected state.'
           content:
@@ -2874,6 +3113,117 @@ paths:
                   $ref: '#/components/examples/invalid_request'
                 not_utf8:
                   $ref: '#/components/examples/not_utf8'
+        '503':
+          description: '`overloaded`: Too much work at once. `store_unavailable`: The claim store is down or full.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                overloaded:
+                  $ref: '#/components/examples/overloaded'
+                store_unavailable:
+                  $ref: '#/components/examples/store_unavailable'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
+    get:
+      operationId: listApprovals
+      tags:
+      - approvals
+      summary: List the approvals
+      description: Who said yes, when, and whether that still stands.
+      parameters:
+      - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default, every workspace.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+      - in: query
+        name: limit
+        description: The most items on a page.
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 500
+        required: false
+      - in: query
+        name: cursor
+        description: '`next_cursor` of the page before.'
+        schema:
+          type: string
+          minLength: 2
+          maxLength: 4096
+          pattern: ^([0-9a-f]{2})+$
+        required: false
+      - name: If-None-Match
+        in: header
+        description: An earlier `ETag`.
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ApprovalPage'
+              examples:
+                standing:
+                  $ref: '#/components/examples/listApprovals.standing'
+          headers:
+            ETag:
+              description: Send it back as `If-None-Match`.
+              schema:
+                type: string
+        '304':
+          description: The answer is still the one with that `ETag`.
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                unauthorized:
+                  $ref: '#/components/examples/unauthorized'
+        '403':
+          description: '`outside_root`: The path is outside the root. `host_not_allowed`: This host name is not
+            allowed.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                outside_root:
+                  $ref: '#/components/examples/outside_root'
+                host_not_allowed:
+                  $ref: '#/components/examples/host_not_allowed'
+        '404':
+          description: '`workspace_not_found`: No such workspace.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                workspace_not_found:
+                  $ref: '#/components/examples/workspace_not_found'
+        '422':
+          description: '`invalid_request`: The request is not valid.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                invalid_request:
+                  $ref: '#/components/examples/invalid_request'
         '503':
           description: '`overloaded`: Too much work at once. `store_unavailable`: The claim store is down or full.'
           content:
@@ -2939,6 +3289,292 @@ paths:
                   $ref: '#/components/examples/not_found'
                 approval_not_found:
                   $ref: '#/components/examples/approval_not_found'
+        '422':
+          description: '`invalid_request`: The request is not valid.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                invalid_request:
+                  $ref: '#/components/examples/invalid_request'
+        '503':
+          description: '`store_unavailable`: The claim store is down or full.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                store_unavailable:
+                  $ref: '#/components/examples/store_unavailable'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
+  /v1/dismissals:
+    post:
+      operationId: dismissTask
+      tags:
+      - dismissals
+      summary: Dismiss a task
+      description: Its verdict becomes `blocked`, and `handoff=auto` passes over it. A new handoff opens the task
+        again.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DismissalRequest'
+            examples:
+              dismissal:
+                summary: A task that nobody is to take up
+                value:
+                  workspace: plain
+                  task: HANDOFF.md
+                  dismissed_by: on-call
+                  reason: Out of date
+      responses:
+        '201':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Dismissal'
+              examples:
+                dismissal:
+                  $ref: '#/components/examples/dismissTask.dismissal'
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                unauthorized:
+                  $ref: '#/components/examples/unauthorized'
+        '403':
+          description: '`outside_root`: The path is outside the root. `unreadable`: Pickup may not read this. `approver_required`:
+            This needs the approver''s token. `host_not_allowed`: This host name is not allowed. `cross_site`: The
+            request comes from another site.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                outside_root:
+                  $ref: '#/components/examples/outside_root'
+                unreadable:
+                  $ref: '#/components/examples/unreadable'
+                host_not_allowed:
+                  $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
+                approver_required:
+                  $ref: '#/components/examples/approver_required'
+        '404':
+          description: '`workspace_not_found`: No such workspace. `task_not_found`: No such task.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                workspace_not_found:
+                  $ref: '#/components/examples/workspace_not_found'
+                task_not_found:
+                  $ref: '#/components/examples/dismissTask.task_not_found'
+        '413':
+          description: '`too_large`: Too large.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                too_large:
+                  $ref: '#/components/examples/renewClaim.too_large'
+        '422':
+          description: '`invalid_request`: The request is not valid.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                invalid_request:
+                  $ref: '#/components/examples/invalid_request'
+        '503':
+          description: '`store_unavailable`: The claim store is down or full.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                store_unavailable:
+                  $ref: '#/components/examples/store_unavailable'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
+    get:
+      operationId: listDismissals
+      tags:
+      - dismissals
+      summary: List the dismissals
+      description: Who dismissed which task, why, and whether that still stands.
+      parameters:
+      - in: query
+        name: workspace
+        description: Relative to the root, or a host path. By default, every workspace.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+        required: false
+      - in: query
+        name: limit
+        description: The most items on a page.
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 500
+        required: false
+      - in: query
+        name: cursor
+        description: '`next_cursor` of the page before.'
+        schema:
+          type: string
+          minLength: 2
+          maxLength: 4096
+          pattern: ^([0-9a-f]{2})+$
+        required: false
+      - name: If-None-Match
+        in: header
+        description: An earlier `ETag`.
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DismissalPage'
+              examples:
+                standing:
+                  $ref: '#/components/examples/listDismissals.standing'
+          headers:
+            ETag:
+              description: Send it back as `If-None-Match`.
+              schema:
+                type: string
+        '304':
+          description: The answer is still the one with that `ETag`.
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                unauthorized:
+                  $ref: '#/components/examples/unauthorized'
+        '403':
+          description: '`outside_root`: The path is outside the root. `host_not_allowed`: This host name is not
+            allowed.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                outside_root:
+                  $ref: '#/components/examples/outside_root'
+                host_not_allowed:
+                  $ref: '#/components/examples/host_not_allowed'
+        '404':
+          description: '`workspace_not_found`: No such workspace.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                workspace_not_found:
+                  $ref: '#/components/examples/workspace_not_found'
+        '422':
+          description: '`invalid_request`: The request is not valid.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                invalid_request:
+                  $ref: '#/components/examples/invalid_request'
+        '503':
+          description: '`store_unavailable`: The claim store is down or full.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                store_unavailable:
+                  $ref: '#/components/examples/store_unavailable'
+          headers:
+            Retry-After:
+              description: Seconds.
+              schema:
+                type: integer
+  /v1/dismissals/{id}:
+    delete:
+      operationId: undoDismissal
+      tags:
+      - dismissals
+      summary: Undo a dismissal
+      description: Undoing one that has already ended changes nothing.
+      parameters:
+      - name: id
+        in: path
+        required: true
+        description: The `id` from the answer that made it.
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Done.
+        '401':
+          description: '`unauthorized`: A token is required.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                unauthorized:
+                  $ref: '#/components/examples/unauthorized'
+        '403':
+          description: '`approver_required`: This needs the approver''s token. `host_not_allowed`: This host name
+            is not allowed. `cross_site`: The request comes from another site.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                host_not_allowed:
+                  $ref: '#/components/examples/host_not_allowed'
+                cross_site:
+                  $ref: '#/components/examples/cross_site'
+                approver_required:
+                  $ref: '#/components/examples/approver_required'
+        '404':
+          description: '`dismissal_not_found`: No such dismissal. `not_found`: No such route.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                not_found:
+                  $ref: '#/components/examples/not_found'
+                dismissal_not_found:
+                  $ref: '#/components/examples/dismissal_not_found'
         '422':
           description: '`invalid_request`: The request is not valid.'
           content:
@@ -3695,6 +4331,13 @@ components:
           x-extensible-enum:
           - done
           - failed
+        note:
+          type:
+          - string
+          - 'null'
+          description: What its holder added to that.
+          examples:
+          - The tests need a database.
         taken_at:
           type: string
           format: date-time
@@ -3713,9 +4356,66 @@ components:
       - ended_at
       - fence
       - holder
+      - note
       - outcome
       - status
       - taken_at
+      additionalProperties: false
+    Task:
+      type: object
+      properties:
+        task:
+          type: string
+          description: Its name. Pass it as `task`. Another tool's file goes by its path.
+          examples:
+          - cart-totals
+        status:
+          type: string
+          description: What its newest handoff says, unless it is dismissed. Later versions may add values.
+          x-extensible-enum:
+          - open
+          - blocked
+          - finished
+          - dropped
+          - dismissed
+        branch:
+          type:
+          - string
+          - 'null'
+          description: The branch that this handoff was written on, if it says.
+          examples:
+          - main
+        handoff:
+          type: string
+          description: That handoff, relative to the workspace.
+          examples:
+          - .agent/handoff/261224-1730-cart-totals.md
+        workspace:
+          type: string
+          description: 'Where to work on it: the worktree that has its branch, or else its handoff.'
+          examples:
+          - shop
+        updated_at:
+          type: string
+          format: date-time
+          description: When that handoff was written.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+        next_step:
+          type:
+          - string
+          - 'null'
+          description: Its first open step, at most 500 characters.
+          examples:
+          - Spread the discount
+      required:
+      - branch
+      - handoff
+      - next_step
+      - status
+      - task
+      - updated_at
+      - workspace
       additionalProperties: false
     Verdict:
       type: object
@@ -3767,6 +4467,8 @@ components:
             - task_finished
             - task_blocked
             - task_unclear
+            - task_dismissed
+            - no_progress
             - attempt_done
             - attempt_failed
             - attempt_unknown
@@ -3810,6 +4512,8 @@ components:
             - task_finished
             - task_blocked
             - task_unclear
+            - task_dismissed
+            - no_progress
             - attempt_done
             - attempt_failed
             - attempt_unknown
@@ -3822,6 +4526,11 @@ components:
           anyOf:
           - $ref: '#/components/schemas/LastClaim'
           - type: 'null'
+        other_tasks:
+          type: array
+          description: The workspace's other open tasks, newest first, at most 20.
+          items:
+            $ref: '#/components/schemas/Task'
       required:
       - approved_by
       - approved_reasons
@@ -3830,6 +4539,7 @@ components:
       - drift
       - handoff
       - last_claim
+      - other_tasks
       - reasons
       - state_id
       - summary
@@ -3889,20 +4599,24 @@ components:
           - unauthorized
           - host_not_allowed
           - cross_site
+          - approver_required
           - outside_root
           - unreadable
           - transcript_not_authorized
           - not_found
           - workspace_not_found
           - handoff_not_found
+          - task_not_found
           - transcript_not_found
           - claim_not_found
           - approval_not_found
+          - dismissal_not_found
           - method_not_allowed
           - state_changed
           - git_unreadable
           - workspace_claimed
           - handoff_empty
+          - task_dismissed
           - confirmation_required
           - claim_expired
           - idempotency_key_reused
@@ -3942,6 +4656,11 @@ components:
         no_handoff:
           type: boolean
           description: '`handoff_not_found`: true if the workspace and the folders above it have none at all.'
+        tasks:
+          type: array
+          description: '`task_not_found`: the names that exist, at most 200.'
+          items:
+            type: string
         reasons:
           type: array
           description: '`confirmation_required`: the verdict''s reasons.'
@@ -3985,8 +4704,8 @@ components:
           maxLength: 4096
           pattern: ^[^\x00]*$
           description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
-            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
-            task that has no handoff yet.
+            the newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff
+            yet.
           examples:
           - latest.md
         immediate:
@@ -4038,6 +4757,12 @@ components:
           minimum: 1
           maximum: 2147483647
           description: The budget of the Markdown context.
+        task:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -4243,20 +4968,24 @@ components:
           - unauthorized
           - host_not_allowed
           - cross_site
+          - approver_required
           - outside_root
           - unreadable
           - transcript_not_authorized
           - not_found
           - workspace_not_found
           - handoff_not_found
+          - task_not_found
           - transcript_not_found
           - claim_not_found
           - approval_not_found
+          - dismissal_not_found
           - method_not_allowed
           - state_changed
           - git_unreadable
           - workspace_claimed
           - handoff_empty
+          - task_dismissed
           - confirmation_required
           - claim_expired
           - idempotency_key_reused
@@ -4369,6 +5098,8 @@ components:
             - task_finished
             - task_blocked
             - task_unclear
+            - task_dismissed
+            - no_progress
             - attempt_done
             - attempt_failed
             - attempt_unknown
@@ -4448,6 +5179,80 @@ components:
       - items
       - next_cursor
       - total
+      additionalProperties: false
+    UnlistedWorkspace:
+      type: object
+      properties:
+        code:
+          type: string
+          description: The error that asking about this workspace alone would give. Later versions may add values.
+          x-extensible-enum:
+          - unauthorized
+          - host_not_allowed
+          - cross_site
+          - approver_required
+          - outside_root
+          - unreadable
+          - transcript_not_authorized
+          - not_found
+          - workspace_not_found
+          - handoff_not_found
+          - task_not_found
+          - transcript_not_found
+          - claim_not_found
+          - approval_not_found
+          - dismissal_not_found
+          - method_not_allowed
+          - state_changed
+          - git_unreadable
+          - workspace_claimed
+          - handoff_empty
+          - task_dismissed
+          - confirmation_required
+          - claim_expired
+          - idempotency_key_reused
+          - too_large
+          - invalid_request
+          - not_utf8
+          - internal_error
+          - overloaded
+          - store_unavailable
+          - not_ready
+        detail:
+          type: string
+          description: The cause.
+        workspace:
+          type: string
+          description: Relative to the root.
+          examples:
+          - shop
+      required:
+      - code
+      - detail
+      - workspace
+      additionalProperties: false
+    TaskPage:
+      type: object
+      properties:
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Pass it as `cursor` for the next page. Null on the last.
+        items:
+          type: array
+          description: Newest first.
+          items:
+            $ref: '#/components/schemas/Task'
+        errors:
+          type: array
+          description: The workspaces whose tasks could not be listed.
+          items:
+            $ref: '#/components/schemas/UnlistedWorkspace'
+      required:
+      - errors
+      - items
+      - next_cursor
       additionalProperties: false
     ChangedFile:
       type: object
@@ -4643,10 +5448,16 @@ components:
           maxLength: 4096
           pattern: ^[^\x00]*$
           description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
-            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
-            task that has no handoff yet.
+            the newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff
+            yet.
           examples:
           - latest.md
+        task:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -4783,8 +5594,8 @@ components:
           maxLength: 4096
           pattern: ^[^\x00]*$
           description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
-            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
-            task that has no handoff yet.
+            the newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff
+            yet.
           examples:
           - latest.md
         state_id:
@@ -4852,6 +5663,12 @@ components:
           minimum: 1
           maximum: 2147483647
           description: The budget of the Markdown context.
+        task:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -4958,6 +5775,20 @@ components:
           x-extensible-enum:
           - done
           - failed
+        note:
+          type:
+          - string
+          - 'null'
+          description: What its holder added to that.
+          examples:
+          - The tests need a database.
+        task:
+          type:
+          - string
+          - 'null'
+          description: The task that it was taken on, if it had a handoff.
+          examples:
+          - cart-totals
         id:
           type: string
           description: A secret, shown to the holder only. It renews and releases the claim.
@@ -4968,10 +5799,12 @@ components:
       - fence
       - holder
       - id
+      - note
       - outcome
       - state_id
       - status
       - taken_at
+      - task
       - tree
       - workspace
       additionalProperties: false
@@ -5044,16 +5877,32 @@ components:
           x-extensible-enum:
           - done
           - failed
+        note:
+          type:
+          - string
+          - 'null'
+          description: What its holder added to that.
+          examples:
+          - The tests need a database.
+        task:
+          type:
+          - string
+          - 'null'
+          description: The task that it was taken on, if it had a handoff.
+          examples:
+          - cart-totals
       required:
       - confirmed_by
       - ended_at
       - expires_at
       - fence
       - holder
+      - note
       - outcome
       - state_id
       - status
       - taken_at
+      - task
       - tree
       - workspace
       additionalProperties: false
@@ -5105,8 +5954,8 @@ components:
           maxLength: 4096
           pattern: ^[^\x00]*$
           description: A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. `auto` takes
-            `latest.md`, or else the newest handoff of another tool. On claims and changes, `none` stands for a
-            task that has no handoff yet.
+            the newest open task of the branch. On claims and changes, `none` stands for a task that has no handoff
+            yet.
           examples:
           - latest.md
         state_id:
@@ -5174,6 +6023,12 @@ components:
           minimum: 1
           maximum: 2147483647
           description: The budget of the Markdown context.
+        task:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -5222,12 +6077,171 @@ components:
           description: When.
           examples:
           - '2026-12-24T09:30:00+00:00'
+        task:
+          type:
+          - string
+          - 'null'
+          description: The task that it is about.
+          examples:
+          - cart-totals
+        status:
+          type: string
+          description: '`lapsed`: the state changed, or another approval took its place. Later versions may add
+            values.'
+          x-extensible-enum:
+          - standing
+          - used
+          - withdrawn
+          - lapsed
+        ended_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When it was used, withdrawn or found to have lapsed.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
       required:
       - approved_at
       - approved_by
+      - ended_at
       - id
       - state_id
+      - status
+      - task
       - workspace
+      additionalProperties: false
+    ApprovalPage:
+      type: object
+      properties:
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Pass it as `cursor` for the next page. Null on the last.
+        items:
+          type: array
+          description: Newest first.
+          items:
+            $ref: '#/components/schemas/Approval'
+      required:
+      - items
+      - next_cursor
+      additionalProperties: false
+    DismissalRequest:
+      type: object
+      properties:
+        workspace:
+          type: string
+          minLength: 0
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: Relative to the root, or a host path. By default the one that `handoff` or `prompt` lies
+            in, else the root.
+          examples:
+          - consistent
+        task:
+          type: string
+          minLength: 1
+          maxLength: 4096
+          pattern: ^[^\x00]*$
+          description: A name from `/v1/tasks`.
+          examples:
+          - cart-totals
+        dismissed_by:
+          type: string
+          minLength: 1
+          maxLength: 200
+          pattern: ^ *[^\x00-\x20][^\x00]*$
+          description: Who dismisses it. Shown to everyone.
+          examples:
+          - on-call
+        reason:
+          type: string
+          minLength: 0
+          maxLength: 2000
+          pattern: ^[^\x00]*$
+          description: Why.
+          examples:
+          - Replaced by the new billing
+      required:
+      - dismissed_by
+      - task
+      additionalProperties: false
+      description: The task, and who says that nobody is to take it up.
+    Dismissal:
+      type: object
+      properties:
+        id:
+          type: string
+          description: Undoes the dismissal.
+        workspace:
+          type: string
+          description: Relative to the root.
+          examples:
+          - shop
+        task:
+          type: string
+          description: The task that was dismissed.
+          examples:
+          - cart-totals
+        dismissed_by:
+          type: string
+          description: Who dismissed it.
+          examples:
+          - on-call
+        reason:
+          type:
+          - string
+          - 'null'
+          description: Why.
+        dismissed_at:
+          type: string
+          format: date-time
+          description: When.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+        status:
+          type: string
+          description: '`lapsed`: the task got a new handoff, or was dismissed again. Later versions may add values.'
+          x-extensible-enum:
+          - standing
+          - undone
+          - lapsed
+        ended_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When it was undone or replaced.
+          examples:
+          - '2026-12-24T09:30:00+00:00'
+      required:
+      - dismissed_at
+      - dismissed_by
+      - ended_at
+      - id
+      - reason
+      - status
+      - task
+      - workspace
+      additionalProperties: false
+    DismissalPage:
+      type: object
+      properties:
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Pass it as `cursor` for the next page. Null on the last.
+        items:
+          type: array
+          description: Newest first.
+          items:
+            $ref: '#/components/schemas/Dismissal'
+      required:
+      - items
+      - next_cursor
       additionalProperties: false
     Health:
       type: object
@@ -5339,6 +6353,7 @@ components:
         approved_by: null
         approved_reasons: []
         last_claim: null
+        other_tasks: []
     getPickup.confirm:
       summary: Ask a person, as the workspace has drifted
       value:
@@ -5438,6 +6453,7 @@ components:
         approved_by: null
         approved_reasons: []
         last_claim: null
+        other_tasks: []
     getPickup.blocked:
       summary: Do not start, once another agent has claimed the workspace
       value:
@@ -5534,8 +6550,10 @@ components:
           fence: 1
           status: active
           outcome: null
+          note: null
           taken_at: '2026-12-24T09:30:00+00:00'
           ended_at: null
+        other_tasks: []
     getPickup.approved:
       summary: Start the agent, once a person has approved the drift
       value:
@@ -5636,6 +6654,7 @@ components:
         - confirmation_required
         - workspace_drifted
         last_claim: null
+        other_tasks: []
     getResolve.consistent:
       summary: Nothing has changed since the handoff
       value:
@@ -6190,6 +7209,54 @@ components:
           age_seconds: 0
         total: 5
         next_cursor: null
+    listTasks.open:
+      summary: The open tasks of every workspace
+      value:
+        next_cursor: null
+        items:
+        - task: HANDOFF.md
+          status: open
+          branch: null
+          handoff: HANDOFF.md
+          workspace: plain
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`.
+        - task: cart-totals
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-cart-totals.md
+          workspace: consistent
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`
+        - task: cart-totals
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-cart-totals.md
+          workspace: drifted
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`
+        - task: spread-discounts
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-spread-discounts.md
+          workspace: half-done
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`
+        - task: new-shape
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-new-shape.md
+          workspace: later-version
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: null
+        - task: cart-totals
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-cart-totals.md
+          workspace: unrelated
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`
+        errors: []
     getChanges.half_done:
       summary: A task that was handed off half done
       value:
@@ -6377,6 +7444,8 @@ components:
         taken_at: '2026-12-24T09:30:00+00:00'
         ended_at: null
         outcome: null
+        note: null
+        task: cart-totals
         id: 6b86b273ff34fce19d6b804eff5a3f5747ada4ea
     takeClaim.first_agent:
       summary: A task's first agent, which has no handoff
@@ -6392,6 +7461,8 @@ components:
         taken_at: '2026-12-24T09:30:00+00:00'
         ended_at: null
         outcome: null
+        note: null
+        task: null
         id: 6b86b273ff34fce19d6b804eff5a3f5747ada4ea
     listClaims.held:
       summary: A working tree that is held
@@ -6409,6 +7480,8 @@ components:
           taken_at: '2026-12-24T09:30:00+00:00'
           ended_at: null
           outcome: null
+          note: null
+          task: cart-totals
     listClaims.all:
       summary: With `all=true`
       value:
@@ -6425,6 +7498,8 @@ components:
           taken_at: '2026-12-24T09:30:00+00:00'
           ended_at: null
           outcome: null
+          note: null
+          task: cart-totals
     renewClaim.renewed:
       summary: Another 15 minutes
       value:
@@ -6439,6 +7514,8 @@ components:
         taken_at: '2026-12-24T09:30:00+00:00'
         ended_at: null
         outcome: null
+        note: null
+        task: cart-totals
         id: 6b86b273ff34fce19d6b804eff5a3f5747ada4ea
     giveApproval.approval:
       summary: A yes to a drifted workspace
@@ -6448,6 +7525,46 @@ components:
         state_id: 6b86b273ff34fce19d6b804eff5a3f57
         approved_by: on-call
         approved_at: '2026-12-24T09:30:00+00:00'
+        task: cart-totals
+        status: standing
+        ended_at: null
+    listApprovals.standing:
+      summary: An approval that still stands
+      value:
+        next_cursor: null
+        items:
+        - id: 5feceb66ffc86f38d952786c6d696c79c2dbc239
+          workspace: drifted
+          state_id: 6b86b273ff34fce19d6b804eff5a3f57
+          approved_by: on-call
+          approved_at: '2026-12-24T09:30:00+00:00'
+          task: cart-totals
+          status: standing
+          ended_at: null
+    dismissTask.dismissal:
+      summary: A task that nobody is to take up
+      value:
+        id: 5feceb66ffc86f38d952786c6d696c79c2dbc239
+        workspace: plain
+        task: HANDOFF.md
+        dismissed_by: on-call
+        reason: Out of date
+        dismissed_at: '2026-12-24T09:30:00+00:00'
+        status: standing
+        ended_at: null
+    listDismissals.standing:
+      summary: A dismissal that still stands
+      value:
+        next_cursor: null
+        items:
+        - id: 5feceb66ffc86f38d952786c6d696c79c2dbc239
+          workspace: plain
+          task: HANDOFF.md
+          dismissed_by: on-call
+          reason: Out of date
+          dismissed_at: '2026-12-24T09:30:00+00:00'
+          status: standing
+          ended_at: null
     getLiveness.alive:
       summary: The process is up
       value:
@@ -6466,7 +7583,7 @@ components:
 
         pickup_decisions_total{decision="proceed"} 4.0
 
-        pickup_decisions_total{decision="confirm"} 11.0
+        pickup_decisions_total{decision="confirm"} 12.0
 
         pickup_decisions_total{decision="blocked"} 2.0
 
@@ -6527,6 +7644,17 @@ components:
           local_time: 2026-12-24T09:30
         snapshots_total: 1
         other_handoffs: []
+    task_not_found:
+      summary: task_not_found
+      value:
+        type: urn:pickup:problem:task_not_found
+        title: No such task
+        status: 404
+        code: task_not_found
+        detail: 'There is no task `misspelt-task` here. There are: `cart-totals`.'
+        request_id: job-7
+        tasks:
+        - cart-totals
     too_large:
       summary: too_large
       value:
@@ -6592,6 +7720,26 @@ components:
         code: cross_site
         detail: A page of another site sent this request. Use Pickup's own pages.
         request_id: job-7
+    store_unavailable:
+      summary: store_unavailable
+      value:
+        type: urn:pickup:problem:store_unavailable
+        title: The claim store is down or full
+        status: 503
+        code: store_unavailable
+        detail: The claim store is down or full. The server's log has the cause.
+        request_id: job-7
+    getChanges.task_not_found:
+      summary: task_not_found
+      value:
+        type: urn:pickup:problem:task_not_found
+        title: No such task
+        status: 404
+        code: task_not_found
+        detail: 'There is no task `misspelt-task` here. There are: `spread-discounts`.'
+        request_id: job-7
+        tasks:
+        - spread-discounts
     git_unreadable:
       summary: git_unreadable
       value:
@@ -6651,6 +7799,24 @@ components:
         code: handoff_empty
         detail: The handoff is empty, so there is nothing to take over.
         request_id: job-7
+    task_dismissed:
+      summary: task_dismissed
+      value:
+        type: urn:pickup:problem:task_dismissed
+        title: The task is dismissed
+        status: 409
+        code: task_dismissed
+        detail: on-call has dismissed this task. Undo that, or write a new handoff.
+        request_id: job-7
+    approver_required:
+      summary: approver_required
+      value:
+        type: urn:pickup:problem:approver_required
+        title: This needs the approver's token
+        status: 403
+        code: approver_required
+        detail: Approving, dismissing and `confirmed_by` need the server's PICKUP_APPROVER_TOKEN as the token.
+        request_id: job-7
     confirmation_required:
       summary: confirmation_required
       value:
@@ -6679,15 +7845,6 @@ components:
         status: 409
         code: idempotency_key_reused
         detail: This Idempotency-Key was used for a different claim request.
-        request_id: job-7
-    store_unavailable:
-      summary: store_unavailable
-      value:
-        type: urn:pickup:problem:store_unavailable
-        title: The claim store is down or full
-        status: 503
-        code: store_unavailable
-        detail: The claim store is down or full. The server's log has the cause.
         request_id: job-7
     claim_not_found:
       summary: claim_not_found
@@ -6733,6 +7890,26 @@ components:
         status: 404
         code: approval_not_found
         detail: There is no approval with this id.
+        request_id: job-7
+    dismissTask.task_not_found:
+      summary: task_not_found
+      value:
+        type: urn:pickup:problem:task_not_found
+        title: No such task
+        status: 404
+        code: task_not_found
+        detail: 'There is no task `misspelt-task` here. There are: `HANDOFF.md`.'
+        request_id: job-7
+        tasks:
+        - HANDOFF.md
+    dismissal_not_found:
+      summary: dismissal_not_found
+      value:
+        type: urn:pickup:problem:dismissal_not_found
+        title: No such dismissal
+        status: 404
+        code: dismissal_not_found
+        detail: There is no dismissal with this id.
         request_id: job-7
     not_ready:
       summary: not_ready

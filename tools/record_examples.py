@@ -151,9 +151,9 @@ def _git_is_broken(demo: Demo, operation: Operation) -> TestResponse:
 
 
 def _too_large(demo: Demo, operation: Operation) -> TestResponse:
-    if "workspace" in operation.inputs().fields:
+    if "handoff" in operation.inputs().fields:
         return _with_handoff("too-large", b"a" * (limits.HANDOFF_BYTES + 1))(demo, operation)
-    return demo.send(operation.name, padding="a" * limits.REQUEST_BYTES)
+    return demo.send("renewClaim", padding="a" * limits.REQUEST_BYTES)
 
 
 def _state_changed(demo: Demo, operation: Operation) -> TestResponse:
@@ -165,6 +165,12 @@ def _state_changed(demo: Demo, operation: Operation) -> TestResponse:
 def _already_claimed(demo: Demo, operation: Operation) -> TestResponse:
     demo.make("takeClaim")
     return demo.send(operation.name, holder="agent-8")
+
+
+def _dismissed(demo: Demo, operation: Operation) -> TestResponse:
+    (task,) = demo.send("listTasks", workspace="consistent").get_json()["items"]
+    demo.send("dismissTask", workspace="consistent", task=task["task"])
+    return demo.send(operation.name)
 
 
 def _key_reused(demo: Demo, operation: Operation) -> TestResponse:
@@ -202,6 +208,10 @@ FAILURES: dict[str, Failure] = {
     "workspace_not_found": _with_inputs(workspace="misspelt"),
     "handoff_not_found": _with_inputs(workspace="consistent", handoff="gone.md"),
     "transcript_not_found": _with_inputs(workspace="plain", handoff="auto"),
+    "task_not_found": _with_inputs(task="misspelt-task"),
+    "task_dismissed": _dismissed,
+    "dismissal_not_found": _with_inputs(),
+    "approver_required": _with_settings(approver_token="sesame"),
     "claim_not_found": _with_inputs(),
     "approval_not_found": _with_inputs(),
     "state_changed": _state_changed,

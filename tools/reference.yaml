@@ -81,6 +81,9 @@ settings:
   PICKUP_HOST_TRANSCRIPT_ROOT: That folder's path on the host.
   PICKUP_BIND: The address to listen on.
   PICKUP_WORKERS: The number of worker processes. Each answers on 64 threads, and has more for requests that wait.
+  PICKUP_APPROVER_TOKEN: >-
+    If set, approving, dismissing, undoing a dismissal and `confirmed_by` need this token. It also works wherever
+    `PICKUP_TOKEN` does, and must differ from it.
   PICKUP_TOKEN: >-
     A bearer token that every route then needs, except `/livez`, `/readyz`, `/openapi.yaml` and `/docs`. In a browser,
     enter it as the password, with any user name.
@@ -113,6 +116,8 @@ reasons:
   task_finished: Every step is done, or the handoff says that the task is finished or called off.
   task_blocked: The handoff lists an open blocker, or waits for a person or an outside event.
   task_unclear: The handoff has no open step, or states a status that Pickup [does not know](decisions.md#how-the-task-stands).
+  task_dismissed: An operator has dismissed the task, and it has had no new handoff since.
+  no_progress: Three attempts in a row changed neither the workspace nor the open steps.
   attempt_done: The [last agent on this handoff](orchestrators.md#attempts) ended as done, and wrote no new one.
   attempt_failed: That agent ended as failed.
   attempt_unknown: Its claim expired, was freed, or was released with no outcome.
@@ -212,6 +217,9 @@ limits:
   - - The paths that a handoff names, with braces expanded
     - "{NAMED_PATHS_CHARACTERS} characters"
     - The rest is not looked up, and the answer is never `consistent`.
+  - [A note or a dismissal's reason, "{NOTE_CHARACTERS} characters", "422 `invalid_request`"]
+  - ["`other_tasks` in a verdict", "{OTHER_TASKS}, among the newest {LISTED_PATHS} tasks", "Cut. `/v1/tasks` lists them all."]
+  - [Worktrees of one repository whose tasks are joined, "{WORKTREES}", Each further one sees only its own tasks.]
   - [Paths and commits in a finding, "{LISTED_PATHS} and {LISTED_COMMITS}", "Cut, with the total beside it"]
   - [A diff, "{DIFF_BYTES}, {LISTED_PATHS} files", "Cut, with `diff_truncated`"]
   - - A transcript look-up

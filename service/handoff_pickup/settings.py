@@ -118,6 +118,7 @@ class Settings:
     git_excludes: Annotated[str | None, _file] = None
     git_timeout_seconds: Annotated[int, _between(1, 600)] = 20
     token: Annotated[str | None, _token] = None
+    approver_token: Annotated[str | None, _token] = None
     allowed_hosts: Annotated[frozenset[str], _hosts] = frozenset()
     state_dir: Annotated[str | None, _path] = None  # None for a one-off command, which writes nothing
     state_home: str | None = None  # holds every root's default state folder; None if one was given
@@ -147,6 +148,8 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
                 faults.append(f"{variable} {error}.")
     if "host_transcript_root" in values and not environ.get("PICKUP_TRANSCRIPT_ROOT"):
         faults.append("PICKUP_HOST_TRANSCRIPT_ROOT needs PICKUP_TRANSCRIPT_ROOT.")
+    if "token" in values and values["token"] == values.get("approver_token"):
+        faults.append("PICKUP_APPROVER_TOKEN must differ from PICKUP_TOKEN, which the agents may know.")
     if faults:
         raise SettingsError("\n".join(faults))
     if "state_dir" not in values:

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from handoff_pickup.workspace.resolve import auto_of
 from tests.builder import Workspace, tick
 from tests.server import eventually
 
@@ -127,7 +128,7 @@ def test_after_the_warm_up_no_listing_runs_git(root, client, git_calls):
     tick()
     pickup = client.application.pickup
     pickup.start_background_work()
-    targets = [pickup.observations.auto_target(name) for name in ("own", "plain")]
+    targets = [auto_of(pickup.mount.path(name)) for name in ("own", "plain")]
     eventually(lambda: all(map(pickup.observations.last_scanned_at, targets)))
     git_calls.clear()
     assert (list(rows(client)), list(rows(client, handoff="auto"))) == (["own"], ["own", "plain"])

@@ -13,7 +13,7 @@ UNCLEAR = "Status: amber\n\n## Next steps\n- [ ] Round `src/cart.py`\n"
 @pytest.mark.parametrize(
     ("text", "code", "remedy"),
     [
-        (FINISHED, "task_finished", "archive it"),
+        (FINISHED, "task_finished", "nothing to take over"),
         (BLOCKED, "task_blocked", "clear the blocker"),
         (UNCLEAR, "task_unclear", "cannot tell whether"),
     ],

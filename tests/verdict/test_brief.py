@@ -164,9 +164,9 @@ def test_an_inherited_constraint_says_where_it_is_from():
 @pytest.mark.parametrize(
     ("cause", "english", "chinese"),
     [
-        ({"state": TaskState(True)}, "finished, so archive it", "已完成，请将其归档"),
+        ({"state": TaskState(True)}, "finished, so there is nothing", "已完成，无需接手"),
         ({"state": TaskState(False, ("a",))}, "blocked, so clear", "受阻，请先解除"),
-        ({"state": TaskState(True, is_dropped=True)}, "called off, so archive it", "已取消，请将其归档"),
+        ({"state": TaskState(True, is_dropped=True)}, "called off, so there is nothing", "已取消，无需接手"),
         ({"state": TaskState(True, is_unclear=True)}, "yet lists more work", "却又列有待办"),
         ({"state": TaskState(is_unclear=True)}, "work for an agent, so read", "请阅读交接报告"),
         (

@@ -294,7 +294,7 @@ def test_r14_text_comes_only_with_the_version_and_git_checks(shop, ask):
         {"drift"},
         {"drift", "summary"},
         {"drift", "summary", "decision", "reasons", "state_id", "claimed_by"}
-        | {"approved_by", "approved_reasons", "last_claim"},
+        | {"approved_by", "approved_reasons", "last_claim", "other_tasks"},
     ]
     assert all(always <= set(ask(route)) for route in MAIN_ROUTES)
 

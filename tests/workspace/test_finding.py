@@ -9,7 +9,7 @@ from handoff_pickup.app.pickup import Pickup
 from handoff_pickup.git.runner import GitRunner
 from handoff_pickup.settings import Settings, SettingsError, load_settings
 from handoff_pickup.workspace import discovery
-from tests.builder import SNAPSHOT, Workspace, tick
+from tests.builder import Workspace, tick
 from tests.server import Server, pickup
 
 needs_inotify = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux only")
@@ -75,16 +75,6 @@ def test_what_only_looks_like_a_handoff_is_passed_over(shop, chosen):
     write(shop, "vendor/HANDOFF.md", "handoff.json", ".github/handoff.prompt.md", "._HANDOFF.md")
     Workspace.make(shop.path / "agent-handoff")
     assert chosen() == ["HANDOFF.md"]
-
-
-def test_latest_comes_first_and_snapshots_are_never_chosen_among(shop, ask, client):
-    shop.hand_off()
-    write(shop, "HANDOFF.md")
-    assert ask(handoff="auto")["handoff"]["source"] == "latest"
-    shop.sh("rm .agent/handoff/latest.md")
-    assert client.get("/v1/pickup?workspace=shop&handoff=auto").json["snapshots"][0]["name"] == SNAPSHOT
-    shop.sh("rm .agent/handoff/*.md")
-    assert ask(handoff="auto")["handoff"]["source"] == "found"
 
 
 def test_only_a_candidate_in_another_folder_makes_it_a_guess(shop, ask):

@@ -16,12 +16,25 @@ _OWN_SITE = ("same-origin", "none")  # `none` is the user's own action. `same-si
 def check_access(request: Request, settings: Settings, *, public: bool) -> None:
     """Raise unless the request may go on. A `public` route skips the token, but not the other checks."""
     if settings.token:
-        if not public:
+        if not public and not _holds(request, settings.approver_token):
             _check_token(request, settings.token)
     elif request.path not in _PROBES:
         _check_host(request, settings.allowed_hosts)
     if request.method not in _READING_METHODS:
         _check_same_origin(request, settings)
+
+
+def check_approver(request: Request, settings: Settings) -> None:
+    """Raise unless the caller may speak for a person."""
+    if settings.approver_token and not _holds(request, settings.approver_token):
+        detail = (
+            "Approving, dismissing and `confirmed_by` need the server's PICKUP_APPROVER_TOKEN as the token."
+        )
+        raise Problem("approver_required", detail)
+
+
+def _holds(request: Request, token: str | None) -> bool:
+    return token is not None and secrets.compare_digest(_given_token(request), token.encode())
 
 
 def challenges(request: Request) -> list[str]:
@@ -38,10 +51,9 @@ def challenges(request: Request) -> list[str]:
 
 
 def _check_token(request: Request, token: str) -> None:
-    given = _given_token(request)
-    if secrets.compare_digest(given, token.encode()):
+    if _holds(request, token):
         return
-    if given:
+    if _given_token(request):
         raise Problem("unauthorized", "The token is wrong. It must be the server's PICKUP_TOKEN.")
     raise Problem(
         "unauthorized",

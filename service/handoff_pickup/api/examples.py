@@ -57,6 +57,7 @@ EXAMPLES: dict[str, list[Example]] = {
         _HALF_DONE,
         Example("first_agent", "With `handoff=none`", {"workspace": "half-done", "handoff": "none"}),
     ],
+    "listTasks": [Example("open", "The open tasks of every workspace")],
     "listHandoffs": [_HALF_DONE],
     "getState": [_HALF_DONE],
     "searchTranscript": [
@@ -97,6 +98,16 @@ EXAMPLES: dict[str, list[Example]] = {
         )
     ],
     "withdrawApproval": [Example("withdrawn", "The yes is taken back", after="giveApproval")],
+    "listApprovals": [Example("standing", "An approval that still stands", after="giveApproval")],
+    "dismissTask": [
+        Example(
+            "dismissal",
+            "A task that nobody is to take up",
+            {"workspace": "plain", "task": "HANDOFF.md", "dismissed_by": "on-call", "reason": "Out of date"},
+        )
+    ],
+    "listDismissals": [Example("standing", "A dismissal that still stands", after="dismissTask")],
+    "undoDismissal": [Example("undone", "The task is open again", after="dismissTask")],
     "listClaims": [
         Example("held", "A working tree that is held", {"workspace": "consistent"}, after="takeClaim"),
         Example("all", "With `all=true`", {"all": True}, after="takeClaim"),

@@ -38,6 +38,13 @@ def read_body(schema: Input, request: Request) -> dict[str, Any]:
     return _load(schema, _parse_json(request))
 
 
+def read_query_and_body(schema: Input, request: Request) -> dict[str, Any]:
+    query, body = schema.typed(_parse_query(request.query_string)), _parse_json(request)
+    if twice := [name for name in sorted(query) if body.get(name, query[name]) != query[name]]:
+        raise _invalid({name: ["Differs between the query and the body."] for name in twice[:_ERRORS_LISTED]})
+    return _load(schema, query | body)
+
+
 def read_headers(schema: Input, request: Request) -> dict[str, Any]:
     names = [field.data_key or name for name, field in schema.fields.items()]
     return _load(schema, {name: request.headers[name] for name in names if name in request.headers})

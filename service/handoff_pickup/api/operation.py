@@ -10,7 +10,13 @@ from typing import Any
 from flask import Request, Response
 from marshmallow import Schema
 
-from handoff_pickup.api.inputs import has_client_left, read_body, read_headers, read_query
+from handoff_pickup.api.inputs import (
+    has_client_left,
+    read_body,
+    read_headers,
+    read_query,
+    read_query_and_body,
+)
 from handoff_pickup.app.paging import PageRequest
 from handoff_pickup.app.service import Service
 from handoff_pickup.schemas.bodies import dump
@@ -104,7 +110,7 @@ class Operation:
 
     def read(self, request: Request) -> dict[str, Any]:
         """Return the request's checked inputs, or raise a `Problem` that names what is wrong with them."""
-        read = read_body if self.method == "POST" else read_query
+        read = {"POST": read_body, "DELETE": read_query_and_body}.get(self.method, read_query)
         values = read(self._schema, request) | (request.view_args or {})
         return values | read_headers(self.headers(), request) if self.headers else values
 

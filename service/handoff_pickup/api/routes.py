@@ -8,6 +8,7 @@ from marshmallow import Schema
 
 from handoff_pickup import __version__
 from handoff_pickup.api import metrics
+from handoff_pickup.api.access import check_approver
 from handoff_pickup.api.operation import JSON, Call, Handler, Operations, Reply, encode, tag_of
 from handoff_pickup.app.fleet import FleetQuestion, Row
 from handoff_pickup.errors import Problem
@@ -21,7 +22,14 @@ from handoff_pickup.schemas.bodies import (
     verdict_body,
 )
 from handoff_pickup.schemas.inputs import build
-from handoff_pickup.store.model import Approval, ApprovalRequest, Claim, ClaimRequest
+from handoff_pickup.store.model import (
+    Approval,
+    ApprovalRequest,
+    Claim,
+    ClaimRequest,
+    Dismissal,
+    DismissalRequest,
+)
 from handoff_pickup.verdict.context import write_context
 from handoff_pickup.verdict.model import Verdict
 from handoff_pickup.workspace.resolve import NO_HANDOFF, resolve
@@ -33,7 +41,7 @@ route = OPERATIONS.route
 _MARKDOWN = "text/markdown"
 _MARKDOWN_UTF8 = f"{_MARKDOWN}; charset=utf-8"
 _WORKSPACE_ERRORS = ("outside_root", "unreadable", "workspace_not_found")
-_HANDOFF_ERRORS = (*_WORKSPACE_ERRORS, "handoff_not_found", "too_large", "not_utf8")
+_HANDOFF_ERRORS = (*_WORKSPACE_ERRORS, "handoff_not_found", "task_not_found", "too_large", "not_utf8")
 _VERDICT_ERRORS = (*_HANDOFF_ERRORS, "state_changed", "overloaded")
 _HEALTHY = {"status": "ok", "version": __version__}
 
@@ -167,6 +175,24 @@ def workspaces(call: Call) -> Reply:
 
 @route(
     "GET",
+    "/v1/tasks",
+    "listTasks",
+    tag="workspaces",
+    inputs=inputs.TaskQuery,
+    output=outputs.TaskPage,
+    errors=(*_WORKSPACE_ERRORS, "overloaded", "store_unavailable"),
+)
+def tasks(call: Call) -> object:
+    """List the open tasks
+
+    Of every workspace, or of one and the other worktrees of its repository. A task is the snapshots with the
+    same `task`, or one file of another tool.
+    """
+    return call.pickup.tasks(call.inputs.get("workspace"), call.page, ended=call.inputs["all"])
+
+
+@route(
+    "GET",
     "/v1/changes",
     "getChanges",
     tag="workspaces",
@@ -261,6 +287,8 @@ def _log_claim(call: Call, claim: Claim) -> None:
         *_VERDICT_ERRORS,
         "git_unreadable",
         "handoff_empty",
+        "task_dismissed",
+        "approver_required",
         "confirmation_required",
         "claim_expired",
         "idempotency_key_reused",
@@ -272,6 +300,8 @@ def take_claim(call: Call) -> Claim:
 
     Succeeds only if nobody holds it and a fresh scan still gives `state_id`. Claims are advisory.
     """
+    if "confirmed_by" in call.inputs:
+        check_approver(call.request, call.pickup.settings)
     claim = call.pickup.claims.take(call.selection, call.options, build(ClaimRequest, call.inputs))
     _log_claim(call, claim)
     return claim
@@ -320,15 +350,16 @@ def renew_claim(call: Call) -> Claim:
     tag="claims",
     inputs=inputs.ReleaseQuery,
     status=204,
-    errors=("claim_not_found", "store_unavailable"),
+    errors=("claim_not_found", "too_large", "store_unavailable"),
 )
 def release_claim(call: Call) -> None:
     """Release a claim
 
-    Releasing one that has already ended changes nothing, except that a missing `outcome` is noted
-    until the next claim is taken.
+    `outcome` and `note` may also come in a JSON body. Releasing a claim that has already ended only adds a
+    missing `note`, and a missing `outcome` until the next claim is taken.
     """
-    _log_claim(call, call.pickup.claims.release(call.inputs["id"], call.inputs.get("outcome")))
+    given = call.inputs
+    _log_claim(call, call.pickup.claims.release(given["id"], given.get("outcome"), given.get("note")))
 
 
 # Approvals
@@ -342,7 +373,7 @@ def release_claim(call: Call) -> None:
     inputs=inputs.ApprovalRequest,
     output=outputs.Approval,
     status=201,
-    errors=(*_VERDICT_ERRORS, "store_unavailable"),
+    errors=(*_VERDICT_ERRORS, "approver_required", "store_unavailable"),
 )
 def give_approval(call: Call) -> Approval:
     """Approve the state that a person saw
@@ -350,9 +381,27 @@ def give_approval(call: Call) -> Approval:
     The verdict for that state turns from `confirm` to `proceed`. A `blocked` one stays blocked.
     The approval ends when the state changes, when a claim is taken or ends, or when it is withdrawn.
     """
+    check_approver(call.request, call.pickup.settings)
     approval = call.pickup.approvals.give(call.selection, call.options, build(ApprovalRequest, call.inputs))
     call.log.update(workspace=approval.workspace, approved_by=approval.approved_by)
     return approval
+
+
+@route(
+    "GET",
+    "/v1/approvals",
+    "listApprovals",
+    tag="approvals",
+    inputs=inputs.EveryWorkspaceQuery,
+    output=outputs.ApprovalPage,
+    errors=("outside_root", "workspace_not_found", "overloaded", "store_unavailable"),
+)
+def list_approvals(call: Call) -> object:
+    """List the approvals
+
+    Who said yes, when, and whether that still stands.
+    """
+    return call.pickup.approvals.history(call.inputs.get("workspace"), call.page)
 
 
 @route(
@@ -369,6 +418,66 @@ def withdraw_approval(call: Call) -> None:
     Withdrawing one that has already ended changes nothing.
     """
     call.pickup.approvals.withdraw(call.inputs["id"])
+
+
+# Dismissals
+
+
+@route(
+    "POST",
+    "/v1/dismissals",
+    "dismissTask",
+    tag="dismissals",
+    inputs=inputs.DismissalRequest,
+    output=outputs.Dismissal,
+    status=201,
+    errors=(*_WORKSPACE_ERRORS, "task_not_found", "approver_required", "too_large", "store_unavailable"),
+)
+def dismiss_task(call: Call) -> Dismissal:
+    """Dismiss a task
+
+    Its verdict becomes `blocked`, and `handoff=auto` passes over it. A new handoff opens the task again.
+    """
+    check_approver(call.request, call.pickup.settings)
+    dismissal = call.pickup.dismissals.make(
+        call.inputs.get("workspace"), build(DismissalRequest, call.inputs)
+    )
+    call.log.update(workspace=dismissal.workspace, dismissed_by=dismissal.dismissed_by)
+    return dismissal
+
+
+@route(
+    "GET",
+    "/v1/dismissals",
+    "listDismissals",
+    tag="dismissals",
+    inputs=inputs.EveryWorkspaceQuery,
+    output=outputs.DismissalPage,
+    errors=("outside_root", "workspace_not_found", "store_unavailable"),
+)
+def list_dismissals(call: Call) -> object:
+    """List the dismissals
+
+    Who dismissed which task, why, and whether that still stands.
+    """
+    return call.pickup.dismissals.history(call.inputs.get("workspace"), call.page)
+
+
+@route(
+    "DELETE",
+    "/v1/dismissals/{id}",
+    "undoDismissal",
+    tag="dismissals",
+    status=204,
+    errors=("dismissal_not_found", "approver_required", "store_unavailable"),
+)
+def undo_dismissal(call: Call) -> None:
+    """Undo a dismissal
+
+    Undoing one that has already ended changes nothing.
+    """
+    check_approver(call.request, call.pickup.settings)
+    call.pickup.dismissals.undo(call.inputs["id"])
 
 
 # The service

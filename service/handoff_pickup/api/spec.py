@@ -41,6 +41,7 @@ _TAGS = {
     "workspaces": "What workspaces hold.",
     "claims": "One agent per working tree, on the state that was confirmed.",
     "approvals": "A person's yes to one state, which a claim then uses.",
+    "dismissals": "An operator's no to one task, until it gets a new handoff.",
     "service": "Probes and metrics.",
 }
 _STRING = {"type": "string"}

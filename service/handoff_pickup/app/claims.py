@@ -1,4 +1,4 @@
-"""Take, renew, end and list claims, and give and withdraw approvals."""
+"""Take, renew, end and list claims."""
 
 import re
 from collections.abc import Callable
@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from handoff_pickup.app.judging import Attempts, Judge, approval_for, check_head
+from handoff_pickup.app.judging import Attempts, Judge, approval_for, check_head, past_dismissals
 from handoff_pickup.app.observations import ObservationCache, State
 from handoff_pickup.app.paging import Page, PageRequest, first_page
 from handoff_pickup.digests import digest_of
 from handoff_pickup.errors import Problem
+from handoff_pickup.redaction import redact
 from handoff_pickup.store.claims import Confirm, Store
 from handoff_pickup.store.model import (
     Approval,
-    ApprovalRequest,
     Claim,
     ClaimRequest,
     HistoryPosition,
@@ -26,7 +26,7 @@ from handoff_pickup.store.model import (
 from handoff_pickup.verdict.model import Options, Verdict, state_id_after
 from handoff_pickup.workspace.resolve import NO_HANDOFF, Selection, Target, find_workspace, resolve
 
-_ID = re.compile(r"[0-9a-f]{1,100}")  # of a claim or an approval
+_ID = re.compile(r"[0-9a-f]{1,100}")
 _STATE_ID = re.compile(r"[0-9a-f]{32}")
 _FENCE = re.compile(r"[0-9]{1,18}")  # a longer number would not fit the database's integers
 _POSITION = re.compile(r"([0-9]{1,18}) ([0-9]{1,18}) ([^\0]*)")
@@ -70,9 +70,11 @@ class Claims:
     def _check_verdict(
         self, target: Target, options: Options, request: ClaimRequest
     ) -> tuple[Takeover, Confirm]:
-        seen = self._observations.observe(target, fresh=True)
+        seen = self._observations.observe(
+            past_dismissals(target, self._observations, self._store), fresh=True
+        )
         verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
-        _check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
+        check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
         attempts = verdict.dispatch_state.attempts
         approval = approval_for(seen, attempts, self._store.activity.of_tree(seen.tree))
         confirm = partial(_who_confirms, verdict, request, approval)
@@ -82,7 +84,7 @@ class Claims:
         state = self._observations.state(folder, fresh=True)
         check_head(state.git, options.expect_head)
         attempts = self._attempts_so_far(tree)
-        _check_state_id(state_id, state_id_after(attempts, state.state_id), source="GET /v1/state")
+        check_state_id(state_id, state_id_after(attempts, state.state_id), source="GET /v1/state")
         self._attempts.settle_last(tree, state.workspace, tree)
         return self._attempts.takeover(tree, attempts, None)
 
@@ -107,15 +109,16 @@ class Claims:
         return None
 
     def renew(self, claim_id: str, ttl_seconds: int | None = None) -> Claim:
-        _check_id(claim_id)
+        check_id(claim_id, "claim")
         claim = self._store.renew(claim_id, ttl_seconds)
         self._attempts.note_folder(claim.tree)  # the agent's edits wear its stamps away
         return claim
 
-    def release(self, claim_id: str, outcome: Outcome | None = None) -> Claim:
-        _check_id(claim_id)
+    def release(self, claim_id: str, outcome: Outcome | None = None, note: str | None = None) -> Claim:
+        check_id(claim_id, "claim")
         claim = self._store.find(claim_id)
-        return self._store.release(claim_id, outcome, self._attempts.left_by(claim, claim.tree))
+        left = self._attempts.left_by(claim, claim.tree)
+        return self._store.release(claim_id, outcome, left, redact(note.strip()) if note else None)
 
     def free(self, workspace: str) -> Freed:
         """End a claim for an operator, who needs no id. This works on a deleted workspace too."""
@@ -148,9 +151,9 @@ class Claims:
         find_workspace(workspace, self._disk)
 
 
-def _check_id(claim_id: str) -> None:
-    if not _ID.fullmatch(claim_id):
-        raise Problem("claim_not_found", "There is no claim with this id.")
+def check_id(given: str, kind: str) -> None:
+    if not _ID.fullmatch(given):
+        raise Problem(f"{kind}_not_found", f"There is no {kind} with this id.")
 
 
 def _fence_in(page: PageRequest) -> int | None:
@@ -178,6 +181,9 @@ def _who_confirms(
     """Name who said yes, or raise. The tree is locked, so no other claim can use the same approval."""
     if "handoff_empty" in verdict.reasons:
         raise Problem("handoff_empty", "The handoff is empty, so there is nothing to take over.")
+    if dismissal := verdict.dispatch_state.dismissal:
+        detail = f"{dismissal.dismissed_by} has dismissed this task. Undo that, or write a new handoff."
+        raise Problem("task_dismissed", detail)
     approved_by = approval.approved_by if approval and use(approval.id) else None
     confirmed_by = request.confirmed_by or approved_by
     if verdict.concerns and not confirmed_by:
@@ -186,27 +192,7 @@ def _who_confirms(
     return confirmed_by
 
 
-class Approvals:
-    def __init__(self, observations: ObservationCache, store: Store) -> None:
-        self._observations = observations
-        self._store = store
-
-    def give(self, selection: Selection, options: Options, request: ApprovalRequest) -> Approval:
-        """Approve, if a fresh scan and the attempts so far are what the person saw."""
-        seen = self._observations.observe(resolve(selection, self._observations.disk), fresh=True)
-        verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
-        _check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
-        stored, attempts = replace(request, state_id=seen.state_id), verdict.dispatch_state.attempts
-        approval = self._store.approvals.add(seen.tree, seen.workspace, seen.handoff_file, stored, attempts)
-        return replace(approval, state_id=request.state_id)
-
-    def withdraw(self, approval_id: str) -> None:
-        if not _ID.fullmatch(approval_id):
-            raise Problem("approval_not_found", "There is no approval with this id.")
-        self._store.approvals.end(approval_id, "withdrawn")
-
-
-def _check_state_id(given: str, present: str, *, source: str) -> None:
+def check_state_id(given: str, present: str, *, source: str) -> None:
     """Raise unless the two are the same. `source` is the call that gives a `state_id`."""
     if given == present:
         return

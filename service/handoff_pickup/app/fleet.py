@@ -214,7 +214,7 @@ class Fleet:
             return list(self._listed_at)
 
     def _rows(self, names: tuple[str, ...], question: FleetQuestion) -> list[Row]:
-        targets = {name: self._target(name, auto=question.auto) for name in names}
+        targets = self._targets(names, auto=question.auto)
         observed = self._observe_all(targets)
         if self._observations.is_watching:
             self.note_listed(targets.values())
@@ -224,10 +224,15 @@ class Fleet:
         rows = (self._row(name, observed[name], question.options, judge) for name in names)
         return [row for row in rows if question.wants(row)]
 
-    def _target(self, name: str, *, auto: bool) -> Target:
-        return (
-            self._observations.auto_target(name) if auto else latest_of(self._observations.mount.path(name))
-        )
+    def _targets(self, names: tuple[str, ...], *, auto: bool) -> dict[str, Target]:
+        path, dismissed = self._observations.mount.path, {}
+        if not auto:
+            return {name: latest_of(path(name)) for name in names}
+        with suppress(Problem):  # each row then says that the store is down
+            dismissed = self._store.dismissals.keys() if self._store else {}
+        return {
+            name: Target(path(name), "found", dismissed=dismissed.get(name, frozenset())) for name in names
+        }
 
     def _observe_all(self, targets: dict[str, Target]) -> dict[str, Observation | RowError]:
         """Use the kept observation where there is one, and scan the other workspaces side by side."""

@@ -15,13 +15,14 @@ from handoff_pickup.disk.cache import current_wait
 from handoff_pickup.disk.files import FileVersion, FolderId
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.model import Handoff
-from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST
+from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, is_agent_path
 from handoff_pickup.store.model import (
     Activity,
     Approval,
     Claim,
     Folder,
     HandoffDigests,
+    Progress,
     Takeover,
     attempts_so_far,
     latest_among,
@@ -29,6 +30,7 @@ from handoff_pickup.store.model import (
 from handoff_pickup.verdict.decision import is_too_old, judge, too_old_at
 from handoff_pickup.verdict.facts import GitState, Observation
 from handoff_pickup.verdict.model import (
+    Dismissed,
     DispatchState,
     Holder,
     LastClaim,
@@ -37,7 +39,7 @@ from handoff_pickup.verdict.model import (
     Verdict,
     state_id_after,
 )
-from handoff_pickup.workspace.places import candidates
+from handoff_pickup.workspace.places import candidates, place_table
 from handoff_pickup.workspace.resolve import Target
 from handoff_pickup.workspace.snapshots import snapshot_files
 
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
 # when a claim expires, so the next verdict on its workspace settles that one.
 
 _STAMPS_PER_FOLDER = 16
+_IDLE_ATTEMPTS = 3  # this many in a row that change nothing are `no_progress`
 _MOST_LEFT = 50  # the newest of the handoff files that changed under one claim
 
 
@@ -117,6 +120,37 @@ class Attempts:
                             self._store.attempts.note_identity(claim, digests.identity)
         return linked
 
+    def have_changed_nothing(self, seen: Observation, latest: Claim) -> bool:
+        """Tell whether the last attempts on these steps all began in the state that there is now."""
+
+        def compare() -> bool:
+            now = self._progress(seen)
+            last = self._store.attempts.last_on_steps(seen.tree, now.steps, _IDLE_ATTEMPTS + 1)
+            starts = [each.progress for each in last if each.progress and each.status != "active"]
+            del starts[_IDLE_ATTEMPTS:]
+            if len(starts) < _IDLE_ATTEMPTS or any(each.work != now.work for each in starts):
+                return False
+            changed = (
+                self._observations.committed_since(seen, head) for head in {each.head for each in starts}
+            )
+            return all(
+                paths is not None and all(self._is_handoff(path, seen) for path in paths) for paths in changed
+            )
+
+        return latest.fence >= _IDLE_ATTEMPTS and seen.derive(("idle", latest.id, latest.status), compare)
+
+    def _progress(self, seen: Observation) -> Progress:
+        git = seen.facts.git
+        changes = [each for each in git.changes if not self._is_handoff(each.path, seen)] if git else []
+        work = [*((each.path, each.digest) for each in changes), *map(tuple, seen.facts.beyond_git)]
+        steps = digest_of([seen.workspace, *seen.handoff.body.open_steps])
+        return Progress(steps, digest_of(work), git.head if git else None)
+
+    def _is_handoff(self, path: str, seen: Observation) -> bool:
+        return (
+            path == seen.own_file or is_agent_path(path) or place_table(self._mount.handoff_globs).holds(path)
+        )
+
     def settle_last(self, name: str, workspace: str, tree: str) -> Claim | None:
         """Return the workspace's last claim under `name`, and settle it if it has ended unseen."""
         last = self._store.attempts.last_in(name, workspace)
@@ -130,7 +164,8 @@ class Attempts:
             return Takeover(attempts, self.folder_of(tree))
         files = self._handoff_files(self._mount.path(seen.workspace), [seen.path] if seen.path else [])
         found = {path: _stamp(version) for path, version in files.items()}
-        return Takeover(attempts, self.folder_of(tree), _digests(seen.workspace, seen.handoff), found)
+        digests = _digests(seen.workspace, seen.handoff)
+        return Takeover(attempts, self.folder_of(tree), digests, found, seen.task, self._progress(seen))
 
     def left_by(self, claim: Claim, tree: str) -> list[HandoffDigests] | None:
         """Read the handoffs that have changed since the claim was taken. Return None if the tree is gone."""
@@ -171,6 +206,15 @@ def _moved(workspace: str, tree: str, other_name: str) -> str:
 
 
 # A single verdict, a fleet row and a claim are all judged here, so that they cannot disagree.
+
+
+def past_dismissals(target: Target, observations: ObservationCache, store: "Store | None") -> Target:
+    """Have `handoff=auto` pass over the dismissed tasks. If the store is down, the verdict will say so."""
+    if store and target.needs_a_choice and target.task is None:
+        with suppress(Problem):
+            name = observations.mount.name(target.workspace)
+            return target._replace(dismissed=store.dismissals.keys(name).get(name, frozenset()))
+    return target
 
 
 def judge_now(seen: Observation, options: Options, with_store: "Judge | None") -> Verdict:
@@ -238,6 +282,8 @@ class Judge:
         self._end_outdated_approvals(seen, activities[0])
         approval = approval_for(seen, attempts, activities[0])
         approved_by = approval.approved_by if approval else None
+        if any(activity.dismissals for activity in activities):
+            state = _with_dismissals(state, seen, activities)
         if latest is None:
             return replace(state, approved_by=approved_by) if approved_by else state
         claimed_by = None
@@ -250,13 +296,14 @@ class Judge:
             ):
                 approved_by = latest.confirmed_by or approved_by
         last = self._attempts.last_on(seen, names, latest)
-        return DispatchState(
-            state.too_old,
-            claimed_by,
+        return replace(
+            state,
+            claimed_by=claimed_by,
             approved_by=approved_by,
             last_claim=_as_last_claim(last) if last else None,
             attempt_reason=reason_after(last),
             attempts=attempts,
+            makes_no_progress=self._attempts.have_changed_nothing(seen, latest),
         )
 
     def _end_outdated_approvals(self, seen: Observation, activity: Activity) -> None:
@@ -276,10 +323,25 @@ class Judge:
         if seen.path is None:
             target = Target(workspace, "content", content=seen.handoff.text)
         else:
-            target = Target(workspace, seen.source, os.path.join(workspace, seen.path))
+            target = Target(workspace, seen.source, os.path.normpath(os.path.join(workspace, seen.path)))
         with suppress(Problem):
             return self._observations.observe(target, fresh=True).state_id
         return None
+
+
+def _with_dismissals(state: DispatchState, seen: Observation, activities: list[Activity]) -> DispatchState:
+    dismissals = [
+        each
+        for activity in activities
+        for each in activity.dismissals
+        if _moved(each.workspace, each.tree, seen.tree) == seen.workspace
+    ]
+    own = next((each for each in dismissals if each.keys & seen.keys), None)
+    return replace(
+        state,
+        dismissal=Dismissed(own.id, own.dismissed_by, own.reason, own.dismissed_at) if own else None,
+        dismissed_keys=frozenset().union(*(each.keys for each in dismissals)),
+    )
 
 
 def approval_for(seen: Observation, attempts: str | None, activity: Activity) -> Approval | None:
@@ -307,7 +369,9 @@ def _as_holder(claim: Claim) -> Holder:
 
 
 def _as_last_claim(claim: Claim) -> LastClaim:
-    return LastClaim(claim.holder, claim.fence, claim.status, claim.outcome, claim.taken_at, claim.ended_at)
+    return LastClaim(
+        claim.holder, claim.fence, claim.status, claim.outcome, claim.taken_at, claim.ended_at, claim.note
+    )
 
 
 def check_head(git: GitState | None, expected: str | None) -> None:

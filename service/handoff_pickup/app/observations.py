@@ -6,12 +6,14 @@ scan of a working tree, and the observation that joins the two.
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from handoff_pickup import limits
 from handoff_pickup.app.records import Keep, observe_with_records
+from handoff_pickup.app.tasks import TaskLists, other_open_tasks
 from handoff_pickup.app.workspace_lists import WorkspaceLists
 from handoff_pickup.digests import digest_of
 from handoff_pickup.disk.cache import Policy, ScanCache, open_inotify
@@ -20,23 +22,26 @@ from handoff_pickup.disk.files import FileVersion
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import HostSettings, find_top
+from handoff_pickup.git.history import read_history
 from handoff_pickup.git.index_copies import IndexCopies
-from handoff_pickup.git.runner import GitRunner
+from handoff_pickup.git.runner import GitFailure, GitRunner
 from handoff_pickup.git.scan import Scan, Scanner, ignored_files, updated_scan
 from handoff_pickup.handoff.model import Handoff, Mention, Validation
 from handoff_pickup.handoff.validation import validate
+from handoff_pickup.pathnames import Rebase
 from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.facts import (
     CheckFailure,
     GitState,
     Observation,
+    Task,
 )
 from handoff_pickup.workspace.changes import Changes, read_changes
+from handoff_pickup.workspace.choosing import Choice, choose
 from handoff_pickup.workspace.document import Document, DocumentReader
-from handoff_pickup.workspace.finding import choose
 from handoff_pickup.workspace.observe import Observer, tree_name
 from handoff_pickup.workspace.parsed import size_of_handoff
-from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
+from handoff_pickup.workspace.resolve import Target, latest_of
 
 if TYPE_CHECKING:
     from handoff_pickup.store.records import RecordStore
@@ -101,6 +106,7 @@ class ObservationCache:
             ),
         )
         self.workspace_lists = WorkspaceLists(settings, self.disk, self.inotify, wait_seconds)
+        self.tasks = TaskLists(self.disk, self.inotify, wait_seconds, self._scan)
         self._on_answer = meters.answered
 
     @property
@@ -123,7 +129,27 @@ class ObservationCache:
 
     def forget(self, target: Target) -> None:
         """Make the next caller observe the target anew. Git's scan is kept."""
-        self._observations.distrust(target)
+        with suppress(Problem):
+            self._observations.distrust(self._choice(target).target)
+
+    def observe_in_full(self, target: Target) -> Observation:
+        """Observe the target, and add the workspace's other open tasks."""
+        try:
+            tasks = self.tasks.of(target.workspace)
+        except Problem:
+            if target.needs_a_choice:
+                raise
+            return self.observe(target)
+        choice = choose(target, tasks) if target.needs_a_choice else Choice(target)
+        seen = self.observe(choice.target)
+        return _as_chosen(
+            seen, choice, other_open_tasks(tasks, seen.keys, choice.task or seen.task, self.mount)
+        )
+
+    def _choice(self, target: Target, *, fresh: bool = False, patience: float | None = None) -> Choice:
+        if not target.needs_a_choice:
+            return Choice(target)
+        return choose(target, self.tasks.of(target.workspace, fresh=fresh, patience=patience))
 
     def observe(
         self, target: Target, *, fresh: bool = False, patience: float | None = None, keep: Keep | None = None
@@ -132,6 +158,9 @@ class ObservationCache:
 
         `fresh` trusts nothing that was kept. `patience` bounds the wait for another caller's scan.
         """
+        if target.needs_a_choice:
+            choice = self._choice(target, fresh=fresh, patience=patience)
+            return _as_chosen(self.observe(choice.target, fresh=fresh, patience=patience, keep=keep), choice)
         if fresh:
             self._observations.distrust(target)
             if top := find_top(target.workspace, self.disk):
@@ -152,7 +181,7 @@ class ObservationCache:
         keep: Keep | None = None,
     ) -> Observation:
         """Observe without keeping the result. The parse and Git's scan that it uses are kept as usual."""
-        disk = disk or self.disk
+        disk, target = disk or self.disk, self._choice(target).target
         scan_of = partial(self._scan, outer=disk, patience=patience)
         started = time.time()
         observer = Observer(target, scan_of, disk)
@@ -168,28 +197,37 @@ class ObservationCache:
 
     def kept_for_rows(self, targets: Iterable[Target]) -> dict[Target, Observation]:
         """Return the observations that no event has ended. They may be older than `observe` accepts."""
-        return self._observations.all_kept(targets)
+        choices = self._kept_choices(targets)
+        kept = self._observations.all_kept(choice.target for choice in choices.values())
+        return {
+            target: _as_chosen(kept[choice.target], choice)
+            for target, choice in choices.items()
+            if choice.target in kept
+        }
 
-    def auto_target(self, name: str) -> Target:
-        """Name the target for `auto`.
-
-        Where that is `latest.md`, both kinds of listing share one observation.
-        """
-        workspace = self.mount.path(name)
-        latest = latest_of(workspace)
-        return latest if self.disk.exists(latest.path or "") else auto_of(workspace)
+    def _kept_choices(self, targets: Iterable[Target]) -> dict[Target, Choice]:
+        choices = {target: Choice(target) for target in targets}
+        to_choose = [target for target in choices if target.needs_a_choice]
+        lists = self.tasks.kept({target.workspace for target in to_choose}) if to_choose else {}
+        for target in to_choose:
+            try:
+                choices[target] = choose(target, lists[target.workspace])
+            except (KeyError, Problem):
+                del choices[target]
+        return choices
 
     def prepare_row(self, target: Target) -> Observation:
         """Observe ahead of any request, unless an observation is kept. This is not counted as an answer."""
-        if kept := self._observations.kept(target, is_answer=False):
-            return kept
-        return self.renew_row(target)
+        target = self._choice(target).target
+        return self._observations.kept(target, is_answer=False) or self.renew_row(target)
 
     def renew_row(self, target: Target) -> Observation:
+        target = self._choice(target).target
         return self._observations.get(target, partial(self.observe_anew, target), is_answer=False)
 
     def last_scanned_at(self, target: Target) -> float | None:
-        observation = self._observations.last_value(target)
+        choice = self._kept_choices([target]).get(target)
+        observation = self._observations.last_value(choice.target) if choice else None
         return observation.scanned_at if observation else None
 
     def _scan(
@@ -212,6 +250,19 @@ class ObservationCache:
     def changes(self, workspace: str, git: GitState | None, mentions: tuple[Mention, ...] = ()) -> Changes:
         return read_changes(self.mount.path(workspace), git, mentions, self._disk_for_git, self._scanner)
 
+    def committed_since(self, seen: Observation, commit: str | None) -> tuple[str, ...] | None:
+        """List the paths in which HEAD differs from an earlier commit. Return None if Git cannot tell."""
+        head, workspace = seen.facts.git and seen.facts.git.head, self.mount.path(seen.workspace)
+        if commit == head:
+            return ()
+        top = find_top(workspace, self.disk)
+        scan = self._scan(top) if top else None
+        if not (commit and head and isinstance(scan, Scan)):
+            return None
+        with suppress(GitFailure):
+            return read_history(scan.checkout, commit, head, Rebase(scan.top, workspace), self.disk).paths
+        return None
+
     def handoff(self, target: Target) -> Handoff:
         return self._document(target).handoff
 
@@ -221,11 +272,26 @@ class ObservationCache:
         return validate(document.handoff, document.around)
 
     def _document(self, target: Target) -> Document:
-        chosen = choose(target, self._scan, self.disk).target
-        return DocumentReader(target.workspace, self._scan, self.disk).read(chosen)
+        return DocumentReader(target.workspace, self._scan, self.disk).read(self._choice(target).target)
 
     def tree_of(self, workspace: str) -> str:
         return tree_name(workspace, find_top(workspace, self.disk), self.disk)
+
+
+def _as_chosen(seen: Observation, choice: Choice, other_tasks: tuple[Task, ...] = ()) -> Observation:
+    """Add what the list of tasks says. The observation itself is shared, however its file was named."""
+    if not (choice.alternatives or choice.is_guess or other_tasks):
+        return seen
+    return seen.derive(
+        (choice, other_tasks),
+        lambda: replace(
+            seen,
+            alternatives=choice.alternatives,
+            is_guess=choice.is_guess,
+            other_tasks=other_tasks,
+            _derived={},
+        ),
+    )
 
 
 def _state_id_without_handoff(latest: FileVersion | None, name: str, git: GitState | None) -> str:

@@ -3,13 +3,14 @@
 Every command imports this module, so what only a server needs belongs in `service.py`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from handoff_pickup.app.fleet import Fleet
-from handoff_pickup.app.judging import Judge, check_head, judge_now
+from handoff_pickup.app.judging import Judge, check_head, judge_now, past_dismissals
 from handoff_pickup.app.observations import Meters, ObservationCache, State
 from handoff_pickup.app.paging import Page, PageRequest, first_page
+from handoff_pickup.app.tasks import TaskPage, Unlisted, page_of_tasks
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.errors import Problem
@@ -18,7 +19,7 @@ from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.model import Options, Verdict
 from handoff_pickup.workspace import transcripts
 from handoff_pickup.workspace.changes import Changes
-from handoff_pickup.workspace.resolve import Selection, find_workspace, resolve
+from handoff_pickup.workspace.resolve import Selection, Target, find_workspace, resolve
 from handoff_pickup.workspace.snapshots import Snapshot, Timeline, describe, snapshot_files
 
 if TYPE_CHECKING:
@@ -71,12 +72,32 @@ class Pickup:
 
     def verdict(self, selection: Selection, options: Options) -> Verdict:
         """Tell whether an agent may take over from this handoff."""
-        seen = self.observations.observe(resolve(selection, self.disk))
+        seen = self.observations.observe_in_full(self._target(selection))
         return judge_now(seen, options, Judge(self.observations, self.store) if self.store else None)
+
+    def _target(self, selection: Selection) -> Target:
+        return past_dismissals(resolve(selection, self.disk), self.observations, self.store)
+
+    def tasks(self, workspace: str | None, page: PageRequest, *, ended: bool = False) -> TaskPage:
+        """List the tasks of a workspace and its sibling worktrees, or else of all under the root."""
+        errors = []
+        if workspace:
+            lists = [self.observations.tasks.of(find_workspace(workspace, self.disk)).everywhere]
+        else:
+            folders = [self.mount.path(name) for name in self.observations.workspace_lists.possible()]
+            found = self.observations.tasks.of_all(folders)
+            lists = []
+            for folder in folders:
+                if isinstance(tasks := found[folder], Problem):
+                    errors.append(Unlisted(self.mount.name(folder), tasks.code, tasks.detail))
+                else:
+                    lists.append(tasks.at_home)
+        dismissed = self.store.dismissals.keys() if self.store else {}
+        return replace(page_of_tasks(lists, page, self.mount, dismissed, ended=ended), errors=errors)
 
     def validate(self, selection: Selection) -> Validation:
         """Tell whether the handoff is well formed, without comparing it with Git."""
-        return self.observations.validation(resolve(selection, self.disk))
+        return self.observations.validation(self._target(selection))
 
     def changes(self, selection: Selection, options: Options) -> UncommittedWork:
         """Give the verdict, with the uncommitted files and their diff."""
@@ -111,7 +132,7 @@ class Pickup:
         """Quote a few lines of the previous agent's transcript, but only if the user has agreed."""
         if not authorized:
             raise Problem("transcript_not_authorized", "Ask the user, then pass `authorized: true`.")
-        handoff = self.observations.handoff(resolve(selection, self.disk))
+        handoff = self.observations.handoff(self._target(selection))
         return transcripts.look_up(handoff.metadata.transcript, lookup, self._transcript_disk())
 
     def _transcript_disk(self) -> Disk | None:

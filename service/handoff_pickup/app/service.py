@@ -3,7 +3,8 @@
 import os
 
 from handoff_pickup.app.background import Loop, server_jobs
-from handoff_pickup.app.claims import Approvals, Claims
+from handoff_pickup.app.claims import Claims
+from handoff_pickup.app.decisions import Approvals, Dismissals
 from handoff_pickup.app.observations import Meters, State
 from handoff_pickup.app.pickup import Pickup
 from handoff_pickup.app.upkeep import Upkeep
@@ -21,6 +22,7 @@ class Service(Pickup):
         super().__init__(settings, Store(Database(settings)), meters)
         self.claims = Claims(self.observations, self.store)
         self.approvals = Approvals(self.observations, self.store)
+        self.dismissals = Dismissals(self.observations, self.store)
         self.waiting = Waiting(self.observations, self.store)
         self.upkeep = Upkeep(settings, self.observations, self.fleet, self.store.records)
         self._loop = Loop(server_jobs(self.observations, self.waiting, self.upkeep, settings.workers))

@@ -25,7 +25,7 @@ from handoff_pickup.settings import Settings
 from handoff_pickup.store.records import RecordStore
 from handoff_pickup.verdict.facts import Observation
 from handoff_pickup.workspace.places import candidates
-from handoff_pickup.workspace.resolve import Target, latest_of
+from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
 
 T = TypeVar("T")
 
@@ -64,18 +64,23 @@ class Upkeep:
         saved_ns = {name: max(file.ctime_ns for file in files) for name, files in changed.items() if files}
         old = []
         for name in sorted(saved_ns, key=saved_ns.__getitem__, reverse=True):
-            target = self._observations.auto_target(name)
+            target = auto_of(self._observations.mount.path(name))
             if saved_ns[name] > self._started_ns:
-                self._new_handoffs.submit(self._observe, target, self._observations.observe_anew)
+                self._new_handoffs.submit(self._observe, target, self._observe_newest)
             else:
                 old.append(target)
         self._queued.extendleft(reversed(old))  # the newest is the likeliest to be as it was left
+
+    def _observe_newest(self, target: Target) -> Observation:
+        """Observe the newest handoff, which need not be the one that `auto` takes."""
+        newest = self._observations.tasks.of(target.workspace).own.files[:1]
+        return self._observations.observe_anew(target._replace(task=newest[0].name) if newest else target)
 
     def _handoff_files(self, name: str, disk: Disk) -> frozenset[FileVersion]:
         workspace = disk.mount.path(name)
         latest = latest_of(workspace).path or ""
         disk.start_at(workspace)
-        others = [] if disk.exists(latest) else candidates(workspace, disk)
+        others = candidates(workspace, disk)
         versions = (disk.version(os.path.join(workspace, path)) for path in (latest, *others))
         return frozenset(filter(None, versions))
 
@@ -98,7 +103,7 @@ class Upkeep:
             return
         self._lists.renew()
         if self._lists.can_be_kept:  # otherwise no row could be kept either
-            targets = [self._observations.auto_target(name) for name in self._lists.names(auto=True)]
+            targets = [auto_of(self._observations.mount.path(name)) for name in self._lists.names(auto=True)]
             self._fleet.note_listed(targets)
             self._queued.extend(targets)
 

@@ -132,6 +132,14 @@ class Backend:
             return dump(outputs.SnapshotPage, page)
         return self._ask("GET", "/v1/handoffs", inputs, "items", "next_cursor")
 
+    def tasks(self, inputs: Inputs) -> Body:
+        if not self.url:
+            page = self._pickup.tasks(
+                inputs.get("workspace"), build(PageRequest, inputs), ended=inputs["all"]
+            )
+            return dump(outputs.TaskPage, page)
+        return self._ask("GET", "/v1/tasks", inputs, "items", "next_cursor")
+
     def workspaces(self, inputs: Inputs) -> Body:
         """List the workspaces within the root of `settings`, and name them from there."""
         request, status = build(PageRequest, inputs), inputs.get("status")

@@ -6,6 +6,7 @@ from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
 from handoff_pickup.git.checkout import find_top
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, ancestors, is_within
+from handoff_pickup.workspace.discovery import hint_at_other_worktrees
 from handoff_pickup.workspace.places import candidates
 from handoff_pickup.workspace.snapshots import snapshot_files
 
@@ -15,8 +16,16 @@ def top_of(folder: str) -> str:
     return find_top(folder, Disk(Mount("/"))) or folder
 
 
+def has_handoff(folder: str, handoff_globs: tuple[str, ...] = ()) -> bool:
+    disk = Disk(Mount(folder, confined=False, handoff_globs=handoff_globs))
+    return disk.exists(os.path.join(folder, HANDOFF_FOLDER)) or bool(candidates(folder, disk))
+
+
 def nearest_workspace(start: str, top: str, handoff_globs: tuple[str, ...]) -> str | None:
-    """Find the first folder with a handoff, from `start` up to `top`."""
+    """Find the first folder with a handoff, from `start` up to `top`.
+
+    With none, take `top` if another worktree has one, since its task may have come here with its branch.
+    """
     disk = Disk(Mount(top, confined=False, handoff_globs=handoff_globs))
     nearest: str | None = None
     its_handoffs: set[str] = set()
@@ -30,4 +39,4 @@ def nearest_workspace(start: str, top: str, handoff_globs: tuple[str, ...]) -> s
             return folder
         if handoffs:
             nearest, its_handoffs = folder, handoffs
-    return nearest
+    return nearest or (top if hint_at_other_worktrees(top, disk) else None)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from handoff_pickup.backend.nearest import nearest_workspace, top_of
+from handoff_pickup.backend.nearest import has_handoff, nearest_workspace, top_of
 from handoff_pickup.cli.commands import is_root_set
 from handoff_pickup.errors import Problem
 from handoff_pickup.redaction import printable
@@ -139,7 +139,8 @@ def _announce(event: object, stops: ExitStack) -> Announcement | None:
     if not is_root_set():
         settings = replace(settings, root=workspace, host_root=None)
     backend = stops.enter_context(closing(Backend(settings)))
-    return announce(_check(backend, folder, workspace), datetime.now().astimezone(), service_failure)
+    checked = _check(backend, folder, workspace)
+    return announce(checked, datetime.now().astimezone(), service_failure) if checked else None
 
 
 def _ask_in_time(service: "Backend", folder: str, workspace: str) -> Announcement | None:
@@ -148,9 +149,11 @@ def _ask_in_time(service: "Backend", folder: str, workspace: str) -> Announcemen
 
     def ask(_: ExitStack) -> Announcement | None:
         checked = _check(service, folder, workspace)
-        if checked.git_failure:  # Git may still work here, as when its folder is outside the service's root
+        if (
+            checked and checked.git_failure
+        ):  # Git may still work here, as when its folder is outside the service's root
             raise Problem("git_unreadable", checked.git_failure)
-        return announce(checked, datetime.now().astimezone())
+        return announce(checked, datetime.now().astimezone()) if checked else None
 
     url = str(service.url)
     if not url.lower().startswith(("http://", "https://")):
@@ -163,10 +166,15 @@ def _ask_in_time(service: "Backend", folder: str, workspace: str) -> Announcemen
         raise Unreachable(url, "the answer is not Pickup's") from None
 
 
-def _check(backend: "Backend", folder: str, workspace: str) -> Checked:
-    """Get the verdict, with its paths as they are seen from the session's `folder`."""
+def _check(backend: "Backend", folder: str, workspace: str) -> Checked | None:
+    """Get the verdict, with its paths as seen from the session's `folder`. Return None with no task."""
     inputs = {"workspace": workspace, "handoff": AUTO, "max_age": int(MAX_AGE.total_seconds())}
-    briefing = backend.briefing(inputs)
+    try:
+        briefing = backend.briefing(inputs)
+    except Problem as problem:
+        if problem.extra.get("no_handoff") and not has_handoff(workspace, backend.settings.handoff_globs):
+            return None  # only the other worktrees have tasks
+        raise
     body, findings = briefing.verdict, briefing.verdict["drift"]["findings"]
     later_commits = [
         each["commits_total"] for each in findings if each["code"] in ("head_ahead", "head_diverged")
@@ -180,5 +188,6 @@ def _check(backend: "Backend", folder: str, workspace: str) -> Checked:
         commits_behind=max(later_commits, default=0),
         git_failure=failures[0] if failures and body["drift"]["current"] is None else None,
         brief=body["summary"]["brief"],
+        other_tasks=tuple(each["task"] for each in body.get("other_tasks", ())),
         context=briefing.context,
     )

@@ -48,11 +48,7 @@ def find_folders(top: str, disk: Disk) -> GitFolders:
         raise GitFailure("outside_root")
     disk.start_at(top)
     disk.git_reads_folder(top)
-    git_dir = _git_dir(top, disk)
-    disk.start_at(git_dir)
-    pointer = disk.read_small(os.path.join(git_dir, "commondir"))
-    common_dir = _inside(pointer.strip(), git_dir, disk) if pointer else git_dir
-    disk.start_at(common_dir)
+    git_dir, common_dir = find_git_dirs(top, disk)
     for folder in {git_dir, common_dir}:
         for name in (".", "info", "reftable", "refs"):
             disk.git_reads_folder(os.path.join(folder, name))
@@ -61,6 +57,16 @@ def find_folders(top: str, disk: Disk) -> GitFolders:
     disk.git_reads_folder(os.path.join(common_dir, "refs/heads"), and_below=True)
     alternates = _alternates(os.path.join(common_dir, "objects"), disk)
     return GitFolders(git_dir, common_dir, alternates, disk.unwatched)
+
+
+def find_git_dirs(top: str, disk: Disk) -> tuple[str, str]:
+    """Find the working tree's own Git folder, and the one that it shares with the other worktrees."""
+    git_dir = _git_dir(top, disk)
+    disk.start_at(git_dir)
+    pointer = disk.read_small(os.path.join(git_dir, "commondir"))
+    common_dir = _inside(pointer.strip(), git_dir, disk) if pointer else git_dir
+    disk.start_at(common_dir)
+    return git_dir, common_dir
 
 
 def share_a_repository(first: str, second: str, disk: Disk) -> bool:

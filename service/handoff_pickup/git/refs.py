@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.files import FileVersion
 from handoff_pickup.git.checkout import GitFolders, loose_path
 
@@ -83,10 +84,15 @@ def made_ns(folders: GitFolders, commit: str) -> int | None:
     return _mtime_ns(folders, loose_path(folders.objects, commit))
 
 
-def _ref_of_head(folders: GitFolders) -> str | None:
-    head = (folders.disk.read_small(os.path.join(folders.git_dir, "HEAD")) or "").strip()
+def branch_in_head_file(git_dir: str, disk: Disk) -> str | None:
+    head = (disk.read_small(os.path.join(git_dir, "HEAD")) or "").strip()
     is_branch = head.startswith("ref: refs/heads/") and ".." not in head and "\0" not in head
-    return head.removeprefix("ref: ") if is_branch else None
+    return head.removeprefix("ref: refs/heads/") if is_branch else None
+
+
+def _ref_of_head(folders: GitFolders) -> str | None:
+    branch = branch_in_head_file(folders.git_dir, folders.disk)
+    return branch and f"refs/heads/{branch}"
 
 
 def _loose_ref(folders: GitFolders, ref: str) -> FileVersion | None:

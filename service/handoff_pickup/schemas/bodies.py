@@ -62,6 +62,7 @@ def verdict_body(schema: type[Schema], verdict: Verdict, **more: object) -> dict
         "approved_by": verdict.dispatch_state.approved_by,
         "approved_reasons": verdict.approved_reasons,
         "last_claim": verdict.dispatch_state.last_claim,
+        "other_tasks": verdict.other_tasks,
     }
     return dump(schema, members | more)
 

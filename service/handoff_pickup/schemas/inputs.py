@@ -121,11 +121,22 @@ class WorkspaceQuery(Input):
 class _HandoffQuery(WorkspaceQuery):
     handoff = _text(
         "A name in `.agent/handoff/`, a `.md` path in the workspace, or a host path. "
-        "`auto` takes `latest.md`, or else the newest handoff of another tool. "
+        "`auto` takes the newest open task of the branch. "
         "On claims and changes, `none` stands for a task that has no handoff yet.",
         "latest.md",
         longest=4096,
     )
+    task = _text(
+        "A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.",
+        longest=4096,
+        encoding=_is_file_name,
+    )
+
+    @validates_schema
+    def _task_alone(self, values: dict[str, Any], **_: Any) -> None:
+        other = next((name for name in _SOURCES if values.get(name, "auto") != "auto"), None)
+        if "task" in values and other:
+            raise ValidationError(f"Cannot be given together with `{other}`.", "task")
 
 
 class Waiting(Input):
@@ -224,6 +235,21 @@ class ApprovalRequest(VerdictRequest):
 
 class ReleaseQuery(Input):
     outcome = _choice(Outcome, "How the agent's run ended. The verdict on its handoff then says so.")
+    note = _text(
+        "Why, for people and for the next agent. Secrets in it are redacted.",
+        shortest=0,
+        longest=limits.NOTE_CHARACTERS,
+    )
+
+
+class DismissalRequest(WorkspaceQuery):
+    """The task, and who says that nobody is to take it up."""
+
+    task = _text(
+        "A name from `/v1/tasks`.", "cart-totals", longest=4096, encoding=_is_file_name, required=True
+    )
+    dismissed_by = _filled_text("Who dismisses it. Shown to everyone.", "on-call", required=True)
+    reason = _text("Why.", "Replaced by the new billing", shortest=0, longest=limits.NOTE_CHARACTERS)
 
 
 class RenewRequest(Input):
@@ -287,6 +313,19 @@ class _Paged(Input):
 
 class PagedWorkspaceQuery(WorkspaceQuery, _Paged):
     pass
+
+
+class EveryWorkspaceQuery(_Paged):
+    workspace = _text(
+        "Relative to the root, or a host path. By default, every workspace.",
+        shortest=0,
+        longest=4096,
+        encoding=_is_file_name,
+    )
+
+
+class TaskQuery(EveryWorkspaceQuery):
+    all = Flag(load_default=False, metadata=_about("Also list the finished, dropped and dismissed tasks."))
 
 
 class ClaimHistoryQuery(PagedWorkspaceQuery):

@@ -6,7 +6,7 @@ from marshmallow import Schema, fields, validate
 
 from handoff_pickup.errors import PROBLEMS
 from handoff_pickup.handoff import model as handoff
-from handoff_pickup.store.model import ClaimStatus, Outcome
+from handoff_pickup.store.model import ApprovalStatus, ClaimStatus, DismissalStatus, Outcome
 from handoff_pickup.verdict import model as verdict
 from handoff_pickup.verdict.facts import Basis, ChangeStatus, SinceSource, Source
 
@@ -211,8 +211,19 @@ class LastClaim(Schema):
     fence = _number("That claim's fence.", 3)
     status = _choice(ClaimStatus, "How it ended, or `active`.")
     outcome = _choice(Outcome, "What its holder said on releasing it.", nullable=True)
+    note = _text("What its holder added to that.", "The tests need a database.", nullable=True)
     taken_at = _time("When it was taken.")
     ended_at = _time("When it ended.", nullable=True)
+
+
+class Task(Schema):
+    task = _text("Its name. Pass it as `task`. Another tool's file goes by its path.", "cart-totals")
+    status = _choice(handoff.TaskStatus, "What its newest handoff says, unless it is dismissed.")
+    branch = _text("The branch that this handoff was written on, if it says.", "main", nullable=True)
+    handoff = _text("That handoff, relative to the workspace.", ".agent/handoff/261224-1730-cart-totals.md")
+    workspace = _text("Where to work on it: the worktree that has its branch, or else its handoff.", "shop")
+    updated_at = _time("When that handoff was written.")
+    next_step = _text("Its first open step, at most 500 characters.", "Spread the discount", nullable=True)
 
 
 class Validated(Schema):
@@ -244,6 +255,7 @@ class Verdict(Summarized):
     last_claim = _one(
         LastClaim, "The last claim taken on this handoff, or that left it in doubt.", nullable=True
     )
+    other_tasks = _many(Task, "The workspace's other open tasks, newest first, at most 20.")
 
 
 class ChangedFile(Schema):
@@ -341,6 +353,15 @@ class WorkspacePage(_Page):
     total = _number("How many were found, whatever the filters.")
 
 
+class UnlistedWorkspace(WorkspaceError):
+    workspace = _text("Relative to the root.", "shop")
+
+
+class TaskPage(_Page):
+    items = _many(Task, "Newest first.")
+    errors = _many(UnlistedWorkspace, "The workspaces whose tasks could not be listed.")
+
+
 class ClaimRecord(Holder):
     workspace = _text("The workspace that was claimed.", "shop")
     tree = _text("The working tree that the claim covers.", "shop")
@@ -350,6 +371,8 @@ class ClaimRecord(Holder):
     taken_at = _time("When it was taken.")
     ended_at = _time("When it ended.", nullable=True)
     outcome = _choice(Outcome, "What its holder said on releasing it.", nullable=True)
+    note = _text("What its holder added to that.", "The tests need a database.", nullable=True)
+    task = _text("The task that it was taken on, if it had a handoff.", "cart-totals", nullable=True)
 
 
 class Claim(ClaimRecord):
@@ -367,6 +390,28 @@ class Approval(Schema):
     state_id = _text("The state that was approved.")
     approved_by = _text("Who said yes.", "on-call")
     approved_at = _time("When.")
+    task = _text("The task that it is about.", "cart-totals", nullable=True)
+    status = _choice(ApprovalStatus, "`lapsed`: the state changed, or another approval took its place.")
+    ended_at = _time("When it was used, withdrawn or found to have lapsed.", nullable=True)
+
+
+class ApprovalPage(_Page):
+    items = _many(Approval, "Newest first.")
+
+
+class Dismissal(Schema):
+    id = _text("Undoes the dismissal.")
+    workspace = _text("Relative to the root.", "shop")
+    task = _text("The task that was dismissed.", "cart-totals")
+    dismissed_by = _text("Who dismissed it.", "on-call")
+    reason = _text("Why.", nullable=True)
+    dismissed_at = _time("When.")
+    status = _choice(DismissalStatus, "`lapsed`: the task got a new handoff, or was dismissed again.")
+    ended_at = _time("When it was undone or replaced.", nullable=True)
+
+
+class DismissalPage(_Page):
+    items = _many(Dismissal, "Newest first.")
 
 
 class Health(Schema):
@@ -397,6 +442,7 @@ class Problem(Schema):
         "`handoff_not_found`: true if the workspace and the folders above it have none at all.",
         required=False,
     )
+    tasks = _texts("`task_not_found`: the names that exist, at most 200.", required=False)
     reasons = _texts("`confirmation_required`: the verdict's reasons.", required=False)
     holder = _text("`workspace_claimed`: who holds it.", required=False)
     fence = _number("`workspace_claimed`: that claim's fence.", required=False)

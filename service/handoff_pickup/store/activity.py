@@ -1,4 +1,4 @@
-"""Look up what a verdict needs of the store: a tree's latest claim, its approvals and earlier attempts."""
+"""Look up what a verdict needs of the store: a tree's claims, approvals and dismissals."""
 
 import json
 from collections import defaultdict
@@ -8,12 +8,22 @@ from typing import Any
 import sqlalchemy as sa
 
 from handoff_pickup.store.database import Database
-from handoff_pickup.store.model import NO_ACTIVITY, Activity, Approval, Claim, Folder, HandoffDigests
+from handoff_pickup.store.model import (
+    NO_ACTIVITY,
+    Activity,
+    Approval,
+    Claim,
+    Dismissal,
+    Folder,
+    HandoffDigests,
+)
 from handoff_pickup.store.tables import (
     approval_of,
     approvals,
     claim_of,
     claims,
+    dismissal_of,
+    dismissals,
     left_handoffs,
     name_of,
     select_claims,
@@ -24,6 +34,10 @@ from handoff_pickup.store.tables import (
 _NAMES_PER_QUERY = 900  # an older SQLite takes 999 parameters
 _IS_OPEN = approvals.c.ended_at.is_(None)
 _OPEN_APPROVALS = sa.select(approvals).where(_IS_OPEN).order_by(approvals.c.approved_at, approvals.c.id)
+_IS_DISMISSED = dismissals.c.ended_at.is_(None)
+_OPEN_DISMISSALS = (
+    sa.select(dismissals).where(_IS_DISMISSED).order_by(dismissals.c.dismissed_at, dismissals.c.id)
+)
 # An outer join makes SQLite start from the trees. Otherwise it may read every claim.
 _LATEST_CLAIMS = trees.outerjoin(
     claims, sa.and_(claims.c.tree == trees.c.tree, claims.c.fence == trees.c.fence)
@@ -47,13 +61,17 @@ class ActivityReader:
         self._version = self._sums_of_all_activity()
 
     def _one_row_about_a_tree(self) -> sa.Select[Any]:
-        """Select a tree's latest claim, all null if it has none, and whether it has an open approval."""
+        """Select a tree's latest claim, all null if it has none, and whether people have decided on it."""
         asked = sa.select(sa.cast(sa.bindparam("key"), sa.Text).label("tree")).subquery("asked")
         others = claims.alias("others")
         last_fence = sa.select(sa.func.max(others.c.fence)).where(others.c.tree == asked.c.tree)
         is_latest = sa.and_(claims.c.tree == asked.c.tree, claims.c.fence == last_fence.scalar_subquery())
         has_approvals = sa.exists().where(approvals.c.tree == asked.c.tree, _IS_OPEN).label("has_approvals")
-        return self._claims.add_columns(has_approvals).select_from(asked.outerjoin(claims, is_latest))
+        has_dismissals = (
+            sa.exists().where(dismissals.c.tree == asked.c.tree, _IS_DISMISSED).label("has_dismissals")
+        )
+        columns = self._claims.add_columns(has_approvals, has_dismissals)
+        return columns.select_from(asked.outerjoin(claims, is_latest))
 
     def names_of(
         self, tree: str, folder: Folder | None, connection: sa.Connection | None = None
@@ -69,29 +87,42 @@ class ActivityReader:
         key = stored_name(tree)
         (row,) = self._rows(self._of_tree, connection, key=key)
         latest = claim_of(row) if row.id else None
-        if not row.has_approvals:
-            return Activity(latest) if latest else NO_ACTIVITY
-        rows = self._rows(_OPEN_APPROVALS.where(approvals.c.tree == key), connection)
-        return Activity(latest, tuple(map(approval_of, rows)))
+        approved = (
+            self._rows(_OPEN_APPROVALS.where(approvals.c.tree == key), connection)
+            if row.has_approvals
+            else ()
+        )
+        dismissed = (
+            self._rows(_OPEN_DISMISSALS.where(dismissals.c.tree == key), connection)
+            if row.has_dismissals
+            else ()
+        )
+        return Activity(latest, tuple(map(approval_of, approved)), tuple(map(dismissal_of, dismissed)))
 
     def of_trees(self, names: Collection[str]) -> dict[str, Activity]:
         """Read many trees' activity at once. Every name is in the result."""
         keys, rows = list(map(stored_name, names)), []
         for start in range(0, len(keys), _NAMES_PER_QUERY):
             rows += self._rows(self._latest.where(trees.c.tree.in_(keys[start : start + _NAMES_PER_QUERY])))
-        found = self._with_approvals(rows)
+        found = self._with_decisions(rows)
         return {name: found.get(name, NO_ACTIVITY) for name in names}
 
     def of_all_trees(self) -> dict[str, Activity]:
-        """Read the activity of every tree that has a claim or an open approval."""
-        return self._with_approvals(self._rows(self._latest))
+        """Read the activity of every tree that has a claim, an open approval or a dismissal."""
+        return self._with_decisions(self._rows(self._latest))
 
-    def _with_approvals(self, latest_claims: list[sa.Row[Any]]) -> dict[str, Activity]:
+    def _with_decisions(self, latest_claims: list[sa.Row[Any]]) -> dict[str, Activity]:
         latest = {name_of(row.tree): claim_of(row) for row in latest_claims if row.id}
         approved: defaultdict[str, list[Approval]] = defaultdict(list)
         for approval in map(approval_of, self._rows(_OPEN_APPROVALS)):
             approved[approval.tree].append(approval)
-        return {tree: Activity(latest.get(tree), tuple(approved[tree])) for tree in {*latest, *approved}}
+        dismissed: defaultdict[str, list[Dismissal]] = defaultdict(list)
+        for dismissal in map(dismissal_of, self._rows(_OPEN_DISMISSALS)):
+            dismissed[dismissal.tree].append(dismissal)
+        return {
+            tree: Activity(latest.get(tree), tuple(approved[tree]), tuple(dismissed[tree]))
+            for tree in {*latest, *approved, *dismissed}
+        }
 
     def version(self) -> Hashable:
         """Return a cheap value that changes whenever `of_all_trees` would, also when a claim expires."""
@@ -102,10 +133,12 @@ class ActivityReader:
         of_claims = sa.select(
             sa.func.sum(claims.c.fence).label("fences"),
             sa.func.count(claims.c.outcome).label("outcomes"),
+            sa.func.count(claims.c.note).label("notes"),
             sa.func.sum(sa.case((is_active, claims.c.expires_at))).label("expiries"),
         ).select_from(_LATEST_CLAIMS)
         of_approvals = sa.select(sa.func.sum(approvals.c.approved_at)).where(_IS_OPEN)
-        return of_claims.add_columns(of_approvals.scalar_subquery())
+        of_dismissals = sa.select(sa.func.sum(dismissals.c.dismissed_at)).where(_IS_DISMISSED)
+        return of_claims.add_columns(of_approvals.scalar_subquery(), of_dismissals.scalar_subquery())
 
 
 class AttemptStore:
@@ -116,6 +149,8 @@ class AttemptStore:
         select = select_claims(database.backend.now)
         in_workspace = _last_fence(_ON_TREE, claims.c.workspace == sa.bindparam("workspace"))
         self._last_in = select.where(_ON_TREE, claims.c.fence == in_workspace)
+        on_steps = select.where(_ON_TREE, claims.c.steps == sa.bindparam("steps"))
+        self._last_on_steps = on_steps.order_by(claims.c.fence.desc()).limit(sa.bindparam("count"))
         # One look-up in an index for each kind of link, so that a long history costs nothing.
         leavers = sa.select(left_handoffs.c.claim).where(left_handoffs.c.digest.in_([_TEXT, _IDENTITY]))
         self._linked = sa.union_all(
@@ -128,6 +163,11 @@ class AttemptStore:
         """Find the last claim that was taken through this workspace."""
         rows = self._database.rows(self._last_in, tree=stored_name(tree), workspace=stored_name(workspace))
         return claim_of(rows[0]) if rows else None
+
+    def last_on_steps(self, tree: str, steps: str, count: int) -> list[Claim]:
+        """List the last claims that were taken while these steps were open, newest first."""
+        rows = self._database.rows(self._last_on_steps, tree=stored_name(tree), steps=steps, count=count)
+        return list(map(claim_of, rows))
 
     def linked_to(self, tree: str, handoff: HandoffDigests) -> list[Claim]:
         """List the last claims that were taken on the handoff, and those that left it in doubt."""

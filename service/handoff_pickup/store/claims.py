@@ -1,4 +1,4 @@
-"""Store claims and approvals. The database enforces the single holder and supplies the clock.
+"""Store claims. The database enforces the single holder and supplies the clock.
 
 A write is followed by a read, since SQLite has had RETURNING only since 3.35.
 """
@@ -9,16 +9,14 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 import sqlalchemy as sa
 
 from handoff_pickup.errors import Problem
 from handoff_pickup.store.activity import ActivityReader, AttemptStore
 from handoff_pickup.store.database import Database
+from handoff_pickup.store.decisions import ApprovalStore, DismissalStore
 from handoff_pickup.store.model import (
-    Approval,
-    ApprovalRequest,
     Claim,
     ClaimRequest,
     Folder,
@@ -32,8 +30,6 @@ from handoff_pickup.store.model import (
 )
 from handoff_pickup.store.records import RecordStore
 from handoff_pickup.store.tables import (
-    approval_of,
-    approvals,
     claim_of,
     claims,
     select_claims,
@@ -43,7 +39,6 @@ from handoff_pickup.store.tables import (
 
 _PROBE_SECONDS = 1.0
 
-Ending = Literal["used", "withdrawn", "outdated", "replaced"]
 # Is given a function that uses up the approval with an id, or returns False if that has ended.
 Confirm = Callable[[Callable[[str], bool]], str | None]
 
@@ -58,6 +53,7 @@ class Store:
         self._database = database
         self.records = RecordStore(database)
         self.approvals = ApprovalStore(database)
+        self.dismissals = DismissalStore(database)
         self.activity = ActivityReader(database)
         self.attempts = AttemptStore(database)
         self._now = database.backend.now
@@ -150,9 +146,13 @@ class Store:
         raise Problem("claim_expired", f"The claim is {ended.status}. Stop the agent, or claim again.")
 
     def release(
-        self, claim_id: str, outcome: Outcome | None, left: Collection[HandoffDigests] | None
+        self,
+        claim_id: str,
+        outcome: Outcome | None,
+        left: Collection[HandoffDigests] | None,
+        note: str | None = None,
     ) -> Claim:
-        """End a claim. If it has ended, only add a missing outcome, so that a retry is safe."""
+        """End a claim. If it has ended, only add a missing outcome or note, so that a retry is safe."""
         with self._database.writing() as connection:
             tree_key = stored_name(self._find(connection, claim_id).tree)
             latest_fence = connection.execute(
@@ -161,6 +161,10 @@ class Store:
             is_this_one = claims.c.id == claim_id
             if self._update_active(connection, claim_id, ended_at=self._now, ended_as="released"):
                 self.attempts.note_left(connection, claim_id, left)
+            if note:
+                connection.execute(
+                    claims.update().where(is_this_one, claims.c.note.is_(None)).values(note=note)
+                )
             if outcome:
                 # An agent often outlives its claim. Its outcome still counts, until the next claim is taken.
                 is_open_to_it = sa.and_(claims.c.fence == latest_fence, claims.c.outcome.is_(None))
@@ -265,9 +269,11 @@ class Store:
             identity=takeover.handoff and takeover.handoff.identity,
             attempts=takeover.attempts,
             found=json.dumps(takeover.found),
+            task=takeover.task and stored_name(takeover.task),
             request_digest=digest,
             taken_at=self._now,
             expires_at=self._now + request.ttl_seconds * 1000,
+            **(takeover.progress._asdict() if takeover.progress else {}),
             **vars(request),
         )
         connection.execute(insert)
@@ -281,51 +287,3 @@ class Store:
 
 def _columns_of(folder: Folder | None) -> dict[str, str]:
     return {"inode": folder.inode, "stamps": " ".join(sorted(folder.stamps))} if folder else {}
-
-
-class ApprovalStore:
-    """Keep a person's yes to one state of a workspace, until it is used or no longer holds."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._now = database.backend.now
-
-    def add(
-        self, tree: str, workspace: str, handoff_file: str, request: ApprovalRequest, attempts: str | None
-    ) -> Approval:
-        """Store an approval in place of any earlier one of this handoff."""
-        subject = {
-            "tree": stored_name(tree),
-            "workspace": stored_name(workspace),
-            "handoff_file": stored_name(handoff_file),
-        }
-        is_same_subject = sa.and_(*(approvals.c[column] == value for column, value in subject.items()))
-        approval_id = secrets.token_hex(20)
-        insert = approvals.insert().values(
-            id=approval_id, approved_at=self._now, attempts=attempts, **subject, **vars(request)
-        )
-        with self._database.writing() as connection:
-            self._end(connection, is_same_subject, "replaced")
-            connection.execute(insert)
-            added = sa.select(approvals).where(approvals.c.id == approval_id)
-            return approval_of(connection.execute(added).one())
-
-    def end(self, approval_id: str, ending: Ending) -> None:
-        """End an approval. Leave one that has ended as it is, so that a retry is safe."""
-        has_this_id = approvals.c.id == approval_id
-        with self._database.writing(fail_fast=ending == "outdated") as connection:
-            self._end(connection, has_this_id, ending)
-            if not connection.execute(sa.select(approvals.c.id).where(has_this_id)).first():
-                raise Problem("approval_not_found", "There is no approval with this id.")
-
-    def use(self, connection: sa.Connection, approval_id: str) -> bool:
-        """Use up an approval within a claim's transaction. Return False if it has ended meanwhile."""
-        return self._end(connection, approvals.c.id == approval_id, "used") == 1
-
-    def outdate_all(self, connection: sa.Connection, tree_key: str) -> None:
-        """End a tree's approvals, as an agent has started or reported since they were given."""
-        self._end(connection, approvals.c.tree == tree_key, "outdated")
-
-    def _end(self, connection: sa.Connection, condition: sa.ColumnElement[bool], ending: Ending) -> int:
-        update = approvals.update().where(condition, approvals.c.ended_at.is_(None))
-        return connection.execute(update.values(ended_at=self._now, ended_as=ending)).rowcount

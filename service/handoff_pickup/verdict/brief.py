@@ -226,7 +226,20 @@ def _decision_sentence(verdict: Verdict, say: Words) -> str:
         clauses = [say("confirm.because", causes=say("and").join(plain))]
     else:
         clauses = [*plain, *remedies] or [say(verdict.decision)]
-    return say.clauses(clauses)
+    return say.clauses([*clauses, _last_note(verdict, say), _other_tasks(verdict, say)])
+
+
+def _last_note(verdict: Verdict, say: Words) -> str | None:
+    claim = verdict.dispatch_state.last_claim
+    note = quote(claim.note) if claim and claim.note and "attempt_failed" in verdict.reasons else None
+    return note and say("last_note", note=note)
+
+
+def _other_tasks(verdict: Verdict, say: Words) -> str | None:
+    """Name what else there is to do, if this task has ended."""
+    names = [each.task for each in verdict.other_tasks]
+    has_ended = not {"task_finished", "task_dismissed"}.isdisjoint(verdict.reasons)
+    return say("other_tasks", tasks=say.paths(names)) if names and has_ended else None
 
 
 def _causes(verdict: Verdict) -> list[str]:
@@ -251,7 +264,10 @@ def _causes(verdict: Verdict) -> list[str]:
 
 
 def _blocking_cause(name: str, verdict: Verdict, say: Words) -> str:
-    claim = verdict.dispatch_state.claimed_by
+    claim, dismissal = verdict.dispatch_state.claimed_by, verdict.dispatch_state.dismissal
+    if dismissal and name == "task_dismissed":
+        reason = say.aside(quote(dismissal.reason or "") or "")
+        return say("cause.task_dismissed", person=code(dismissal.dismissed_by), reason=reason)
     if claim is None:
         return say(f"cause.{name}")
     return say(f"cause.{name}", holder=code(claim.holder), until=f"{claim.expires_at:%Y-%m-%d %H:%M} UTC")

@@ -16,6 +16,7 @@ PARTS = (
     "drift",
     "source",
     "faults",
+    "last_note",
     "goal",
     "blockers",
     "constraints",
@@ -32,7 +33,7 @@ PARTS = (
     "text",
     "frontmatter",
 )
-_NEVER_LEFT_OUT = ("drift", "source", "blockers", "constraints", "dead_ends", "stop_point")
+_NEVER_LEFT_OUT = ("drift", "source", "last_note", "blockers", "constraints", "dead_ends", "stop_point")
 # Over budget, the parts lose their last pieces in this order. An essential piece is never left out.
 _DROP_ORDER = (
     "frontmatter",
@@ -101,6 +102,8 @@ def _parts(verdict: Verdict, say: Words) -> dict[str, list[_Piece]]:
         for finding in observation.validation.findings
         if finding.severity == "error" or finding.code in verdict.concerns
     )
+    last_claim = verdict.dispatch_state.last_claim
+    parts["last_note"] = _bullets([last_claim.note if last_claim else None])
     parts["read_first"] = _bullets(observation.facts.existing)
     if handoff.body.passages:
         _add_passages(parts, handoff.body)

@@ -20,7 +20,7 @@ from handoff_pickup.verdict.model import (
 )
 
 # A person's yes would not help with these.
-BLOCKING: tuple[Reason, ...] = ("handoff_empty", "workspace_claimed")
+BLOCKING: tuple[Reason, ...] = ("handoff_empty", "task_dismissed", "workspace_claimed")
 
 
 def judge(observation: Observation, options: Options, dispatch_state: DispatchState) -> Verdict:
@@ -55,6 +55,8 @@ def _reasons(
         "task_finished": handoff.task_state.is_finished,
         "task_blocked": bool(handoff.task_state.open_blockers),
         "task_unclear": handoff.task_state.is_unclear and handoff.mode == "structured" and not is_empty,
+        "task_dismissed": dispatch_state.dismissal is not None,
+        "no_progress": dispatch_state.makes_no_progress,
         "attempt_done": dispatch_state.attempt_reason == "attempt_done",
         "attempt_failed": dispatch_state.attempt_reason == "attempt_failed",
         "attempt_unknown": dispatch_state.attempt_reason == "attempt_unknown",
@@ -126,6 +128,8 @@ RULES: dict[str, Rule] = {
     "task_finished": Rule.ONLY_REPORTED,
     "task_blocked": Rule.ONLY_REPORTED,
     "task_unclear": Rule.ONLY_REPORTED,
+    "task_dismissed": Rule.ONLY_REPORTED,
+    "no_progress": Rule.ONLY_REPORTED,
     "attempt_done": Rule.ONLY_REPORTED,
     "attempt_failed": Rule.ONLY_REPORTED,
     "attempt_unknown": Rule.ONLY_REPORTED,

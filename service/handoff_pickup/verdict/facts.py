@@ -1,6 +1,7 @@
 """Hold what was found in a workspace, as values. A verdict is a function of an `Observation`."""
 
 import json
+import posixpath
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,7 +9,8 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from handoff_pickup.digests import digest_of
-from handoff_pickup.handoff.model import Handoff, Inherited, Validation
+from handoff_pickup.handoff.model import Handoff, Inherited, TaskStatus, Validation
+from handoff_pickup.pathnames import LATEST, SNAPSHOT_NAME, is_in_handoff_folder
 from handoff_pickup.verdict.task_paths import TaskPaths
 
 Cause = Literal[
@@ -245,6 +247,25 @@ def key_of(handoff_text: str) -> str:
     return digest_of([handoff_text])
 
 
+def keys_of(handoff: Handoff) -> frozenset[str]:
+    """Identify a handoff by its text and by its identity. Two that share either are the same handoff."""
+    return frozenset((key_of(handoff.text), handoff.identity))
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task in a list, described by its newest handoff."""
+
+    task: str
+    status: TaskStatus
+    branch: str | None
+    handoff: str  # relative to the workspace
+    workspace: str
+    updated_at: datetime
+    next_step: str | None
+    keys: frozenset[str]
+
+
 # One whole observation.
 
 _T = TypeVar("_T")
@@ -295,7 +316,8 @@ class Observation:
     validation: Validation
     facts: Facts
     alternatives: tuple[str, ...] = ()  # the other handoffs that `handoff=auto` could have chosen
-    is_guess: bool = False  # one of those lies in another folder
+    is_guess: bool = False  # `handoff=auto` fell back to an older task, or chose among several
+    other_tasks: tuple[Task, ...] = ()  # the workspace's other open ones. A fleet's row does without.
     inherited: tuple[Inherited, ...] = ()
     looked_at: float = 0.0  # in seconds since 1970, as is the next
     scanned_at: float = 0.0  # earlier, if Git's scan was a kept one
@@ -305,6 +327,19 @@ class Observation:
     def handoff_key(self) -> str:
         """Identify the handoff, whichever file or upload it was read from."""
         return digest_of([self.workspace, self.handoff.text])
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return keys_of(self.handoff)
+
+    @property
+    def task(self) -> str | None:
+        """Name the task as the list of tasks does. Another tool's file goes by its path."""
+        metadata, path = self.handoff.metadata, self.path or ""
+        if path and not is_in_handoff_folder(f"/{path}"):
+            return path
+        named = SNAPSHOT_NAME.fullmatch(metadata.snapshot or posixpath.basename(path))
+        return metadata.closes or metadata.task or (named["task"] if named else LATEST if path else None)
 
     @property
     def handoff_file(self) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from handoff_pickup.digests import digest_of
 from handoff_pickup.handoff.model import RecordedGit
-from handoff_pickup.verdict.facts import Basis, Commit, Observation, Since
+from handoff_pickup.verdict.facts import Basis, Commit, Observation, Since, Task
 
 Language = Literal["en", "zh"]
 Tolerance = Literal["none", "unrelated"]
@@ -46,6 +46,8 @@ Reason = Literal[
     "task_finished",
     "task_blocked",
     "task_unclear",
+    "task_dismissed",
+    "no_progress",
     "attempt_done",
     "attempt_failed",
     "attempt_unknown",
@@ -90,6 +92,17 @@ class LastClaim:
     outcome: str | None
     taken_at: datetime
     ended_at: datetime | None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    """An operator's "not this task"."""
+
+    id: str
+    dismissed_by: str
+    reason: str | None
+    dismissed_at: datetime
 
 
 @dataclass(frozen=True)
@@ -103,6 +116,9 @@ class DispatchState:
     last_claim: LastClaim | None = None
     attempt_reason: Reason | None = None  # what `last_claim` holds the next agent back with
     attempts: str | None = None  # changes whenever an attempt on the working tree ends
+    makes_no_progress: bool = False
+    dismissal: Dismissed | None = None  # of this handoff
+    dismissed_keys: frozenset[str] = frozenset()  # of all the workspace's dismissed handoffs
 
 
 def state_id_after(attempts: str | None, workspace_state_id: str) -> str:
@@ -163,6 +179,14 @@ class Verdict:
     @property
     def state_id(self) -> str:
         return state_id_after(self.dispatch_state.attempts, self.observation.state_id)
+
+    @property
+    def other_tasks(self) -> list[Task]:
+        return [
+            each
+            for each in self.observation.other_tasks
+            if not each.keys & self.dispatch_state.dismissed_keys
+        ]
 
     @property
     def concerns(self) -> tuple[Reason, ...]:

@@ -388,6 +388,7 @@ _DECISION = {
         "the handoff is older than you allow or has no date",
         "交接报告已超过允许的时限或没有日期",
     ),
+    "cause.task_dismissed": ("{person} has dismissed the task{reason}", "{person} 已搁置此任务{reason}"),
     "cause.workspace_claimed": (
         "{holder} has claimed the workspace until {until}",
         "工作区已被 {holder} 认领至 {until}",
@@ -410,12 +411,12 @@ _DECISION = {
         "交接报告看来属于另一个工作区，请到那里接手",
     ),
     "held.task_finished": (
-        "the handoff says that the task is finished, so archive it or write a new one",
-        "交接报告表明任务已完成，请将其归档或另写一份",
+        "the handoff says that the task is finished, so there is nothing to take over",
+        "交接报告表明任务已完成，无需接手",
     ),
     "held.task_dropped": (
-        "the handoff says that the task was called off, so archive it or write a new one",
-        "交接报告表明任务已取消，请将其归档或另写一份",
+        "the handoff says that the task was called off, so there is nothing to take over",
+        "交接报告表明任务已取消，无需接手",
     ),
     "held.task_contradicted": (
         "the handoff says that the task is finished and yet lists more work, so read it before you confirm",
@@ -430,6 +431,13 @@ _DECISION = {
         "before you confirm",
         "Pickup 无法判断状态{status}是否表示应当继续，请阅读交接报告后再确认",
     ),
+    "held.no_progress": (
+        "three agents in a row changed neither the workspace nor the steps, so find out why "
+        "before you confirm",
+        "连续三个 Agent 既未改动工作区，也未改动待办，请查明原因后再确认",
+    ),
+    "last_note": ("the note on that run says {note}", "那次运行留下的说明是{note}"),
+    "other_tasks": ("still open here: {tasks}", "此处尚未结束的任务：{tasks}"),
     "held.attempt_done": (
         "the last agent on this handoff ended as done, so write a new handoff or confirm to run it again",
         "上一个接手的 Agent 已报告完成，请另写一份交接报告，或确认要再执行一次",
@@ -472,6 +480,8 @@ _REASONS = {
     "task_finished": ("the handoff says that the task is over", "交接报告表明任务已结束"),
     "task_blocked": ("the task is blocked", "任务受阻"),
     "task_unclear": ("it is not clear whether work is left", "不确定是否还有要做的事"),
+    "task_dismissed": ("somebody has dismissed the task", "此任务已被搁置"),
+    "no_progress": ("three agents in a row changed nothing", "连续三个 Agent 都没有任何进展"),
     "attempt_done": ("the last agent on this handoff ended as done", "上一个接手的 Agent 已报告完成"),
     "attempt_failed": ("the last agent on this handoff failed", "上一个接手的 Agent 失败了"),
     "attempt_unknown": (
@@ -587,6 +597,7 @@ _CONTEXT = {
     ),
     "part.source": ("Handoff", "交接报告"),
     "part.drift": ("Changes since the handoff", "交接后的变化"),
+    "part.last_note": ("Note on the last agent's run", "关于上一个 Agent 的说明"),
     "part.faults": ("Faults in the handoff", "报告的问题"),
     "part.goal": ("Goal", "任务目标"),
     "part.dead_ends": ("Dead ends", "已排除的做法"),

@@ -39,6 +39,7 @@ class Checked:
     commits_behind: int
     git_failure: str | None  # why Git could say nothing at all
     brief: str
+    other_tasks: tuple[str, ...]  # the workspace's other open ones
     context: Callable[[int], str]  # for a budget in tokens
 
 
@@ -48,8 +49,9 @@ def announce(checked: Checked, now: datetime, service_failure: str | None = None
     `service_failure` says why the service that knows the claims gave no verdict.
     """
     is_over = "task_finished" in checked.reasons and "task_unclear" not in checked.reasons
-    if is_over or "superseded" in checked.reasons:
-        return None
+    if is_over or not {"superseded", "task_dismissed"}.isdisjoint(checked.reasons):
+        names = Words("en").paths([clip(name, _PATH_BYTES) for name in checked.other_tasks])
+        return Announcement(f"No task is open on this branch. On others: {names}.") if names else None
     file = code(clip(checked.file, _PATH_BYTES))
     if checked.git_failure:
         return not_checked(checked.git_failure, file)
@@ -108,7 +110,9 @@ _LONGEST_BACKTICK_RUN = 16
 
 _QUOTATION = re.compile(r"^(`{3,})text\n(.*?)\n\1$", re.MULTILINE | re.DOTALL)
 _LABELS = {name: Words("en")(f"part.{name}") + ":" for name in PARTS}
-_WARNING_LABELS = [_LABELS[name] for name in ("drift", "faults", "blockers", "constraints", "dead_ends")]
+_WARNING_LABELS = [
+    _LABELS[name] for name in ("drift", "faults", "last_note", "blockers", "constraints", "dead_ends")
+]
 _PART_START = re.compile(rf"\n\n(?=(?:{'|'.join(map(re.escape, _LABELS.values()))})\n)")
 _WAS_CUT = (
     "This was cut to fit, and warnings may be missing. Before you start on the task, read the whole "

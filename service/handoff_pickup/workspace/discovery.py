@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from handoff_pickup import limits
 from handoff_pickup.disk.disk import Disk
-from handoff_pickup.git.checkout import find_folders, find_top
+from handoff_pickup.git.checkout import find_git_dirs, find_top
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, ancestors
 from handoff_pickup.workspace.places import candidates, is_skipped_folder
@@ -133,12 +134,18 @@ def _folders_above(workspace: str, top: str | None) -> Iterator[str]:
 
 def _other_worktrees(top: str, disk: Disk) -> Iterator[str]:
     try:
-        common_dir = find_folders(top, disk).common_dir
+        _, common_dir = find_git_dirs(top, disk)
     except GitFailure:
         return
+    yield from (tree for tree in worktree_folders(common_dir, ".", disk) if tree != top)
+
+
+def worktree_folders(common_dir: str, subfolder: str, disk: Disk) -> tuple[str, ...]:
+    """List the same folder in each worktree of a repository, the main one first."""
     main_tree = [os.path.dirname(common_dir)] if os.path.basename(common_dir) == ".git" else []
-    trees = [*main_tree, *sorted(linked_worktrees(common_dir, disk))]
-    yield from (tree for tree in trees if tree != top)
+    trees = [*main_tree, *sorted(linked_worktrees(common_dir, disk))][: limits.WORKTREES]
+    folders = (disk.find(subfolder, tree) for tree in trees)
+    return tuple(dict.fromkeys(folder for folder in folders if folder and disk.is_folder(folder)))
 
 
 def _holders(folders: Iterator[str], disk: Disk) -> Iterator[str]:

@@ -12,7 +12,7 @@ from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import share_a_repository
 from handoff_pickup.git.scan import ScanOf
-from handoff_pickup.handoff.model import Handoff
+from handoff_pickup.handoff.model import Handoff, TaskState
 from handoff_pickup.handoff.parse import decode, normalized
 from handoff_pickup.handoff.validation import Surroundings
 from handoff_pickup.pathnames import (
@@ -28,7 +28,7 @@ from handoff_pickup.workspace.finding import Successors
 from handoff_pickup.workspace.parsed import parse_once
 from handoff_pickup.workspace.places import candidates, may_be_read
 from handoff_pickup.workspace.resolve import Target
-from handoff_pickup.workspace.snapshots import Series, Timeline, list_snapshots, snapshot_files
+from handoff_pickup.workspace.snapshots import Series, Timeline, list_snapshots, snapshot_files, text_digest
 
 _COPIES_TRIED = 50
 
@@ -64,19 +64,34 @@ class DocumentReader:
         path = os.path.relpath(target.path, self.workspace)
         handoff = parse_once(file.text, target.path, self.disk.memo)
         if not is_in_handoff_folder(target.path):
-            return self._document(handoff, path, Surroundings(), file.written_ns)
+            return self._unless_closed(self._document(handoff, path, Surroundings(), file.written_ns))
         folder, name = os.path.split(target.path)
         twin = self._twin(folder, name, handoff)
         around = Surroundings(name, twin and normalized(twin.text))
         # The older copy tells the time, so that touching one of them hides no edit.
-        return self._document(handoff, path, around, min(file.written_ns, (twin or file).written_ns))
+        written_ns = min(file.written_ns, (twin or file).written_ns)
+        owner = folder.removesuffix(f"/{HANDOFF_FOLDER}") if target.source == "found" else self.workspace
+        return self._document(handoff, path, around, written_ns, owner)
+
+    def _unless_closed(self, document: Document) -> Document:
+        """End the task of another tool's file, if `pickup done` has closed this very text."""
+        digest, headers = text_digest(document.handoff.text), document.series.timeline.headers.values()
+        closed = next((each.metadata.closed for each in headers if each.closes(digest)), None)
+        if closed is None:
+            return document
+        return replace(document, handoff=replace(document.handoff, task_state=TaskState.closed_as(closed)))
 
     def _document(
-        self, handoff: Handoff, path: str | None, around: Surroundings, written_ns: int | None = None
+        self,
+        handoff: Handoff,
+        path: str | None,
+        around: Surroundings,
+        written_ns: int | None = None,
+        owner: str | None = None,
     ) -> Document:
-        """Add what the other handoffs of the workspace say about this one."""
-        has_folder = self.disk.find(HANDOFF_FOLDER, self.workspace)
-        files = snapshot_files(self.workspace, self.disk) if has_folder else {}
+        """Add what the other handoffs say about this one. `owner` is the worktree that it lies in."""
+        owner = owner or self.workspace
+        files = snapshot_files(owner, self.disk) if self.disk.find(HANDOFF_FOLDER, owner) else {}
         series = Series(handoff, around.name, Timeline(files, self.disk))
         snapshot = os.path.join(HANDOFF_FOLDER, series.own_name) if series.own_name in files else None
         successors = Successors(self.workspace, self.scan_of, self.disk)

@@ -1,4 +1,4 @@
-"""Choose the handoff for `handoff=auto`, and find the newer file that retires one."""
+"""Date the files of other tools, and find the newer file that retires one."""
 
 import os
 import re
@@ -8,25 +8,16 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from handoff_pickup import limits
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.git.checkout import find_top
 from handoff_pickup.git.history import CommitTime, commit_times
 from handoff_pickup.git.runner import GitFailure
 from handoff_pickup.git.scan import ScanOf
 from handoff_pickup.handoff.mentions import paths_in
-from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, is_within, padded_name
+from handoff_pickup.pathnames import LATEST, is_within, padded_name
 from handoff_pickup.verdict.facts import CheckFailure
 from handoff_pickup.workspace.places import Candidate, search
-from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
-from handoff_pickup.workspace.snapshots import markdown_files, read_once, snapshot_files, text_digest
-
-
-@dataclass(frozen=True)
-class Choice:
-    target: Target
-    alternatives: tuple[str, ...] = ()  # newest first
-    is_guess: bool = False
+from handoff_pickup.workspace.snapshots import markdown_files, read_once, text_digest
 
 
 class _Newness(NamedTuple):
@@ -38,29 +29,15 @@ class _Newness(NamedTuple):
     path: str
 
 
-def choose(target: Target, scan_of: ScanOf, disk: Disk) -> Choice:
-    """Choose the file for `auto`.
-
-    With none to choose, take `latest.md`, whose reader then says what there is instead.
-    """
-    workspace = target.workspace
-    if target != auto_of(workspace):
-        return Choice(target)
-    if _has_own_format(workspace, disk):
-        return Choice(latest_of(workspace))
-    found = search(workspace, disk)
-    if not found.candidates:
-        return Choice(latest_of(workspace))
-    committed = _commit_times(found.candidates, workspace, scan_of, disk)
-    ranked = sorted(found.candidates, key=lambda each: _newness(each, committed or {}, disk), reverse=True)
-    newest, *others = (candidate.path for candidate in ranked)
-    in_several_folders = any(os.path.dirname(path) != os.path.dirname(newest) for path in others)
+def date_files(
+    files: list[Candidate], workspace: str, scan_of: ScanOf, disk: Disk
+) -> tuple[dict[Candidate, float], bool]:
+    """Give each file its time in seconds, the newest first. Tell whether that order is in doubt."""
+    committed = _commit_times(files, workspace, scan_of, disk)
+    newness = {file: _newness(file, committed or {}, disk) for file in files}
+    ranked = sorted(files, key=newness.__getitem__, reverse=True)
     is_undated = committed is None or _tie_in_a_shallow_clone(ranked, committed, workspace, scan_of, disk)
-    return Choice(
-        Target(workspace, "found", os.path.join(workspace, newest)),
-        alternatives=tuple(others[: limits.LISTED_PATHS]),
-        is_guess=in_several_folders or is_undated or not found.is_whole,
-    )
+    return {file: newness[file].time_ns / 1e9 for file in ranked}, is_undated
 
 
 def _tie_in_a_shallow_clone(
@@ -82,12 +59,6 @@ def no_older_than(
     earliest = _newness(own, committed, disk)._replace(name="", path="")
     newer = [other for other in others if _newness(other, committed, disk) >= earliest]
     return sorted(newer, key=lambda each: _newness(each, committed, disk), reverse=True)
-
-
-def _has_own_format(workspace: str, disk: Disk) -> bool:
-    """Look for `latest.md` or any snapshot. Among snapshots alone, only a person may choose."""
-    latest = os.path.join(workspace, HANDOFF_FOLDER, LATEST)
-    return disk.exists(latest) or bool(snapshot_files(workspace, disk))
 
 
 def _commit_times(
@@ -186,6 +157,18 @@ class Successors:
         newer = [each.path for each in no_older_than(own, naming, self.workspace, self.scan_of, self.disk)]
         # A snapshot is the better advice, since its copy latest.md will be overwritten.
         return min(newer, key=lambda path: os.path.basename(path) == LATEST, default=None)
+
+    def retired(self, newest_first: list[Candidate]) -> set[str]:
+        """Find the real paths of those files that a newer one among them says it supersedes."""
+        older: dict[str, list[str]] = {}
+        retired = set()
+        for file in reversed(newest_first[:MOST_FILES_READ]):
+            notice = read_once(_read_notice, file.real_path, self.disk) if older else None
+            for written in notice.retired if notice else ():
+                same_name = older.get(os.path.basename(written), [])
+                retired |= {path for path in same_name if self._means(written, file, path)}
+            older.setdefault(os.path.basename(file.real_path), []).append(file.real_path)
+        return retired
 
     def _neighbours(self, path: str) -> Iterator[Candidate]:
         folder = os.path.dirname(path)

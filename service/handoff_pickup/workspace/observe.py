@@ -17,7 +17,7 @@ from handoff_pickup.git.scan import Scan, ScanOf, seems_to_lack_autocrlf
 from handoff_pickup.git.stash import was_stashed_since
 from handoff_pickup.handoff.model import Handoff, Mention, RecordedGit, means_detached
 from handoff_pickup.handoff.validation import validate
-from handoff_pickup.pathnames import Rebase, is_agent_path
+from handoff_pickup.pathnames import Rebase, is_agent_path, is_within
 from handoff_pickup.verdict.facts import (
     Baseline,
     BranchFate,
@@ -32,7 +32,6 @@ from handoff_pickup.verdict.facts import (
 )
 from handoff_pickup.workspace.baseline import Provenance
 from handoff_pickup.workspace.document import DocumentReader
-from handoff_pickup.workspace.finding import choose
 from handoff_pickup.workspace.record_file import RecordFile
 from handoff_pickup.workspace.resolve import Target
 from handoff_pickup.workspace.task_files import (
@@ -325,12 +324,14 @@ class Observer:
     def __init__(self, target: Target, scan_of: ScanOf, disk: Disk) -> None:
         disk.start_at(target.workspace)
         self._looked_at = time.time()
-        self._choice = choose(target, scan_of, disk)
-        target, workspace = self._choice.target, target.workspace
+        self._source, workspace = target.source, target.workspace
         reader = DocumentReader(workspace, scan_of, disk)
         document = reader.read(target)
         self.handoff = with_local_paths(document.handoff, workspace, disk)
-        self._around = replace(document.around, other_workspace=reader.other_workspace(self.handoff))
+        # A sibling worktree's handoff is chosen only if its task has come here.
+        is_borrowed = target.source == "found" and not is_within(target.path or "", workspace)
+        other_workspace = None if is_borrowed else reader.other_workspace(self.handoff)
+        self._around = replace(document.around, other_workspace=other_workspace)
         self._inherited = document.series.inherited()
         self._path = target.path and os.path.relpath(target.path, workspace)
         named = document.own_path
@@ -391,13 +392,11 @@ class Observer:
             tree=self._tree,
             path=self._path,
             own_file=self._subject.own_file,
-            source=self._choice.target.source,
+            source=self._source,
             written_ns=written_ns,
             handoff=self.handoff,
             validation=validate(self.handoff, replace(self._around, missing_work=missing)),
             facts=facts,
-            alternatives=self._choice.alternatives,
-            is_guess=self._choice.is_guess,
             inherited=self._inherited,
             looked_at=self._looked_at,
             scanned_at=self._scan.made_at if isinstance(self._scan, Scan) else self._looked_at,

@@ -31,15 +31,22 @@ class Selection:
     handoff: str | None = None
     prompt: str | None = None
     content: str | None = None
+    task: str | None = None
 
 
 class Target(NamedTuple):
-    """A selection with its paths made real. It has a `path` or `content`, unless it is `auto_of`."""
+    """A selection with its paths made real."""
 
     workspace: str
     source: Source
     path: str | None = None
     content: str | None = None
+    task: str | None = None
+    dismissed: frozenset[str] = frozenset()  # the keys of the handoffs that `auto` passes over
+
+    @property
+    def needs_a_choice(self) -> bool:
+        return self.path is None and self.content is None
 
 
 def latest_of(workspace: str) -> Target:
@@ -68,6 +75,8 @@ def _folder_named(name: str, disk: Disk) -> str:
 
 
 def resolve(selection: Selection, disk: Disk) -> Target:
+    if selection.task is not None:
+        return Target(find_workspace(selection.workspace, disk), "found", task=selection.task)
     if selection.prompt is not None:
         return _from_prompt(selection.prompt, selection.workspace, disk)
     if selection.handoff == AUTO:

@@ -5,7 +5,7 @@ import math
 import re
 import time
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple, TypeVar
@@ -14,8 +14,8 @@ from handoff_pickup import limits
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import unreadable
 from handoff_pickup.errors import Problem
-from handoff_pickup.handoff.frontmatter import read_frontmatter
-from handoff_pickup.handoff.model import Handoff, Inherited, InheritedKind
+from handoff_pickup.handoff.frontmatter import Frontmatter, read_frontmatter, read_metadata
+from handoff_pickup.handoff.model import Handoff, Inherited, InheritedKind, Metadata
 from handoff_pickup.handoff.parse import decode, normalized
 from handoff_pickup.handoff.times import read_time
 from handoff_pickup.handoff.validation import is_of_the_same_task
@@ -33,16 +33,22 @@ def text_digest(text: str) -> bytes:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
 
 
-def read_once(read: Callable[[str], T], real_path: str | None, disk: Disk) -> T | None:
-    """Apply `read` to a file's text, once for each version. Return None if it cannot be read as text."""
+def read_once(
+    read: Callable[[str], T], real_path: str | None, disk: Disk, subject: Hashable = None
+) -> T | None:
+    """Apply `read` to a file's text, once for each version. Return None if it cannot be read as text.
+
+    `subject` names the result, where `read` is not the same function each time.
+    """
     version = disk.version(real_path) if real_path else None
     if not real_path or not version:
         return None
+    key = (subject or read, real_path)
     try:
         if time.time_ns() - version.ctime_ns > _SETTLED_NS:
-            return disk.memo.get((read, real_path), version, lambda: read(_text_of(real_path, disk)))
+            return disk.memo.get(key, version, lambda: read(_text_of(real_path, disk)))
         text = _text_of(real_path, disk)
-        return disk.memo.get((read, real_path), text_digest(text), lambda: read(text))
+        return disk.memo.get(key, text_digest(text), lambda: read(text))
     except (OSError, Problem):
         return None
 
@@ -93,16 +99,29 @@ class Position(NamedTuple):
 class SnapshotHeader(NamedTuple):
     created: datetime | None
     digest: bytes
+    metadata: Metadata
+
+    def closes(self, digest: bytes) -> bool:
+        """Tell whether `pickup done` wrote this snapshot about the text that has this digest."""
+        return bool(self.metadata.closed) and self.metadata.closes_digest == digest.hex()
+
+
+NO_HEADER = SnapshotHeader(None, b"", Metadata())
 
 
 def created_as_written(text: str) -> datetime | None:
+    return _created_in(read_frontmatter(text))
+
+
+def _created_in(frontmatter: Frontmatter) -> datetime | None:
     """Read `created`. Unlike the handoff's metadata, this adds no offset to a time that has none."""
-    entry = read_frontmatter(text).entries.get("created")
+    entry = frontmatter.entries.get("created")
     return read_time(str(entry.value)) if entry else None
 
 
-def _read_header(text: str) -> SnapshotHeader:
-    return SnapshotHeader(created_as_written(text), text_digest(text))
+def read_header(text: str) -> SnapshotHeader:
+    frontmatter = read_frontmatter(text)
+    return SnapshotHeader(_created_in(frontmatter), text_digest(text), read_metadata(frontmatter)[0])
 
 
 def pending_name(snapshot: str) -> str:
@@ -131,11 +150,11 @@ class Timeline:
         self.disk = disk
         self.files = files
         dated = sorted(filter(SNAPSHOT_NAME.fullmatch, files))[-MOST_DATES_READ:]
-        self._headers = {
-            name: header for name in dated if (header := read_once(_read_header, files[name], disk))
+        self.headers = {
+            name: header for name in dated if (header := read_once(read_header, files[name], disk))
         }
         self._created = {
-            name: header.created for name, header in self._headers.items() if _is_trusted(header.created)
+            name: header.created for name, header in self.headers.items() if _is_trusted(header.created)
         }
 
     def newest_first(self) -> list[Position]:
@@ -156,10 +175,9 @@ class Timeline:
             return Position(float(seconds), name)
         return self.position(name, self._created.get(name))
 
-    def name_of_copy(self, text: str) -> str | None:
-        """Name the last snapshot that holds this very text."""
-        digest = text_digest(text)
-        return max((name for name, header in self._headers.items() if header.digest == digest), default=None)
+    def name_with(self, digest: bytes) -> str | None:
+        """Name the last snapshot that holds the text with this digest."""
+        return max((name for name, header in self.headers.items() if header.digest == digest), default=None)
 
     def _offset_near(self, name: str) -> tzinfo | None:
         """Take the time zone of the snapshot before it by name, or else of the one after it."""
@@ -205,7 +223,7 @@ class _Lesson(NamedTuple):
 
 
 class _Gist(NamedTuple):
-    is_handoff: bool
+    hands_off: bool  # a note does not, nor does the snapshot that closes a task
     lessons: tuple[_Lesson, ...]
 
 
@@ -224,7 +242,7 @@ def _words(text: str) -> str:
 def _read_gist(text: str) -> _Gist:
     handoff = parse_in_turn(text, in_handoff_folder=True)
     is_handoff = handoff.metadata.handoff_version is not None or handoff.mode == "structured"
-    return _Gist(is_handoff, _lessons(handoff))
+    return _Gist(is_handoff and not handoff.metadata.closed, _lessons(handoff))
 
 
 class Series:
@@ -232,10 +250,11 @@ class Series:
 
     def __init__(self, handoff: Handoff, file_name: str | None, timeline: Timeline) -> None:
         self._handoff = handoff
+        self.timeline = timeline
         self._files = timeline.files
         self._disk = timeline.disk
         self._is_latest = file_name == LATEST
-        names = (file_name, handoff.metadata.snapshot, timeline.name_of_copy(handoff.text))
+        names = (file_name, handoff.metadata.snapshot, timeline.name_with(text_digest(handoff.text)))
         self.own_name = next((name for name in names if name and SNAPSHOT_NAME.fullmatch(name)), "")
         created = created_as_written(handoff.text) if handoff.format == "dbk" or self._is_latest else None
         self._own = timeline.position(self.own_name, created)
@@ -281,7 +300,7 @@ class Series:
 
     def _replaces_latest(self, other: Position) -> bool:
         gist = read_once(_read_gist, self._files[other.name], self._disk) if self._is_latest else None
-        return gist is not None and gist.is_handoff
+        return gist is not None and gist.hands_off
 
 
 def _stamp(snapshot_name: str) -> str:
