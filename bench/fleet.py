@@ -24,10 +24,11 @@ from bench.common import (
     wait_until_idle,
 )
 from bench.targets import Times, in_turn, misses, print_heading, report, show
-from tests.builder import Workspace
+from tests.builder import SNAPSHOT, Workspace
 from tests.server import Server, eventually
 
 SMALL, LARGE = 200, 2_000
+SNAPSHOTS, TASKS = 50, 5  # in each workspace, of which two tasks are open
 QUIET_SECONDS = 60
 RENEWALS_START_AFTER_SECONDS = 130
 
@@ -116,6 +117,33 @@ def unasked_record(root, workspace):
     show("  slowest of 20 unasked records", slowest, "s", 2)
 
 
+def task_list(root, workspaces):
+    for workspace in workspaces:
+        first = workspace.text()
+        for number in range(SNAPSHOTS):
+            task, closed = f"task-{number % TASKS}", "closed: done\n" if number % TASKS >= 2 else ""
+            name = f"261225-10{number:02}-{task}.md"
+            text = first.replace(SNAPSHOT, name).replace("24T17:30", f"25T10:{number:02}")
+            workspace.write(
+                f".agent/handoff/{name}", text.replace("task: cart-totals\n", f"task: {task}\n{closed}")
+            )
+        workspace.sh(f"cd .agent/handoff && rm {SNAPSHOT} && cp {name} latest.md")
+
+    def list_tasks():
+        started = time.perf_counter()
+        body = get(connection, "/v1/tasks?limit=500")
+        elapsed = time.perf_counter() - started
+        assert len(json.loads(body)["items"]) == 2 * SMALL
+        return elapsed
+
+    with Server(root=root) as server:
+        wait_until_idle(server)
+        connection = connect(server)
+        list_tasks()
+        times = in_turn(list_tasks, lambda: git_in_each(workspaces), 9)
+        report(f"{2 * SMALL} open tasks, among {SMALL} x {SNAPSHOTS} snapshots", times, 0.1)
+
+
 def large_fleet(root, workspaces):
     with Server(root=root) as server:
         started = time.monotonic()
@@ -141,6 +169,7 @@ def main():
         first_listing(small, workspaces)
         small_fleet(small, workspaces)
         unasked_record(small, workspaces[0])
+        task_list(small, workspaces)
         large_fleet(large, make_fleet(large, LARGE))
     sys.exit(bool(misses))
 
