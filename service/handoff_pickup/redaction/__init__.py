@@ -9,6 +9,7 @@ costs linear time.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from handoff_pickup.redaction.escapes import Span, readings
@@ -159,10 +160,15 @@ def printable(text: str) -> str:
     return _CONTROL().sub(_escape, redact(text).replace("\r\n", "\n"))
 
 
+# Answers repeat their keys, names and paths, and looking for secrets costs more than all else in a list.
+_printable_again = lru_cache(maxsize=8192)(printable)
+_LONGEST_REMEMBERED = 300
+
+
 def printable_tree(value: Any) -> Any:
     """Apply `printable` to every string of a JSON value."""
     if isinstance(value, str):
-        return printable(value)
+        return _printable_again(value) if len(value) <= _LONGEST_REMEMBERED else printable(value)
     if isinstance(value, dict):
         return {printable_tree(key): printable_tree(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
