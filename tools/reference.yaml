@@ -110,7 +110,7 @@ reasons:
   handoff_invalid: Validation found an error.
   handoff_incomplete: The handoff looks half-written.
   handoff_unstructured: No section of the handoff was recognised.
-  handoff_guessed: "`handoff=auto` [could not be sure](decisions.md#finding-the-handoff) which handoff you mean."
+  handoff_guessed: "`handoff=auto` [could not be sure](decisions.md#tasks) which handoff you mean."
   version_unsupported: The handoff's version is above 1.
   superseded: A banner or a newer handoff [retires it](decisions.md#handoffs-that-are-held-back).
   task_finished: Every step is done, or the handoff says that the task is finished or called off.

@@ -1,7 +1,7 @@
 """Observe workspaces for the use cases, and keep what is still true.
 
-Three things are kept apart, so that none is redone because another changed: a handoff's parsed text, Git's
-scan of a working tree, and the observation that joins the two.
+Four things are kept apart, so that none is redone because another changed: the list of tasks, a handoff's
+parsed text, Git's scan of a working tree, and the observation that joins the last two.
 """
 
 import time
