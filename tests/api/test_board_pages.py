@@ -19,7 +19,7 @@ def links(response, label):
 
 
 def names(response):
-    return re.findall(r'<tr data-key="([^"]*)"', response.text)
+    return re.findall(r'<li [^>]*data-workspace="([^"]*)"', response.text)
 
 
 def claim(client, holder):
@@ -34,13 +34,13 @@ def test_the_list_is_searched_filtered_counted_and_paged_both_ways(client, root)
         Workspace.make(root / name, git=False).hand_off(text)
     first = client.get("/?limit=2&decision=confirm&q=")
     assert (names(first), links(first, "Previous")) == (["alpha", "Beta"], [])
-    assert "Workspaces 4 of 5" in words(first)
+    assert "Tasks 4 of 5" in words(first)
     second = client.get(links(first, "Next")[0])
     assert (names(second), links(second, "Next")) == (["Echo", "gamma"], [])
     assert client.get(links(second, "Previous")[0]).text == first.text
-    assert names(client.get(links(second, "blocked")[0])) == ["delta"]
+    assert names(client.get("/?decision=blocked")) == ["delta"]
     assert names(client.get("/?q=OF+e")) == ["Echo"]
-    assert "No workspace matches" in words(client.get("/?q=nothing"))
+    assert "No task matches" in words(client.get("/?q=nothing"))
 
 
 def test_an_empty_root_says_how_to_start(client, root):
@@ -65,15 +65,15 @@ def test_what_the_api_cuts_off_can_be_reached(client, shop):
 def test_a_holder_is_shown_whatever_else_is_wrong(client, shop):
     shop.hand_off(shop.text().replace("handoff_version: 1\n", ""))
     claim_id = claim(client, "Prof. Lee")
-    for path in ("/", "/workspace?workspace=shop"):
-        assert re.search("laimed by Prof. Lee.*the handoff is not valid", words(client.get(path)))
+    assert "Prof. Lee is working on it" in words(client.get("/"))
+    assert re.search("Prof. Lee.*the handoff is not valid", words(client.get("/workspace?workspace=shop")))
     assert "Approve<" not in client.get("/workspace?workspace=shop").text
 
     latest = shop.path / ".agent/handoff/latest.md"
     text = latest.read_text()
     latest.unlink()
     for path in ("/", "/workspace?workspace=shop"):
-        assert "laimed by Prof. Lee" in words(client.get(path, headers=BROWSER))
+        assert "Prof. Lee" in words(client.get(path, headers=BROWSER))
 
     latest.write_text(text)
     client.delete(f"/v1/claims/{claim_id}?outcome=failed")
@@ -83,7 +83,7 @@ def test_a_holder_is_shown_whatever_else_is_wrong(client, shop):
 def test_the_last_attempt_is_shown(client, shop):
     shop.hand_off()
     client.delete(f"/v1/claims/{claim(client, 'agent-7')}?outcome=failed")
-    assert "agent-7\N{RIGHT SINGLE QUOTATION MARK}s attempt failed" in words(client.get("/"))
+    assert "agent-7 failed" in words(client.get("/"))
     assert "The last attempt, by agent-7, failed" in words(client.get("/workspace?workspace=shop"))
 
 
@@ -117,7 +117,7 @@ def test_a_renamed_file_has_both_names_and_an_edited_one_is_no_longer_completed(
 
 def test_links_keep_the_language_and_reach_any_folder(client, root):
     Workspace.make(root / "a\\b").hand_off()
-    page = client.get(links(client.get("/"), r"a\\")[0] + "&lang=zh")
+    page = client.get(links(client.get("/"), "cart-totals")[0] + "&lang=zh")
     assert page.status_code == 200
     assert '<p lang="zh">' in client.get(links(page, SNAPSHOT)[0]).text
 
@@ -131,7 +131,7 @@ def test_an_error_is_a_page_that_helps(client, serve, shop):
     assert SNAPSHOT not in serve(token="sesame").get("/workspace?workspace=shop", headers=BROWSER).text
 
     page = client.get("/workspace?workspace=sho", headers=BROWSER)
-    assert names(client.get(links(page, "Search")[0])) == ["shop"]
+    assert set(names(client.get(links(page, "Search")[0]))) == {"shop"}
     for path in ("/workspaces", "/v1/pikup"):
         page = client.get(path, headers=BROWSER)
         assert (page.status_code, links(page, "the list")) == (404, ["/"])

@@ -1,14 +1,17 @@
 """Serve the board's two pages, for the person who must confirm: all workspaces, and one of them."""
 
 from bisect import bisect_right
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
+
+from marshmallow import fields, validate
 
 from handoff_pickup.api.operation import Call, Operations, Reply
-from handoff_pickup.api.rendering import link, render
+from handoff_pickup.api.rendering import link, render, task_link
 from handoff_pickup.api.routes import cached_reply, fleet_question
-from handoff_pickup.app.fleet import Row
+from handoff_pickup.app.inbox import GROUPS, Entry, Triage, is_wanted, read_inbox, triage
 from handoff_pickup.app.judging import approval_for
 from handoff_pickup.app.paging import LARGEST_PAGE_SIZE, PageRequest, to_cursor
 from handoff_pickup.app.pickup import UncommittedWork
@@ -19,11 +22,12 @@ from handoff_pickup.schemas import inputs, outputs
 from handoff_pickup.schemas.bodies import changes_body, dump, verdict_body
 from handoff_pickup.schemas.inputs import build
 from handoff_pickup.verdict.context import write_context
-from handoff_pickup.verdict.model import Decision, DriftCode, DriftStatus, Verdict
+from handoff_pickup.verdict.model import DriftCode, Verdict
 from handoff_pickup.workspace.resolve import AUTO, Selection
 
 PAGES = Operations()
 
+_FAR_FUTURE = 10**12 - 1  # in seconds since 1970
 _CLOCK_ERROR_SECONDS = 86_400  # a writer's own date may be a guess, or in the wrong time zone
 _EDITS: tuple[DriftCode, ...] = ("became_dirty", "edited_after_handoff", "fingerprint_changed", "work_lost")
 
@@ -37,25 +41,35 @@ def _written_when(by_file: datetime | None, created: datetime | None) -> str | N
     return by_file.isoformat()
 
 
-# The list
+# The inbox
 
 
-class _ListQuery(inputs.FleetQuery):
+class _InboxQuery(inputs.FleetQuery):
+    group = fields.String(validate=validate.OneOf(GROUPS))
+
     def typed(self, query: dict[str, str]) -> dict[str, object]:
         """Drop empty values, as a form sends its search field also when that is empty."""
         return super().typed({name: value.strip() for name, value in query.items() if value.strip()})
 
 
-_DEFAULTS = _ListQuery().load({})
+_DEFAULTS = _InboxQuery().load({})
 
 
-@PAGES.route("GET", "/", "board", inputs=_ListQuery)
-def list_page(call: Call) -> Reply:
-    settings, page = call.pickup.settings, call.page
-    rows = call.pickup.fleet.rows(fleet_question(call, auto=True))
-    rows.sort(key=lambda row: _alphabetical(row.workspace))
-    start = _first_row_of(page, rows)
-    end = min(start + page.limit, len(rows))
+class _Line(NamedTuple):
+    position: str  # lines are in the order of this text, and a cursor holds one
+    entry: Entry
+    triage: Triage
+
+
+@PAGES.route("GET", "/", "board", inputs=_InboxQuery)
+def inbox_page(call: Call) -> Reply:
+    settings, page, question = call.pickup.settings, call.page, fleet_question(call, auto=True)
+    entries = read_inbox(call.pickup, question)
+    found = [_line_of(entry) for entry in entries if is_wanted(entry, question)]
+    lines = [line for line in found if call.inputs.get("group") in (None, line.triage.group)]
+    lines.sort(key=lambda line: line.position)
+    start = _first_line_of(page, lines)
+    end = min(start + page.limit, len(lines))
     # What every link on the page carries along.
     query = {
         name: value
@@ -63,53 +77,74 @@ def list_page(call: Call) -> Reply:
         if value != _DEFAULTS.get(name) and name not in ("cursor", "wait")
     }
 
-    def link_to_row(index: int) -> str:
-        return link("/", **query, cursor=to_cursor(rows[index - 1].workspace) if index > 0 else None)
+    def link_to_line(index: int) -> str:
+        return link("/", **query, cursor=to_cursor(lines[index - 1].position) if index > 0 else None)
 
     return render(
         "board.html",
-        rows=[_row_body(row) for row in rows[start:end]],
+        rows=[_row_body(line.entry, line.triage) for line in lines[start:end]],
+        open_tasks=Counter(printable(each.workspace) for each in entries if each.row),
+        counts={group: sum(line.triage.group == group for line in found) for group in GROUPS},
         first=start + 1,
         last=end,
-        matching=len(rows),
-        total=len(call.pickup.fleet.names(auto=True)),
+        matching=len(lines),
+        total=len(entries),
         query=query,
-        statuses=_filter_links(query, "status", get_args(DriftStatus)),
-        decisions=_filter_links(query, "decision", get_args(Decision)),
-        previous_link=link_to_row(start - page.limit) if start else None,
-        next_link=link_to_row(end) if end < len(rows) else None,
+        previous_link=link_to_line(start - page.limit) if start else None,
+        next_link=link_to_line(end) if end < len(lines) else None,
         root=printable(settings.host_root or settings.root),
         depth=settings.discovery_depth,
     )
 
 
-def _alphabetical(name: str) -> tuple[str, str]:
-    return name.casefold(), name
+def _line_of(entry: Entry) -> _Line:
+    """Place an entry by its group, then by urgency or by how lately it ended, and then by name."""
+    triaged, task = triage(entry), entry.task
+    rank = (
+        _FAR_FUTURE - int(task.updated_at.timestamp())
+        if task and triaged.group == "ended"
+        else triaged.urgency
+    )
+    names = (
+        entry.workspace.casefold(),
+        entry.workspace,
+        "0" if entry.is_auto else "1",
+        task.task if task else "",
+    )
+    return _Line(f"{GROUPS.index(triaged.group)}{rank:012}" + printable("\n".join(names)), entry, triaged)
 
 
-def _first_row_of(page: PageRequest, rows: list[Row]) -> int:
-    """Return the index of a page's first row. A page whose rows have all gone shows the last ones."""
+def _first_line_of(page: PageRequest, lines: list[_Line]) -> int:
+    """Return the index of a page's first line. A page whose lines have all gone shows the last ones."""
     if page.after is None:
         return 0
-    start = bisect_right(rows, _alphabetical(page.after), key=lambda row: _alphabetical(row.workspace))
-    return start if start < len(rows) else max(len(rows) - page.limit, 0)
+    start = bisect_right(lines, page.after, key=lambda line: line.position)
+    return start if start < len(lines) else max(len(lines) - page.limit, 0)
 
 
-def _row_body(row: Row) -> dict[str, Any]:
-    return dump(outputs.Workspace, row) | {"written_at": _written_when(row.written_at, row.created)}
-
-
-class _FilterLink(NamedTuple):
-    value: str
-    link: str
-    is_chosen: bool
-
-
-def _filter_links(query: dict[str, Any], name: str, values: tuple[str, ...]) -> list[_FilterLink]:
-    return [
-        _FilterLink(value or "all", link("/", **(query | {name: value})), value == query.get(name))
-        for value in (None, *values)
-    ]
+def _row_body(entry: Entry, triaged: Triage) -> dict[str, Any]:
+    task, row, claim = entry.task, entry.row, entry.claim
+    at, created = task and task.updated_at, None
+    if claim:
+        at = claim.ended_at or claim.taken_at
+    elif row and row.written_at:
+        at, created = row.written_at, row.created
+    texts = {
+        "workspace": entry.workspace,
+        "task": task and task.task,
+        "branch": task and task.branch,
+        "reason": triaged.reason,
+        "note": triaged.note,
+        "source_agent": row.source_agent if row and not claim else None,
+    }
+    body: dict[str, Any] = printable_tree(texts)
+    return body | {
+        "group": triaged.group,
+        "is_auto": entry.is_auto,
+        "has_claim": claim is not None,
+        "link": task_link(entry.workspace, task and task.task),
+        "at": _written_when(at, created),
+    }
 
 
 # One workspace

@@ -18,7 +18,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from handoff_pickup.api.operation import Reply
-from handoff_pickup.redaction import printable
+from handoff_pickup.redaction import printable, redact
 from handoff_pickup.verdict.model import Language
 from handoff_pickup.verdict.phrases import Words
 
@@ -75,8 +75,13 @@ def _in_utc(iso_time: str) -> str:
 
 
 def link(path: str, **query: object) -> str:
-    given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given)}" if given else path
+    """Make an address. A name that is not UTF-8 keeps its bytes, and a secret is left out."""
+    given = {name: redact(str(value)) for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given, errors='surrogateescape')}" if given else path
+
+
+def task_link(workspace: str, task: str | None, lang: str | None = None) -> str:
+    return link("/workspace", workspace=workspace, task=task, lang=None if lang == "en" else lang)
 
 
 def _workspace_link(workspace: str, handoff: str | None = None, lang: str | None = None) -> str:
@@ -98,7 +103,7 @@ _TEMPLATES.filters |= {
     "split_at_fences": _split_at_fences,
     "workspace_name": _workspace_name,
 }
-_TEMPLATES.globals["workspace_link"] = _workspace_link
+_TEMPLATES.globals |= {"link": link, "task_link": task_link, "workspace_link": _workspace_link}
 
 
 def render(template: str, **values: object) -> Reply:

@@ -1,4 +1,4 @@
-"""Give a verdict for every workspace under the root. A broken or slow one spoils only its own row."""
+"""Give verdicts on many workspaces or tasks at once. A broken or slow one spoils only its own row."""
 
 import logging
 import os
@@ -21,6 +21,7 @@ from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.app.paging import Page, PageRequest, to_cursor
 from handoff_pickup.disk.cache import current_wait
 from handoff_pickup.errors import Problem
+from handoff_pickup.handoff.model import means_detached
 from handoff_pickup.verdict.facts import HandoffKeys, Observation, Record, Remembered
 from handoff_pickup.verdict.model import (
     Decision,
@@ -32,7 +33,8 @@ from handoff_pickup.verdict.model import (
     Reason,
     Verdict,
 )
-from handoff_pickup.workspace.resolve import Target, latest_of
+from handoff_pickup.workspace.choosing import Tasks
+from handoff_pickup.workspace.resolve import Target, auto_of, latest_of
 
 if TYPE_CHECKING:
     from handoff_pickup.store.claims import Store
@@ -46,7 +48,7 @@ class RowError:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One workspace in a listing. The defaults describe one that has an error in place of a verdict."""
+    """One workspace or task in a listing. The defaults are for one with an error in place of a verdict."""
 
     workspace: str
     status: DriftStatus = "unverified"
@@ -58,13 +60,17 @@ class Row:
     snapshot: str | None = None
     source_agent: str | None = None
     written_at: datetime | None = None
-    created: datetime | None = None  # the handoff's own date, which only the board uses
     scanned_at: datetime | None = None
     state_id: str | None = None
     claimed_by: Holder | None = None
     approved_by: str | None = None
     last_claim: LastClaim | None = None
     error: RowError | None = None
+    # Only the board uses the rest.
+    created: datetime | None = None  # the handoff's own date
+    blocker: str | None = None  # the first that is open
+    changed_paths: tuple[str, ...] = ()  # those of the task that have changed since the handoff
+    waits_on_branch: str | None = None  # its branch, if that is not checked out and has not been merged
 
     @property
     def age_seconds(self) -> int | None:
@@ -73,7 +79,7 @@ class Row:
         return max(int(time.time() - self.written_at.timestamp()), 0)
 
 
-def _row_of(name: str, verdict: Verdict) -> Row:
+def row_of(name: str, verdict: Verdict) -> Row:
     seen, state = verdict.observation, verdict.dispatch_state
     metadata = seen.handoff.metadata
     return Row(
@@ -93,7 +99,26 @@ def _row_of(name: str, verdict: Verdict) -> Row:
         claimed_by=state.claimed_by,
         approved_by=state.approved_by,
         last_claim=state.last_claim,
+        blocker=next(iter(seen.handoff.task_state.open_blockers), None),
+        changed_paths=_changed_paths(verdict),
+        waits_on_branch=_awaited_branch(verdict),
     )
+
+
+def _changed_paths(verdict: Verdict) -> tuple[str, ...]:
+    findings = (each for each in verdict.drift.findings if each.impact == "relevant")
+    paths = (path for each in findings for path in (*each.paths, *each.unlisted_paths))
+    return tuple(verdict.observation.facts.task.touched_by(dict.fromkeys(paths)))
+
+
+def _awaited_branch(verdict: Verdict) -> str | None:
+    drift, fate = verdict.drift, verdict.observation.facts.branch_fate
+    branch = drift.recorded.branch if drift.recorded else None
+    is_on_another = any(each.code == "branch_changed" for each in drift.findings)
+    if not (branch and is_on_another and drift.current and drift.current.branch):
+        return None
+    is_over = means_detached(branch) or fate.is_gone or fate.is_merged
+    return None if is_over else branch.removeprefix("refs/heads/")
 
 
 T = TypeVar("T")
@@ -104,23 +129,23 @@ _STUCK_SECONDS = 1.0
 
 
 def _run_side_by_side(
-    scans: Mapping[str, Callable[[], T]], pool: Executor, patience: float
-) -> dict[str, Future[T]]:
+    scans: Mapping[Target, Callable[[], T]], pool: Executor, patience: float
+) -> dict[Target, Future[T]]:
     """Start the scans in order, and return once all have finished or none has for `patience` seconds.
 
     A scan that is queued behind a slow one is not slow itself, so there is no deadline for the whole.
     One that was never started is not in the result.
     """
     queued = deque(scans)
-    started: dict[str, Future[T]] = {}
+    started: dict[Target, Future[T]] = {}
     unfinished: set[Future[T]] = set()
     stuck: set[Future[T]] = set()
     give_up_at = time.monotonic() + patience
     while (queued or unfinished) and time.monotonic() < give_up_at:
         while queued and len(unfinished - stuck) < (_MOST_AT_ONCE if stuck else _AT_ONCE):
-            name = queued.popleft()
-            started[name] = pool.submit(copy_context().run, scans[name])  # a waiter depends on it too
-            unfinished.add(started[name])
+            target = queued.popleft()
+            started[target] = pool.submit(copy_context().run, scans[target])  # a waiter depends on it too
+            unfinished.add(started[target])
         seconds = min(_STUCK_SECONDS, give_up_at - time.monotonic())
         finished, unfinished = wait(unfinished, seconds, FIRST_COMPLETED)
         if finished:
@@ -193,14 +218,34 @@ class Fleet:
         while position < len(names) and len(rows) < page.limit:
             batch = names[position : position + batch_size]
             position += len(batch)
-            rows += self._rows(batch, question)
+            rows += filter(
+                question.wants, self.rows(self._targets(batch, auto=question.auto), question.options)
+            )
         items = rows[: page.limit]
         has_more = position < len(names) or len(rows) > page.limit
         return Page(items, to_cursor(items[-1].workspace) if has_more else None, total=len(names))
 
-    def rows(self, question: FleetQuestion) -> list[Row]:
-        """List every row that the question wants, by name."""
-        return self._rows(self.names(auto=question.auto), question)
+    def rows(self, targets: list[Target], options: Options) -> list[Row]:
+        """Judge each target. Use its kept observation if there is one, and scan the others side by side."""
+        kept = self._observations.kept_for_rows(targets)
+        observed = self._scan_all([each for each in targets if each not in kept], self._observe) | kept
+        if self._observations.is_watching:
+            self.note_listed(targets)
+        judge = Judge(self._observations, self._store) if self._store else None
+        if judge:
+            judge.read_ahead({seen.tree for seen in observed.values() if not isinstance(seen, RowError)})
+        name_of = self._observations.mount.name
+        return [self._row(name_of(each.workspace), observed[each], options, judge) for each in targets]
+
+    def task_lists(self, folders: list[str]) -> dict[str, Tasks | RowError]:
+        """List the tasks of each folder. Dating another tool's files takes Git, so this may be slow too."""
+        lists = self._observations.tasks
+        kept = lists.kept(folders)
+        read = self._scan_all(
+            [auto_of(folder) for folder in folders if folder not in kept],
+            lambda target: lists.of(target.workspace, patience=_PATIENCE_SECONDS),
+        )
+        return {target.workspace: tasks for target, tasks in read.items()} | kept
 
     def note_listed(self, targets: Iterable[Target]) -> None:
         with self._listed_lock:
@@ -213,40 +258,25 @@ class Fleet:
             self._listed_at = {target: at for target, at in self._listed_at.items() if at > oldest}
             return list(self._listed_at)
 
-    def _rows(self, names: tuple[str, ...], question: FleetQuestion) -> list[Row]:
-        targets = self._targets(names, auto=question.auto)
-        observed = self._observe_all(targets)
-        if self._observations.is_watching:
-            self.note_listed(targets.values())
-        judge = Judge(self._observations, self._store) if self._store else None
-        if judge:
-            judge.read_ahead({seen.tree for seen in observed.values() if not isinstance(seen, RowError)})
-        rows = (self._row(name, observed[name], question.options, judge) for name in names)
-        return [row for row in rows if question.wants(row)]
-
-    def _targets(self, names: tuple[str, ...], *, auto: bool) -> dict[str, Target]:
+    def _targets(self, names: tuple[str, ...], *, auto: bool) -> list[Target]:
         path, dismissed = self._observations.mount.path, {}
         if not auto:
-            return {name: latest_of(path(name)) for name in names}
+            return [latest_of(path(name)) for name in names]
         with suppress(Problem):  # each row then says that the store is down
             dismissed = self._store.dismissals.keys() if self._store else {}
-        return {
-            name: Target(path(name), "found", dismissed=dismissed.get(name, frozenset())) for name in names
-        }
+        return [Target(path(name), "found", dismissed=dismissed.get(name, frozenset())) for name in names]
 
-    def _observe_all(self, targets: dict[str, Target]) -> dict[str, Observation | RowError]:
-        """Use the kept observation where there is one, and scan the other workspaces side by side."""
-        kept = self._observations.kept_for_rows(targets.values())
-        to_scan = [name for name, target in targets.items() if target not in kept]
-        scans = {
-            name: partial(self._observe, targets[name])
-            for name in sorted(to_scan, key=self._were_slow.__contains__)  # the slow ones last
-        }
+    def _scan_all(self, targets: list[Target], scan: Callable[[Target], T]) -> dict[Target, T | RowError]:
+        slow_ones_last = sorted(targets, key=lambda each: each.workspace in self._were_slow)
+        scans = {target: partial(scan, target) for target in slow_ones_last}
         started = _run_side_by_side(scans, self._pool, _PATIENCE_SECONDS)
-        observed = {name: kept.get(targets[name]) or _outcome(name, started.get(name)) for name in targets}
-        self._were_slow -= started.keys()
-        self._were_slow |= {name for name in started if _is_overloaded(observed[name])}
-        return observed
+        name_of = self._observations.mount.name
+        results = {each: _outcome(name_of(each.workspace), started.get(each)) for each in targets}
+        self._were_slow -= {each.workspace for each in started}
+        self._were_slow |= {each.workspace for each in started if _is_overloaded(results[each])}
+        if (dependencies := current_wait()) and any(isinstance(each, RowError) for each in results.values()):
+            dependencies.needs_polling = True  # a scan that failed leaves nothing to watch
+        return results
 
     def _observe(self, target: Target) -> Observation:
         def keep_later(keys: HandoffKeys, remembered: Remembered) -> Record | None:
@@ -260,11 +290,9 @@ class Fleet:
 
     def _row(self, name: str, seen: Observation | RowError, options: Options, judge: Judge | None) -> Row:
         if isinstance(seen, RowError):
-            if dependencies := current_wait():
-                dependencies.needs_polling = True  # a scan that failed leaves nothing to watch
             return Row(name, error=seen, claimed_by=self._holder(name, judge))
         verdict = judge_now(seen, options, judge)
-        return seen.derive((Row, name, options, verdict.dispatch_state), partial(_row_of, name, verdict))
+        return seen.derive((Row, name, options, verdict.dispatch_state), partial(row_of, name, verdict))
 
     def _holder(self, name: str, judge: Judge | None) -> Holder | None:
         with suppress(Problem):  # the row is blocked in any case
@@ -273,11 +301,11 @@ class Fleet:
         return None
 
 
-def _is_overloaded(seen: Observation | RowError) -> bool:
+def _is_overloaded(seen: object) -> bool:
     return isinstance(seen, RowError) and seen.code == "overloaded"
 
 
-def _outcome(name: str, scan: Future[Observation] | None) -> Observation | RowError:
+def _outcome(name: str, scan: Future[T] | None) -> T | RowError:
     if scan is None or not scan.done() or scan.cancelled():
         return RowError("overloaded", "It is slow to check. Ask again, or for it alone.")
     error = scan.exception()

@@ -28,6 +28,8 @@ class Tagged(Protocol):
 
 Answer = TypeVar("Answer", bound=Tagged)
 
+EVERY_TREE = "/"  # as a key of `WaitDependencies.stored`, for an answer that read `of_all_trees`
+
 _POLL_SECONDS = 0.4
 _POLL_PAUSE_PER_BUSY_SECOND = 2
 _POLLS_AT_ONCE = 2  # so that many unwatched workspaces leave Git processes for other requests
@@ -106,6 +108,8 @@ class _StoreWatch:
     def differs_from(self, stored: dict[str, object]) -> bool:
         if self._by_tree is None:
             return bool(stored)
+        if EVERY_TREE in stored:
+            return self._by_tree != stored[EVERY_TREE]
         return any(self._by_tree.get(tree, NO_ACTIVITY) != read for tree, read in stored.items())
 
 

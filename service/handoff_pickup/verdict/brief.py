@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from handoff_pickup.handoff.commands import find_check
 from handoff_pickup.handoff.model import Body, Handoff, InheritedKind
@@ -31,6 +32,21 @@ def write_brief(verdict: Verdict) -> str:
     if say.language == "zh":  # no space stands between Chinese words
         return "".join(sentences).replace(f" {say('upload')} ", say("upload"))
     return " ".join(sentences)
+
+
+class BriefParts(NamedTuple):
+    task: str
+    changes: str
+    decision: str
+    next_step: str
+
+
+def brief_in_parts(verdict: Verdict) -> BriefParts:
+    """Write the brief's sentences one by one, for a page that labels them."""
+    say = Words(verdict.options.lang)
+    task, _, what_next = _about_the_task(verdict.observation, say)
+    clauses = (_comparison(verdict, say), _decision_sentence(verdict, say), what_next)
+    return BriefParts(task + say("full_stop").strip(), *(each and say.sentence(each) for each in clauses))
 
 
 # How the workspace compares with the handoff.
