@@ -1,16 +1,16 @@
-"""Hand workspaces to an agent of your choice, holding a claim for as long as it runs.
+"""Hand tasks to an agent of your choice, holding a claim for as long as it runs.
 
 One workspace, with a question to you if Pickup wants a person's yes:
 
     python examples/orchestrator.py shop -- my-agent --its-flags
 
-Every workspace, unattended, until it is stopped:
+Every workspace, unattended:
 
-    python examples/orchestrator.py --fleet --immediate --first blog task.md -- my-agent --its-flags
+    python examples/orchestrator.py --fleet --immediate --until-idle --timeout 3600 -- my-agent --its-flags
 
-The command gets the context on standard input, the workspace's name in CLAIM_WORKSPACE and the claim's
-number in CLAIM_FENCE. Exit code 0 is recorded as `done`, and any other as `failed`.
-Needs only Python; PICKUP_TOKEN is sent if it is set.
+The command gets the context on standard input, and CLAIM_WORKSPACE, CLAIM_TASK and CLAIM_FENCE.
+Exit code 0 is recorded as `done`, and any other as `failed`, with the last output as the note.
+Needs only Python. It sends PICKUP_APPROVER_TOKEN or else PICKUP_TOKEN, and gives neither to the agent.
 """
 
 import argparse
@@ -18,7 +18,9 @@ import getpass
 import hashlib
 import http.client
 import json
+import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -30,20 +32,22 @@ import urllib.error
 import urllib.request
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import urlencode
 
 Json = dict[str, Any]
 
 PAGE_SIZE = 500
-WAIT_SECONDS = 60  # how long Pickup holds a request while nothing changes
+WAIT_SECONDS = 2  # the longest pause between two looks at the fleet
 SHORT_PATIENCE_SECONDS = 2  # how long to retry while somebody waits for this program to end
 RENEW_AFTER = 1 / 3  # of the time that a claim lasts
 GRACE_SECONDS = 5  # between asking an agent to end and killing it
+OUTPUT_BYTES = 1800  # leaves room for the cause, as a note may have 2,000 characters
+# Without PICKUP_URL, the agent's hook checks by itself. The service would refuse it, as it has no token.
+WITHHELD = ("PICKUP_TOKEN", "PICKUP_APPROVER_TOKEN", "PICKUP_DATABASE_URL", "PICKUP_URL")
 
 stopping = threading.Event()
 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # a proxy would see the token
@@ -53,176 +57,193 @@ def log(message: str) -> None:
     sys.stderr.write(f"{time.strftime('%H:%M:%S')} {message}\n")
 
 
-# Talking to Pickup
-
-
 class Refused(Exception):
-    def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__(message)
-        self.status = status
+    """An error that Pickup answered with. The message starts with its code."""
 
 
 class Unavailable(Refused):
     """No answer, or a server error. The same request may succeed later."""
 
-    def __init__(self, message: str, retry_after: str = "") -> None:
-        super().__init__(message)
-        self.pause_seconds = int(retry_after) if retry_after.isdecimal() else 1
 
-
-@dataclass(frozen=True)
-class Reply:
-    body: Any  # None after a 304
-    etag: str
-
-
-@dataclass(frozen=True)
 class Api:
-    url: str
-    patience_seconds: float  # how long `call` goes on trying
+    def __init__(self, url: str, patience_seconds: float) -> None:
+        self._url, self._patience_seconds = url, patience_seconds
 
-    def send(
-        self,
-        method: str,
-        path: str,
-        body: Json | None = None,
-        headers: Json | None = None,
-        timeout: float = 30,
-    ) -> Reply:
-        headers = {"Content-Type": "application/json"} | (headers or {})
+    def send(self, method: str, path: str, body: Json | None, headers: Json, timeout: float = 30) -> Any:
+        """Make one request. Add its `ETag` to an answer in JSON, and return None for a 304."""
         data = json.dumps(body).encode() if body else None
-        request = urllib.request.Request(f"{self.url}/v1/{path}", data, headers, method=method)
-        if token := os.environ.get("PICKUP_TOKEN"):
+        headers = {"Content-Type": "application/json"} | headers
+        request = urllib.request.Request(f"{self._url}/v1/{path}", data, headers, method=method)
+        if token := os.environ.get("PICKUP_APPROVER_TOKEN") or os.environ.get("PICKUP_TOKEN"):
             request.add_unredirected_header("Authorization", f"Bearer {token}")
         try:
             with direct.open(request, timeout=timeout) as response:
                 text = response.read().decode()
-                is_json = response.headers.get_content_type() == "application/json"
-                return Reply(json.loads(text) if text and is_json else text, response.headers.get("ETag", ""))
+                is_json = text and response.headers.get_content_type() == "application/json"
+                return json.loads(text) | {"etag": response.headers["ETag"]} if is_json else text
         except urllib.error.HTTPError as error:
             if error.code == 304:
-                return Reply(None, error.headers["ETag"])
-            raise self._refusal(error) from None
+                return None
+            if error.code >= 500:
+                raise Unavailable(f"{self._url} is not answering: {error}") from None
+            if error.headers.get_content_type() == "application/problem+json":
+                raise Refused("{code}: {detail}".format(**json.load(error))) from None
+            raise Refused(f"{self._url}: {error}") from None
         except (OSError, http.client.HTTPException) as error:
-            raise Unavailable(f"{self.url} is not answering: {error}") from None
-
-    def _refusal(self, error: urllib.error.HTTPError) -> Refused:
-        if error.code >= 500:
-            return Unavailable(f"{self.url} is not answering: {error}", error.headers.get("Retry-After", ""))
-        if error.headers.get_content_type() == "application/problem+json":
-            return Refused("{code}: {detail}".format(**json.load(error)), error.code)
-        return Refused(f"{self.url}: {error}", error.code)
+            raise Unavailable(f"{self._url} is not answering: {error}") from None
 
     def call(self, method: str, path: str, body: Json | None = None, headers: Json | None = None) -> Any:
         """Retry what may pass by itself. Every call made here is safe to repeat."""
-        started = time.monotonic()
+        started, has_complained = time.monotonic(), False
         while True:
             try:
-                return self.send(method, path, body, headers).body
+                return self.send(method, path, body, headers or {})
             except Unavailable as error:
-                patience = SHORT_PATIENCE_SECONDS if stopping.is_set() else self.patience_seconds
+                if not has_complained:
+                    log(f"{error}. Trying again.")
+                has_complained = True
+                patience = SHORT_PATIENCE_SECONDS if stopping.is_set() else self._patience_seconds
                 if time.monotonic() - started > patience:
                     raise
-                time.sleep(error.pause_seconds)
+                time.sleep(1)
 
     def get(self, path: str, **query: object) -> Any:
         return self.call("GET", f"{path}?{urlencode(query)}")
 
-    def claims_on(self, workspace: str) -> Iterator[Json]:
-        """Yield the workspace's claims, newest first. Its working tree's history may hold others'."""
-        cursor: Json = {}
-        while True:
-            page = self.get("claims", workspace=workspace, **cursor)
-            for claim in page["items"]:
-                if claim["workspace"] == workspace:
-                    yield claim
-            if not page["next_cursor"]:
-                return
-            cursor = {"cursor": page["next_cursor"]}
+    def pages(self, path: str, **query: object) -> Iterator[Json]:
+        yield (page := self.get(path, **query))
+        while page["next_cursor"]:
+            yield (page := self.get(path, **query, cursor=page["next_cursor"]))
 
 
-# Running one agent
+class Attempt:
+    """One run of the agent. Making it takes the claim, and `run` releases it."""
 
-
-class Claim:
-    """A claim. Making it takes it, and leaving its `with` block releases it with the agent's outcome."""
-
-    def __init__(self, api: Api, request: Json, ttl: int) -> None:
-        request = {"holder": f"orchestrator-{os.getpid()}", "ttl_seconds": ttl} | request
+    def __init__(self, api: Api, options: argparse.Namespace, inputs: Json, **claim: str) -> None:
+        self._api, self._options, self._inputs = api, options, inputs
+        self._output = bytearray()
         self._renewed_at = time.monotonic()
-        claim = api.call("POST", "claims", request, {"Idempotency-Key": str(uuid.uuid4())})
-        self.id, self.workspace, self.fence = claim["id"], claim["workspace"], claim["fence"]
-        self.outcome: str | None = None
-        self._api, self._ttl = api, ttl
+        request = {"holder": f"orchestrator-{os.getpid()}", "ttl_seconds": options.ttl} | inputs | claim
+        self._claim = api.call("POST", "claims", request, {"Idempotency-Key": str(uuid.uuid4())})
 
-    def __enter__(self) -> "Claim":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        query = f"?outcome={self.outcome}" if self.outcome else ""
+    def run(self, context: str | None = None) -> int:
+        """Give the agent `context`, or else Pickup's, and return its exit code."""
+        workspace, code, cause = self._claim["workspace"], 1, "The orchestrator was stopped."
         try:
-            self._api.call("DELETE", f"claims/{self.id}{query}")
-        except Refused as error:
-            log(f"{self.workspace}: the claim is left to expire: {error}")
+            if context is None:
+                asking = self._inputs | {"claim": self._claim["id"], "immediate": True}
+                context = self._api.call("POST", "summary", asking, {"Accept": "text/markdown"})
+            self._keep_claim()  # getting the context may have taken long
+            log(f"{workspace}: starting the agent")
+            code, cause = self._run_agent(context)
+            return code
+        except (Refused, OSError) as error:
+            cause = f"The agent could not go on: {error}"[:190]
+            raise
+        finally:
+            log(f"{workspace}: failed. {cause}" if code else f"{workspace}: done")
+            ending = {"outcome": "failed", "note": self._note(cause)} if code else {"outcome": "done"}
+            try:
+                self._api.call("DELETE", f"claims/{self._claim['id']}", ending)
+            except Refused as error:
+                log(f"{workspace}: the claim is left to expire: {error}")
 
-    def context(self) -> str:
-        asking = {"workspace": self.workspace, "claim": self.id, "immediate": True}
-        return str(self._api.call("POST", "summary", asking, {"Accept": "text/markdown"}))
-
-    def keep(self) -> None:
-        """Renew the claim if that is due. Raise if the claim is lost, or is about to be."""
-        now = time.monotonic()
-        if now < self._renewed_at + self._ttl * RENEW_AFTER:
-            return
-        give_up_at = self._renewed_at + self._ttl * 0.9  # in time to stop the agent
+    def _run_agent(self, context: str) -> tuple[int, str]:
+        is_unattended = self._options.is_unattended
+        environment = {name: value for name, value in os.environ.items() if name not in WITHHELD}
+        for name in ("workspace", "task", "fence"):
+            environment[f"CLAIM_{name.upper()}"] = str(self._claim[name] or "")
+        pipe = subprocess.PIPE if is_unattended or not sys.stdout.isatty() else None  # it may want a terminal
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(context.encode())
+            stdin.seek(0)
+            streams: Json = {"stdin": stdin, "stdout": pipe, "stderr": pipe, "bufsize": 0}
+            agent = subprocess.Popen(
+                self._options.command, env=environment, start_new_session=is_unattended, **streams
+            )
+        groups = {agent.pid} if is_unattended else set()
+        pipes = [(agent.stdout, sys.stdout.fileno()), (agent.stderr, sys.stderr.fileno())] if pipe else []
+        relays = [threading.Thread(target=self._relay, args=each, daemon=True) for each in pipes]
         try:
-            self._api.send("POST", f"claims/{self.id}/renew", timeout=min(max(give_up_at - now, 1), 5))
-            self._renewed_at = now
-        except Unavailable as error:
-            seconds_left = give_up_at - time.monotonic()
-            if seconds_left <= 0:
-                raise
-            stopping.wait(min(error.pause_seconds, seconds_left))
+            for relay in relays:
+                relay.start()
+            if self._wait(agent, self._options.timeout or math.inf, stopping.is_set):
+                return agent.returncode, f"The agent exited with code {agent.returncode}."
+            signal_groups(groups := groups_under(agent.pid), signal.SIGTERM)
+            self._wait(agent, GRACE_SECONDS, lambda: False)
+            if stopping.is_set():
+                return 143, "The orchestrator was stopped."
+            return 124, f"The agent timed out after {self._options.timeout} s, and was stopped."
+        finally:  # without the claim, the agent must not go on
+            if is_unattended and agent.poll() is None:
+                groups |= groups_under(agent.pid)
+            signal_groups(groups, signal.SIGKILL)
+            agent.kill()
+            agent.wait()
+            for relay in relays:
+                relay.join(2)  # a daemon that it started may keep the pipe open
 
-
-def run_agent(command: list[str], context: str, claim: Claim, *, unattended: bool) -> int:
-    """Run the agent. An unattended one gets its own process group, so that its children end with it."""
-    claim.keep()  # getting the context may have taken long
-    environment = os.environ | {"CLAIM_WORKSPACE": claim.workspace, "CLAIM_FENCE": str(claim.fence)}
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(context.encode())
-        stdin.seek(0)
-        agent = subprocess.Popen(command, stdin=stdin, env=environment, start_new_session=unattended)
-    claim.outcome = "failed"  # unless it runs to its end and succeeds
-    try:
-        while not stopping.is_set():
-            with suppress(subprocess.TimeoutExpired):
-                if agent.wait(0.1) == 0:
-                    claim.outcome = "done"
-                return agent.returncode
-            claim.keep()
-        signal_group(agent.pid, signal.SIGTERM)
-        deadline = time.monotonic() + GRACE_SECONDS
-        while agent.poll() is None and time.monotonic() < deadline:
-            claim.keep()
+    def _wait(self, agent: subprocess.Popen[Any], seconds: float, gives_up: Callable[[], bool]) -> bool:
+        """Keep the claim while the agent runs, and tell whether it has ended."""
+        deadline = time.monotonic() + seconds
+        while agent.poll() is None and time.monotonic() < deadline and not gives_up():
+            self._keep_claim()
             time.sleep(0.1)
-        return 128 + signal.SIGTERM
-    finally:  # without the claim, the agent must not go on
-        if unattended:
-            signal_group(agent.pid, signal.SIGKILL)
-        agent.kill()
-        agent.wait()
+        return agent.poll() is not None
+
+    def _keep_claim(self) -> None:
+        """Renew the claim if that is due. Raise if the claim is lost, or is about to be."""
+        now, ttl = time.monotonic(), self._options.ttl
+        if now < self._renewed_at + ttl * RENEW_AFTER:
+            return
+        give_up_at = self._renewed_at + ttl * 0.9  # in time to stop the agent
+        timeout = min(max(give_up_at - now, 1), 5)
+        try:
+            self._api.send("POST", f"claims/{self._claim['id']}/renew", None, {}, timeout)
+            self._renewed_at = now
+        except Unavailable:
+            if time.monotonic() >= give_up_at:
+                raise
+            stopping.wait(min(1, give_up_at - time.monotonic()))
+
+    def _relay(self, pipe: IO[bytes], descriptor: int) -> None:
+        """Pass the agent's output on, and keep its end."""
+        with pipe:
+            while chunk := pipe.read(65536):
+                self._output += chunk
+                del self._output[:-OUTPUT_BYTES]
+                with suppress(OSError), open(descriptor, "wb", closefd=False) as ours:
+                    ours.write(chunk)
+
+    def _note(self, cause: str) -> str:
+        output = self._output[-OUTPUT_BYTES:].decode(errors="replace").rstrip()
+        if len(self._output) >= OUTPUT_BYTES:  # Pickup could not tell a secret in half a line
+            output = output.partition("\n")[2] or output
+        return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\x00", "", f"{cause}\n{output}")  # colours, and NUL
 
 
-def signal_group(leader: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # all of them have ended
-        os.killpg(leader, number)
+def groups_under(pid: int) -> set[int]:
+    """Find the process groups of a process and, on Linux, of all its descendants."""
+    groups = set()
+    with suppress(OSError):  # it has ended
+        groups.add(os.getpgid(pid))
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            groups.update(*(groups_under(int(child)) for child in children.read_text().split()))
+    return groups
 
 
-def run_one(arguments: argparse.Namespace) -> int:
-    api = Api(arguments.url, SHORT_PATIENCE_SECONDS)
-    request = {"workspace": arguments.workspace, "immediate": arguments.immediate}
-    verdict = api.call("POST", "pickup", request)
+def signal_groups(groups: set[int], number: int) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):  # all of them have ended
+            os.killpg(group, number)
+
+
+def run_one(options: argparse.Namespace) -> int:
+    api = Api(options.url, SHORT_PATIENCE_SECONDS)
+    inputs = {"workspace": options.workspace, "immediate": options.immediate}
+    inputs |= {"task": options.task} if options.task else {"handoff": "auto"}
+    verdict = api.call("POST", "pickup", inputs)
+    claim = {"state_id": verdict["state_id"]}
     print(verdict["summary"]["brief"], flush=True)
     if verdict["decision"] == "blocked":
         return 1
@@ -230,188 +251,154 @@ def run_one(arguments: argparse.Namespace) -> int:
         print("Dispatch the agent? [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             return 1
-        request["confirmed_by"] = getpass.getuser()
-    with Claim(api, request | {"state_id": verdict["state_id"]}, arguments.ttl) as claim:
-        return run_agent(arguments.command, claim.context(), claim, unattended=False)
-
-
-# Looping over the fleet
-
-
-class Page:
-    """One page of the fleet. A thread waits for its changes, and starts a Page for the one that follows."""
-
-    def __init__(self, api: Api, query: Json, news: threading.Event) -> None:
-        self._api, self._query, self._news = api, query, news
-        self._rows: list[Json] = []
-        self._next: Page | None = None
-        self._next_cursor: str | None = None
-        self._error: Exception | None = None
-        self._is_wanted = True
-        threading.Thread(target=self._follow, daemon=True).start()
-
-    def rows(self) -> list[Json]:
-        """Return the rows of this page and all later ones."""
-        if self._error:
-            raise self._error
-        following = self._next
-        return self._rows + (following.rows() if following else [])
-
-    def _follow(self) -> None:
-        etag = ""
-        try:
-            while self._is_wanted:
-                reply = self._wait_for_change(etag)
-                etag = reply.etag
-                if reply.body is not None:
-                    self._rows = reply.body["items"]
-                    self._continue_at(reply.body["next_cursor"])
-                    self._news.set()
-        except Exception as error:
-            self._error = error  # such as a wrong token; `rows` raises it, which ends the loop
-        self._continue_at(None)
-
-    def _wait_for_change(self, etag: str) -> Reply:
-        path, has_complained = f"workspaces?{urlencode(self._query)}", False
-        while True:
-            try:
-                return self._api.send("GET", path, None, {"If-None-Match": etag}, WAIT_SECONDS + 30)
-            except Unavailable as error:
-                if not has_complained:
-                    log(f"{error}. Trying again until it answers.")
-                has_complained = True
-                time.sleep(error.pause_seconds)
-
-    def _continue_at(self, cursor: str | None) -> None:
-        if cursor == self._next_cursor:
-            return
-        if self._next:
-            self._next._is_wanted = False
-        self._next_cursor = cursor
-        self._next = Page(self._api, self._query | {"cursor": cursor}, self._news) if cursor else None
+        claim["confirmed_by"] = getpass.getuser()
+    return Attempt(api, options, inputs, **claim).run()
 
 
 class Fleet:
-    """Give each workspace that is ready a thread, which claims it and runs the agent."""
+    """Queue a job for each workspace that may be ready. When its turn comes, Pickup decides."""
 
-    def __init__(self, arguments: argparse.Namespace) -> None:
-        self._arguments = arguments
-        self._api = Api(arguments.url, patience_seconds=arguments.ttl)
-        self._first_tasks = {name: Path(file).read_text(encoding="utf-8") for name, file in arguments.first}
-        self._threads: dict[str, threading.Thread] = {}
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._api = Api(options.url, patience_seconds=options.ttl)
+        self._first_tasks = {name: Path(file).read_text(encoding="utf-8") for name, file in options.first}
+        self._pool = ThreadPoolExecutor(options.max_agents or sys.maxsize)
+        self._jobs: dict[str, Future[None]] = {}
         self._last_errors: dict[str, str] = {}
+        self._has_worked = True  # since the last time that there was no job
 
     def run(self) -> None:
-        news = threading.Event()
-        query = {"immediate": self._arguments.immediate, "limit": PAGE_SIZE, "wait": WAIT_SECONDS}
         for workspace in self._first_tasks:
             self._api.get("state", workspace=workspace)  # a misspelt name ends the loop before it starts
-        pages = Page(self._api, query, news)
         try:
-            while True:
-                for workspace, task in list(self._first_tasks.items()):
-                    self._start(workspace, partial(self._run_first_agent, workspace, task))
-                for row in pages.rows():
-                    if row["decision"] == "proceed":
-                        self._start(row["workspace"], partial(self._run_next_agent, row))
-                news.wait(2)  # also without news, to try again what was refused
-                news.clear()
+            while not (self._is_idle() and self._options.until_idle):
+                try:
+                    self._look()
+                except Unavailable:
+                    if self._options.until_idle:
+                        raise
         finally:
             stopping.set()
-            for thread in self._threads.values():
-                thread.join()
+            self._pool.shutdown(cancel_futures=True)
 
-    def _start(self, workspace: str, work: Callable[[], None]) -> None:
-        def work_or_say_why_not() -> None:
-            try:
-                work()
-            except (Refused, OSError) as error:
-                if self._last_errors.get(workspace) != str(error):
-                    log(f"{workspace}: {error}")
-                self._last_errors[workspace] = str(error)
+    def _is_idle(self) -> bool:
+        """Clear away the jobs that have ended, and tell whether a whole round of them started no agent."""
+        for workspace in [name for name, job in self._jobs.items() if job.done()]:
+            self._jobs.pop(workspace).result()
+        if self._jobs:
+            return False
+        had_worked, self._has_worked = self._has_worked, False
+        return not had_worked
 
-        self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
-        if workspace not in self._threads:
-            thread = threading.Thread(target=work_or_say_why_not)
-            thread.start()
-            self._threads[workspace] = thread
+    def _look(self) -> None:
+        """Queue the jobs, and wait for the first page of the fleet to change."""
+        query = {"handoff": "auto", "immediate": self._options.immediate, "limit": PAGE_SIZE}
+        pages = list(self._api.pages("workspaces", **query))
+        # Each workspace comes with its approved tasks, which need not be the one that `auto` takes.
+        due: dict[str, list[str]] = {name: [] for name in list(self._first_tasks)}
+        for approval in self._api.get("approvals", limit=PAGE_SIZE)["items"]:
+            if approval["status"] == "standing" and approval["task"]:
+                due.setdefault(approval["workspace"], []).append(approval["task"])
+        for row in (row for page in pages for row in page["items"]):
+            if row["decision"] == "proceed" or (row["error"] and row["error"]["code"] == "overloaded"):
+                due.setdefault(row["workspace"], [])
+        for workspace, tasks in due.items():
+            if workspace not in self._jobs:
+                self._jobs[workspace] = self._pool.submit(self._serve, workspace, tasks)
+        waiting = urlencode(query | {"wait": WAIT_SECONDS})
+        self._api.call("GET", f"workspaces?{waiting}", headers={"If-None-Match": pages[0]["etag"]})
 
-    def _run_next_agent(self, row: Json) -> None:
-        # Without `immediate`, Pickup refuses the claim if the approval has been withdrawn.
-        request = {"workspace": row["workspace"], "state_id": row["state_id"]}
-        self._dispatch(request | {"immediate": not row["approved_by"]}, Claim.context)
+    def _serve(self, workspace: str, approved_tasks: list[str]) -> None:
+        try:
+            if workspace in self._first_tasks:
+                self._run_first_agent(workspace, self._first_tasks[workspace])
+                del self._first_tasks[workspace]
+            else:
+                self._run_next_agent(workspace, approved_tasks)
+        except (Refused, OSError) as error:
+            if self._last_errors.get(workspace) != str(error):
+                log(f"{workspace}: {error}")
+            self._last_errors[workspace] = str(error)
+
+    def _run_next_agent(self, workspace: str, approved_tasks: list[str]) -> None:
+        auto = {"handoff": "auto", "immediate": self._options.immediate}
+        for choice in [*({"task": task} for task in approved_tasks), auto]:
+            inputs = {"workspace": workspace, **choice}
+            verdict = self._api.call("POST", "pickup", inputs)
+            if verdict["decision"] == "proceed" and not stopping.is_set():
+                attempt = Attempt(self._api, self._options, inputs, state_id=verdict["state_id"])
+                self._has_worked = True
+                attempt.run()
+                return
 
     def _run_first_agent(self, name: str, task: str) -> None:
         # The holder's name stands for the task, so the history tells whether this task has been tried.
         holder = f"orchestrator-first-{hashlib.sha256(task.encode()).hexdigest()[:12]}"
-        state = self._api.get("state", workspace=name)
+        state = self._api.get("state", workspace=name)  # if an attempt ends after this, the claim is refused
         workspace = state["workspace"]
-        # If another attempt ends after `state` was read, Pickup refuses the claim.
-        was_tried = any(claim["holder"] == holder for claim in self._api.claims_on(workspace))
+        claims = (claim for page in self._api.pages("claims", workspace=name) for claim in page["items"])
+        was_tried = any((claim["workspace"], claim["holder"]) == (workspace, holder) for claim in claims)
         if was_tried or self._has_handoff(workspace):
             log(f"{workspace}: gets no first agent, as it has a handoff or this task has been tried")
-        else:
-            request = {"workspace": workspace, "handoff": "none", "state_id": state["state_id"]}
-            self._dispatch(request | {"holder": holder}, lambda _: task)
-        self._first_tasks.pop(name, None)
+        elif not stopping.is_set():
+            inputs = {"workspace": workspace, "handoff": "none"}
+            Attempt(self._api, self._options, inputs, state_id=state["state_id"], holder=holder).run(task)
+        self._has_worked = True  # so that the workspace gets another look
 
     def _has_handoff(self, workspace: str) -> bool:
         try:
-            self._api.get("pickup", workspace=workspace)
+            return bool(self._api.get("pickup", workspace=workspace))
         except Refused as error:
-            if error.status != 404:
-                raise
-            return False
-        return True
-
-    def _dispatch(self, request: Json, context_for: Callable[[Claim], str]) -> None:
-        with Claim(self._api, request, self._arguments.ttl) as claim:
-            if stopping.is_set():
-                return
-            self._last_errors.pop(claim.workspace, None)
-            log(f"{claim.workspace}: starting the agent")
-            code = run_agent(self._arguments.command, context_for(claim), claim, unattended=True)
-            log(f"{claim.workspace}: {claim.outcome}, with exit code {code}")
+            if str(error).startswith("handoff_not_found"):
+                return False
+            raise
 
 
-def parse_arguments() -> argparse.Namespace:
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         usage="%(prog)s [options] (WORKSPACE | --fleet) -- COMMAND ...",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--url", default="http://127.0.0.1:8000")
-    parser.add_argument("--ttl", type=int, default=900, help="seconds that the claim lasts between renewals")
-    parser.add_argument("--immediate", action="store_true", help="do not ask if nothing has changed")
-    parser.add_argument("--fleet", action="store_true", help="serve every workspace, until stopped")
-    parser.add_argument(
-        "--first",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("WORKSPACE", "FILE"),
-        help="with --fleet: give the task in FILE to a first agent, in a workspace that has no handoff",
-    )
+    add = parser.add_argument
+    add("--url", default="http://127.0.0.1:8000")
+    add("--ttl", type=positive, default=900, help="seconds that the claim lasts between renewals")
+    add("--timeout", type=positive, help="seconds after which an agent is stopped, and has failed")
+    add("--immediate", action="store_true", help="do not ask if nothing has changed")
+    add("--task", help="take this task of WORKSPACE, not the newest open one")
+    add("--fleet", action="store_true", help="serve every workspace, until stopped")
+    add("--until-idle", action="store_true", help="end once no agent is running and none can start")
+    add("--max-agents", type=positive, help="the most agents at once")
+    first = "give the task in FILE to a first agent, in a workspace that has no handoff"
+    add("--first", nargs=2, action="append", default=[], metavar=("WORKSPACE", "FILE"), help=first)
     if not parser.parse_known_args()[0].fleet:
-        parser.add_argument("workspace")
-    parser.add_argument("command", nargs="+")
-    arguments = parser.parse_args()
-    if arguments.first and not arguments.fleet:
-        parser.error("--first needs --fleet")
-    if arguments.fleet and not shutil.which(arguments.command[0]):  # it would use up every task's one try
-        parser.error(f"there is no command {arguments.command[0]}")
-    return arguments
+        add("workspace")
+    add("command", nargs="+")
+    options = parser.parse_args()
+    for name in ["task"] if options.fleet else ["first", "until_idle", "max_agents"]:
+        if getattr(options, name):
+            parser.error(f"--{name.replace('_', '-')} needs {'a WORKSPACE' if options.fleet else '--fleet'}")
+    if options.fleet and not shutil.which(options.command[0]):  # it would use up every task's one try
+        parser.error(f"there is no command {options.command[0]}")
+    options.is_unattended = options.fleet or bool(options.timeout)  # each agent gets its own process group
+    return options
 
 
 def main() -> int:
-    arguments = parse_arguments()
+    options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    if not arguments.fleet:
-        return run_one(arguments)
     signal.signal(signal.SIGINT, lambda *_: sys.exit(130))
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
+    if options.is_unattended and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under `nohup`
         signal.signal(signal.SIGHUP, lambda *_: sys.exit(129))
-    Fleet(arguments).run()
+    if not options.fleet:
+        return run_one(options)
+    Fleet(options).run()
     return 0
 
 

@@ -17,12 +17,27 @@ EXAMPLE = Path(__file__).parents[2] / "examples/orchestrator.py"
 AGENT = """
 import json, os, sys, time
 folder, root, name = sys.argv[1], sys.argv[2], os.environ["CLAIM_WORKSPACE"]
-start = {"workspace": name, "fence": os.environ["CLAIM_FENCE"], "pid": os.getpid(), "at": time.time()}
+start = {"workspace": name, "task": os.environ["CLAIM_TASK"], "fence": os.environ["CLAIM_FENCE"]}
+start |= {"pid": os.getpid(), "at": time.time()}
 with open(f"{folder}/starts", "a") as starts:
     starts.write(json.dumps(start | {"context": sys.stdin.read()}) + "\\n")
 if os.path.exists(script := f"{folder}/{name.replace('/', '-')}.sh"):
     os.chdir(f"{root}/{name}")
     os.execvp("sh", ["sh", script])
+"""
+
+
+PLAIN_HANDOFF = """\
+# Handoff
+Branch: main
+HEAD: {head}
+Working tree: clean
+
+## Goal
+Make the total match the invoice.
+
+## Next steps
+- Round each line in `src/cart.py`.
 """
 
 
@@ -42,6 +57,12 @@ class Scene:
             workspace.hand_off()
         return workspace
 
+    def plain_workspace(self, name, script=None):
+        """Its handoff is another tool's."""
+        workspace = self.workspace(name, script, handoff=False)
+        workspace.write("HANDOFF.md", PLAIN_HANDOFF.format(head=workspace.git("rev-parse", "HEAD")))
+        return workspace
+
     def script(self, name, text):
         (self.folder / f"{name}.sh").write_text(text)
 
@@ -51,7 +72,7 @@ class Scene:
 
     def run(self, *arguments, answer=""):
         command = [sys.executable, EXAMPLE, "--url", self.server.url, *arguments]
-        return subprocess.run(command, input=answer, capture_output=True, text=True, timeout=60)
+        return subprocess.run(command, input=answer, capture_output=True, errors="replace", timeout=100)
 
     def loop(self, *options, **constants):
         """`constants` replace those at the top of the example."""
@@ -82,9 +103,9 @@ class Scene:
     def await_endings(self, name, *endings):
         eventually(lambda: self.endings(name) == list(endings))
 
-    def approve(self, name):
-        state_id = self.server.verdict(workspace=name)["state_id"]
-        body = {"workspace": name, "state_id": state_id, "approved_by": "Ada"}
+    def approve(self, name, **choice):
+        state_id = self.server.verdict(workspace=name, **choice)["state_id"]
+        body = {"workspace": name, "state_id": state_id, "approved_by": "Ada"} | choice
         assert self.server.call("POST", "/v1/approvals", body)[0] == 201
 
     def let_the_loop_look(self):

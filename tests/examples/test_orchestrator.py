@@ -1,7 +1,6 @@
 """The example orchestrator: what it dispatches, what it leaves alone, and how it ends."""
 
-import argparse
-import importlib.util
+import json
 import os
 import re
 import signal
@@ -15,8 +14,8 @@ from contextlib import closing
 import pytest
 
 from tests.builder import Workspace
-from tests.examples.conftest import EXAMPLE, is_running
-from tests.server import Server, eventually
+from tests.examples.conftest import EXAMPLE, Scene, is_running
+from tests.server import PROGRAM, Server, eventually
 from tests.store.releasing import release_as_operator
 
 
@@ -78,6 +77,9 @@ def test_a_mistake_ends_the_loop_before_any_claim(scene):
         (["--fleet", "--first", "shop", "no-such-file", "--", "cat"], "no-such-file"),
         (["--fleet", "--url", f"{scene.server.url}/elsewhere", "--", "cat"], "not_found"),
         ([*scene.first("shop"), "shop", "--", "cat"], "--first needs --fleet"),
+        (["--fleet", "--task", "vat", "--", "cat"], "--task needs a WORKSPACE"),
+        (["--fleet", "--max-agents", "0", "--", "cat"], "invalid positive value"),
+        (["--task", "vat", "shop", "--", "cat"], "task_not_found"),
     ]:
         ended = scene.run("--immediate", *arguments)
         assert ended.returncode
@@ -184,29 +186,93 @@ def test_several_loops_run_each_task_once(scene):
     assert [len(scene.starts(name)) for name in [*names, "new"]] == [1] * 6
 
 
-def test_what_happens_just_before_the_claim_counts(scene, monkeypatch):
-    spec = importlib.util.spec_from_file_location("orchestrator", EXAMPLE)
-    example = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(example)
-    fleet = example.Fleet(argparse.Namespace(url=scene.server.url, ttl=60, first=[], command=scene.agent))
-    take = example.Claim.__init__
-
-    def take_after_a_rival(*arguments):
-        assert scene.run("--immediate", "shop", "--", *scene.agent).returncode == 0
-        take(*arguments)
-
-    def row():
-        return scene.server.call("GET", "/v1/workspaces", immediate=True)[1]["items"][0]
-
-    monkeypatch.setattr(example.Claim, "__init__", take_after_a_rival)
+def test_what_happens_between_the_verdict_and_the_claim_counts(scene):
     scene.workspace("shop")
-    with pytest.raises(example.Refused, match="state_changed"):
-        fleet._run_next_agent(row())
+    command = [sys.executable, EXAMPLE, "--url", scene.server.url, "shop", "--", *scene.agent]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as asking:
+        assert asking.stdout.readline()
+        assert scene.run("--immediate", "shop", "--", *scene.agent).returncode == 0
+        assert "state_changed" in asking.communicate("y\n")[1]
     assert len(scene.starts("shop")) == 1
-    scene.approve("shop")
-    with pytest.raises(example.Refused, match="state_changed"):
-        fleet._run_next_agent(row())
-    assert len(scene.starts("shop")) == 2
+
+
+def test_a_task_is_taken_by_its_name_or_by_an_approval(scene):
+    shop = scene.workspace("shop")
+    for task in ("tax", "vat"):
+        snapshot = f"261224-1730-{task}.md"
+        shop.hand_off(shop.text(snapshot=snapshot).replace("cart-totals", task), snapshot)
+    assert scene.run("--immediate", "--task", "tax", "shop", "--", *scene.agent).returncode == 0
+    scene.approve("shop", task="cart-totals")
+    assert scene.run("--fleet", "--until-idle", "--immediate", "--", *scene.agent).returncode == 0
+    assert [start["task"] for start in scene.starts("shop")] == ["tax", "cart-totals", "vat"]
+    assert all(start["task"] in start["context"] for start in scene.starts("shop"))
+
+
+@pytest.mark.parametrize(
+    ("output", "ending"),
+    [
+        (r"b'no database\n'", "\nno database"),
+        (r"b'\x1b[31mred\x1b[0m \x00\xff'", "\nred \ufffd"),
+        (r"b'\xff' * 3_000_000 + b'end'", "\ufffdend"),
+        (r"'\U0001f600'.encode() * 3000", "\U0001f600" * 400),
+        (r"b'password=' + b'hunter2' * 300 + b'\nrefused'", "code 1.\nrefused"),
+    ],
+    ids=["text", "control", "flood", "wide", "half-a-secret"],
+)
+def test_the_last_output_is_the_note_of_a_failure(scene, output, ending):
+    scene.workspace("shop")
+    agent = f"import sys; sys.stderr.buffer.write({output}); sys.exit(1)"
+    assert scene.run("--immediate", "shop", "--", sys.executable, "-c", agent).returncode == 1
+    (claim,) = scene.claims("shop")
+    assert claim["outcome"] == "failed"
+    assert claim["note"].startswith("The agent exited with code 1.\n")
+    assert claim["note"].endswith(ending)
+
+
+def test_a_hung_agent_is_stopped_with_all_that_it_started(scene):
+    children = scene.folder / "children"
+    hangs = f"""
+        trap '' TERM
+        sleep 600 & echo $! >> {children}
+        setsid sleep 600 & echo $! >> {children}
+        echo 'waiting for a lock'; wait
+    """
+    scene.workspace("shop", hangs)
+    assert scene.loop("--immediate", "--until-idle", "--timeout", "3", GRACE_SECONDS=0.2).wait(60) == 0
+    (claim,) = scene.claims("shop")
+    assert claim["outcome"] == "failed"
+    assert claim["note"] == "The agent timed out after 3 s, and was stopped.\nwaiting for a lock"
+    pids = [scene.starts("shop")[0]["pid"], *children.read_text().split()]
+    assert len(pids) == 3
+    eventually(lambda: not any(map(is_running, pids)))
+
+
+def test_one_workspace_has_a_timeout_too(scene):
+    scene.workspace("shop")
+    assert scene.run("--immediate", "--timeout", "1", "shop", "--", "sleep", "600").returncode == 124
+    assert scene.endings("shop") == ["failed"]
+
+
+def test_an_agent_gets_no_token_and_its_hook_still_works(root, tmp_path, monkeypatch):
+    tokens = {"token": "for-programs-0123456789", "approver_token": "for-people-0123456789"}
+    with Server(root=root, workers=1, **tokens) as server:
+        scene = Scene(server, root, tmp_path)
+        scene.workspace("shop", f"env; echo {{}} | {PROGRAM} hook")
+        for name, value in (tokens | {"url": server.url}).items():
+            monkeypatch.setenv(f"PICKUP_{name.upper()}", value)
+        ended = scene.run("shop", "--", *scene.agent, answer="y\n")  # a yes needs the approver's token
+    assert (ended.returncode, "CLAIM_WORKSPACE=shop" in ended.stdout) == (0, True), ended.stderr
+    assert [token for token in tokens.values() if token in ended.stdout] == []
+    hook = json.loads(ended.stdout.splitlines()[-1])
+    assert "Make the total match" in hook["hookSpecificOutput"]["additionalContext"]
+    assert "without the service" not in hook["systemMessage"]
+
+
+def test_a_run_until_idle_fails_if_pickup_stays_down(scene):
+    scene.server.kill()
+    ended = scene.run("--fleet", "--until-idle", "--ttl", "1", "--", "cat")
+    assert (ended.returncode, "is not answering" in ended.stderr) == (1, True)
 
 
 def test_the_loop_outlasts_a_restart_of_the_server(scene):
