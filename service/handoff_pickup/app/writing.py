@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
@@ -30,7 +32,7 @@ from handoff_pickup.redaction import MARK, redact
 from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.facts import CheckFailure
 from handoff_pickup.workspace.observe import Observer
-from handoff_pickup.workspace.record_file import RecordFile, record_bytes
+from handoff_pickup.workspace.record_file import RecordFile, record_bytes, record_name
 from handoff_pickup.workspace.resolve import Target
 from handoff_pickup.workspace.saving import (
     NextSnapshot,
@@ -39,6 +41,10 @@ from handoff_pickup.workspace.saving import (
     one_writer_at_a_time,
     save,
 )
+from handoff_pickup.workspace.snapshots import Timeline, read_header, read_once, snapshot_files
+from handoff_pickup.workspace.tasks import LATEST_PATH
+
+HOW_TO_END = "To end a task, run `pickup done` instead."
 
 _HEAD_DIGITS = 12
 _UNKNOWN_AGENT = "unknown"
@@ -64,10 +70,26 @@ class Written:
 def write_handoff(request: WriteRequest, settings: Settings) -> Written:
     """Write the handoff, or raise NotWritten and leave the workspace as it was."""
     task, draft = task_name(request.task), read_draft(request.body)
-    workspace = _writable_workspace(request.workspace)
+    stated = draft.stated | request.stated
+    metadata = Metadata(
+        source_agent=stated.get("source_agent"),
+        source_model=stated.get("source_model"),
+        task=task,
+        spec=stated.get("spec"),
+        transcript=stated.get("transcript"),
+    )
+    with writing_in(request.workspace, settings) as writer:
+        snapshot = writer.write(task, metadata, draft, datetime.now().astimezone())
+    return Written(bootstrap_prompt(writer.workspace, snapshot), tuple(writer.warnings))
+
+
+@contextmanager
+def writing_in(folder: str, settings: Settings) -> Iterator["Writer"]:
+    """Hold the workspace's lock, and turn each failure into NotWritten."""
+    workspace = _writable_workspace(folder)
     try:
         with one_writer_at_a_time(workspace):
-            return _Writer(workspace, settings).write(task, draft, draft.stated | request.stated)
+            yield Writer(workspace, settings)
     except OSError as error:
         raise NotWritten(f"`{workspace}/{HANDOFF_FOLDER}` cannot be written: {error.strerror}.") from None
     except Problem as problem:
@@ -85,69 +107,82 @@ def _writable_workspace(given: str) -> str:
     return workspace
 
 
-class _Writer:
+class Writer:
     """Writes one handoff. It scans the working tree once, so all that it records is of the same moment."""
 
     def __init__(self, workspace: str, settings: Settings) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
         self._settings = settings
-        self._disk = Disk(Mount(workspace, confined=False))
+        self.disk = Disk(Mount(workspace, confined=False, handoff_globs=settings.handoff_globs))
         runner = GitRunner(settings.git_timeout_seconds, lambda seconds: None)
         scanner = Scanner(runner, IndexCopies(None), HostSettings.of(settings))
-        self._scan_of = cache(partial(scanner.scan, disk=self._disk))
-        self._top = find_top(workspace, self._disk)
-        self._warnings: list[str] = []
+        self.scan_of = cache(partial(scanner.scan, disk=self.disk))
+        self._top = find_top(workspace, self.disk)
+        self.warnings: list[str] = []
 
-    def write(self, task: str, draft: Draft, stated: dict[str, str]) -> Written:
+    def write(
+        self, task: str, metadata: Metadata, draft: Draft, now: datetime, *, as_latest: bool = True
+    ) -> str:
+        """Add the facts to `metadata`, and save. Return the snapshot's name, which ends in `task`."""
         if draft.had_frontmatter:
-            self._warnings.append("The body had a frontmatter of its own, which Pickup replaced.")
+            self.warnings.append("The body had a frontmatter of its own, which Pickup replaced.")
         started_ns = time.time_ns()
-        snapshot = self._next_snapshot(task)
-        metadata = Metadata(
+        snapshot = self._next_snapshot(task, now)
+        metadata = replace(
+            metadata,
             created=snapshot.created,
             snapshot=snapshot.name,
-            workspace=self._workspace,
-            source_agent=stated.get("source_agent") or _UNKNOWN_AGENT,
-            source_model=stated.get("source_model"),
-            task=task,
-            spec=stated.get("spec"),
-            transcript=stated.get("transcript"),
+            workspace=self.workspace,
+            source_agent=metadata.source_agent or _UNKNOWN_AGENT,
             git=self._git(),
         )
         rendered = render(metadata, draft)
-        self._warnings += _checked(rendered)
+        self.warnings += _checked(rendered)
         if (redacted := _without_secrets(metadata, draft)) != rendered:
             rendered = redacted
             _checked(rendered)  # it may have grown past the limit
-        prompt, content = bootstrap_prompt(self._workspace, snapshot.name), rendered.text.encode()
-        record = self._record(rendered.text, started_ns)
-        save(self._workspace, snapshot.name, content, record)
-        return Written(prompt, tuple(self._warnings))
+        beside = self._only_copy_of_latest(snapshot.name) if metadata.closed and as_latest else {}
+        if record := self._record(rendered.text, started_ns):
+            beside[record_name(snapshot.name)] = record
+        save(self.workspace, snapshot.name, rendered.text.encode(), beside, as_latest=as_latest)
+        return snapshot.name
+
+    def _only_copy_of_latest(self, snapshot: str) -> dict[str, bytes]:
+        """Keep a `latest.md` that no snapshot holds, since a closing repeats nothing of what it replaces."""
+        path = os.path.join(self.workspace, LATEST_PATH)
+        header = read_once(read_header, path, self.disk)
+        timeline = Timeline(snapshot_files(self.workspace, self.disk), self.disk)
+        if self.disk.is_link(path) or (header and timeline.name_with(header.digest)):
+            return {}
+        name = f"{snapshot.removesuffix('.md')}.before"
+        self.warnings.append(f"No snapshot held the text of latest.md, so it is kept as {name}.")
+        with self.disk.open(path) as file:
+            return {name: file.read()}
 
     def _record(self, text: str, written_ns: int) -> bytes | None:
         """Take the record. Return None outside Git, and where readers would not accept it."""
         if self._top is None or not self._settings.records:
             return None
-        target = Target(self._workspace, "content", content=text)
-        observer = Observer(target, self._scan_of, self._disk)
+        target = Target(self.workspace, "content", content=text)
+        observer = Observer(target, self.scan_of, self.disk)
         try:
             record = observer.record_of(observer.observation(), written_ns)
         except GitFailure:
             record = None
         data = record_bytes(record, text) if record else None
-        if data and RecordFile(observer.handoff, self._workspace, self._top, self._disk).parse(data):
+        if data and RecordFile(observer.handoff, self.workspace, self._top, self.disk).parse(data):
             return data
-        self._warnings.append(
+        self.warnings.append(
             "Pickup could not note the state of each file, so it will find later changes less exactly. "
             f"It can note {limits.RECORDED_PATHS} uncommitted files in {limits.RECORD_FILE_BYTES // 2**20} "
             "MiB, if they are in the repository, can be read, and are not changing."
         )
         return None
 
-    def _next_snapshot(self, task: str) -> NextSnapshot:
-        snapshot = next_snapshot(task, datetime.now().astimezone(), self._workspace, self._disk)
+    def _next_snapshot(self, task: str, now: datetime) -> NextSnapshot:
+        snapshot = next_snapshot(task, now, self.workspace, self.disk)
         if snapshot.follows_future:
-            self._warnings.append(
+            self.warnings.append(
                 f"{snapshot.follows_future} is dated in the future. To be the newest, "
                 "this handoff is dated just after it."
             )
@@ -156,14 +191,14 @@ class _Writer:
     def _git(self) -> RecordedGit | None:
         if self._top is None:
             return None
-        scan = self._scan_of(self._top)
+        scan = self.scan_of(self._top)
         if isinstance(scan, CheckFailure):
             cause = ": ".join(filter(None, [scan.cause, scan.detail]))
             raise NotWritten(f"Git cannot read this workspace ({cause}). See what `git status` says.")
-        state = scan.state(self._workspace)
+        state = scan.state(self.workspace)
         if state.fingerprint is None:
-            causes = ", ".join(failure.cause.replace("_", " ") for failure in scan.failures(self._workspace))
-            self._warnings.append(f"Pickup could not read all the uncommitted work ({causes}).")
+            causes = ", ".join(failure.cause.replace("_", " ") for failure in scan.failures(self.workspace))
+            self.warnings.append(f"Pickup could not read all the uncommitted work ({causes}).")
         return RecordedGit(state.branch, (state.head or "")[:_HEAD_DIGITS], state.dirty, state.fingerprint)
 
 
@@ -189,7 +224,9 @@ def _checked(rendered: Rendered) -> list[str]:
     findings = sorted(parse(rendered.text, in_handoff_folder=True).findings, key=lambda each: each.line or 0)
     described = [_described(finding, rendered) for finding in findings]
     if any(each.severity == "error" or each.code in _REFUSED_WARNINGS for each in findings):
-        raise NotWritten("\n  ".join(["The handoff is not valid.", *described]))
+        is_bare = any(each.code in _REFUSED_WARNINGS for each in findings)
+        advice = [HOW_TO_END] if is_bare else []
+        raise NotWritten("\n  ".join(["The handoff is not valid.", *described, *advice]))
     return described
 
 

@@ -138,7 +138,18 @@ class Backend:
                 inputs.get("workspace"), build(PageRequest, inputs), ended=inputs["all"]
             )
             return dump(outputs.TaskPage, page)
-        return self._ask("GET", "/v1/tasks", inputs, "items", "next_cursor")
+        return self._ask("GET", "/v1/tasks", inputs, "items", "next_cursor", "errors")
+
+    def every_task(self, workspace: str | None, *, ended: bool) -> Body:
+        """Follow the pages of `tasks` to their end."""
+        query: Inputs = {"workspace": workspace, "all": ended, "limit": LARGEST_PAGE_SIZE}
+        items = []
+        while True:
+            page = self.tasks(query)
+            items += page["items"]
+            if not page["next_cursor"]:
+                return {"items": items, "errors": page["errors"]}
+            query["cursor"] = page["next_cursor"]
 
     def workspaces(self, inputs: Inputs) -> Body:
         """List the workspaces within the root of `settings`, and name them from there."""

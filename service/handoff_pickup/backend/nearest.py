@@ -16,9 +16,10 @@ def top_of(folder: str) -> str:
     return find_top(folder, Disk(Mount("/"))) or folder
 
 
-def has_handoff(folder: str, handoff_globs: tuple[str, ...] = ()) -> bool:
-    disk = Disk(Mount(folder, confined=False, handoff_globs=handoff_globs))
-    return disk.exists(os.path.join(folder, HANDOFF_FOLDER)) or bool(candidates(folder, disk))
+def workspace_around(folder: str, handoff_globs: tuple[str, ...]) -> str:
+    """Choose as the hook does. With no handoff on the way, take the top of the working tree."""
+    top = top_of(folder)
+    return nearest_workspace(folder, top, handoff_globs) or top
 
 
 def nearest_workspace(start: str, top: str, handoff_globs: tuple[str, ...]) -> str | None:

@@ -18,6 +18,8 @@ from handoff_pickup.cli.commands import (
     lang_option,
     read_settings,
     read_text,
+    task_option,
+    url_option,
     workspace_argument,
 )
 from handoff_pickup.cli.output import finish, render, safe_text
@@ -48,10 +50,9 @@ _FAULTS_OF_THE_FILE = ("not_utf8", "too_large")
 @click.command()
 @workspace_argument
 @handoff_option
+@task_option
 @branch_option
-@click.option(
-    "--url", metavar="URL", help="Ask this service, with PICKUP_TOKEN. WORKSPACE is then as it knows it."
-)
+@url_option
 @click.option("--expect-head", metavar="HASH", help="Check nothing unless the workspace is on this commit.")
 @click.option(
     "--fail-on",
@@ -75,6 +76,7 @@ _FAULTS_OF_THE_FILE = ("not_utf8", "too_large")
 def check(
     workspace: str | None,
     handoff: str | None,
+    task: str | None,
     branch: str | None,
     url: str | None,
     expect_head: str | None,
@@ -92,8 +94,8 @@ def check(
     invalid, replaced or another workspace's; 2 on wrong usage; 3 if it could not be checked at all.
     """
     settings = read_settings()
-    options = _verdict_options(branch, expect_head=expect_head, lang=lang)
-    _refuse_wrong_usage(url, handoff, since, own_branch)
+    options = _verdict_options(branch, handoff, task=task, expect_head=expect_head, lang=lang)
+    _refuse_wrong_usage(url, handoff, task, since, own_branch)
     gate = Gate("unrelated" if fail_on == "relevant" else "none", allow_unverified)
     name = printable(workspace or ".")
     try:
@@ -112,15 +114,17 @@ def check(
     finish(format_name, [report])
 
 
-def _refuse_wrong_usage(url: str | None, handoff: str | None, since: str | None, own_branch: bool) -> None:
-    if url is not None and not url.startswith(("http://", "https://")):
-        raise click.BadParameter("Must start with http:// or https://.", param_hint="--url")
+def _refuse_wrong_usage(
+    url: str | None, handoff: str | None, task: str | None, since: str | None, own_branch: bool
+) -> None:
     if since is None and own_branch:
         raise click.UsageError("--own-branch needs --since.")
     if since is not None and url:
         raise click.UsageError("--since reads this clone's commits, so it cannot be given with --url.")
     if since is not None and handoff not in (None, AUTO):
         raise click.UsageError("--since chooses the handoff, so --handoff cannot name one.")
+    if since is not None and task is not None:
+        raise click.UsageError("--since chooses the handoff, so --task cannot name one.")
 
 
 def _check(backend: Backend, inputs: Inputs, gate: Gate, name: str, *, may_be_missing: bool) -> Report:
@@ -159,6 +163,7 @@ def _pass_without_handoff(backend: Backend, inputs: Inputs, name: str, cause: st
 @click.command()
 @workspace_argument
 @handoff_option
+@task_option
 @branch_option
 @lang_option
 @click.option("--context", is_flag=True, help="Print the next agent's Markdown context instead.")
@@ -166,13 +171,14 @@ def _pass_without_handoff(backend: Backend, inputs: Inputs, name: str, cause: st
 def brief(
     workspace: str | None,
     handoff: str | None,
+    task: str | None,
     branch: str | None,
     lang: Language,
     context: bool,
     max_tokens: int | None,
 ) -> None:
     """Print the few sentences to read before saying yes."""
-    options = _verdict_options(branch, lang=lang, max_tokens=max_tokens)
+    options = _verdict_options(branch, handoff, task=task, lang=lang, max_tokens=max_tokens)
     try:
         backend, selection = _select_here(read_settings(), workspace, handoff)
         body = backend.verdict_with_context(selection | options)
@@ -213,8 +219,10 @@ def _validate(file: str, *, strict: bool) -> Report:
     return validation_report(name, validation, strict=strict)
 
 
-def _verdict_options(branch: str | None, **values: object) -> Inputs:
+def _verdict_options(branch: str | None, handoff: str | None, **values: object) -> Inputs:
     """Check the values with the API's own schema, so that both refuse the same things."""
+    if values["task"] is not None and handoff not in (None, AUTO):
+        raise click.UsageError("Give either --task or --handoff.")
     values["branch"] = branch or ci_branch(os.environ)
     given = {name: value for name, value in values.items() if value is not None}
     try:

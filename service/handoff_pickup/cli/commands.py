@@ -19,11 +19,13 @@ STANDARD_INPUT = "-"
 _MODULES = {
     "brief": "check",
     "check": "check",
+    "done": "write",
     "hook": "hook",
     "mcp": "servers",
     "release": "servers",
     "serve": "servers",
     "setup": "setup",
+    "tasks": "tasks",
     "validate": "check",
     "write": "write",
 }
@@ -49,11 +51,26 @@ def commands() -> None:
     """Find a coding agent's handoff, check it against Git and brief the next agent."""
 
 
+def _checked_url(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+    if url is not None and not url.startswith(("http://", "https://")):
+        raise click.BadParameter("Must start with http:// or https://.", param_hint="--url")
+    return url
+
+
 workspace_argument = click.argument("workspace", required=False)
 handoff_option = click.option(
     "--handoff",
     metavar="FILE",
     help="A file, a name in .agent/handoff, auto to find one, or - for standard input. [default: latest.md]",
+)
+task_option = click.option(
+    "--task", metavar="NAME", help="Take this task's newest handoff. `pickup tasks` lists the names."
+)
+url_option = click.option(
+    "--url",
+    metavar="URL",
+    callback=_checked_url,
+    help="Ask this service, with PICKUP_TOKEN. WORKSPACE is then as it knows it.",
 )
 branch_option = click.option(
     "--branch",

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from handoff_pickup.backend.nearest import has_handoff, nearest_workspace, top_of
+from handoff_pickup.backend.nearest import nearest_workspace, top_of
 from handoff_pickup.cli.commands import is_root_set
 from handoff_pickup.errors import Problem
 from handoff_pickup.redaction import printable
@@ -139,8 +139,13 @@ def _announce(event: object, stops: ExitStack) -> Announcement | None:
     if not is_root_set():
         settings = replace(settings, root=workspace, host_root=None)
     backend = stops.enter_context(closing(Backend(settings)))
-    checked = _check(backend, folder, workspace)
-    return announce(checked, datetime.now().astimezone(), service_failure) if checked else None
+    try:
+        checked = _check(backend, folder, workspace)
+    except Problem as problem:
+        if problem.extra.get("no_handoff"):  # only the other worktrees have tasks
+            return None
+        raise
+    return announce(checked, datetime.now().astimezone(), service_failure)
 
 
 def _ask_in_time(service: "Backend", folder: str, workspace: str) -> Announcement | None:
@@ -149,11 +154,9 @@ def _ask_in_time(service: "Backend", folder: str, workspace: str) -> Announcemen
 
     def ask(_: ExitStack) -> Announcement | None:
         checked = _check(service, folder, workspace)
-        if (
-            checked and checked.git_failure
-        ):  # Git may still work here, as when its folder is outside the service's root
+        if checked.git_failure:  # Git may still work here, as when its folder is outside the service's root
             raise Problem("git_unreadable", checked.git_failure)
-        return announce(checked, datetime.now().astimezone()) if checked else None
+        return announce(checked, datetime.now().astimezone())
 
     url = str(service.url)
     if not url.lower().startswith(("http://", "https://")):
@@ -166,15 +169,10 @@ def _ask_in_time(service: "Backend", folder: str, workspace: str) -> Announcemen
         raise Unreachable(url, "the answer is not Pickup's") from None
 
 
-def _check(backend: "Backend", folder: str, workspace: str) -> Checked | None:
-    """Get the verdict, with its paths as seen from the session's `folder`. Return None with no task."""
+def _check(backend: "Backend", folder: str, workspace: str) -> Checked:
+    """Get the verdict, with its paths as seen from the session's `folder`."""
     inputs = {"workspace": workspace, "handoff": AUTO, "max_age": int(MAX_AGE.total_seconds())}
-    try:
-        briefing = backend.briefing(inputs)
-    except Problem as problem:
-        if problem.extra.get("no_handoff") and not has_handoff(workspace, backend.settings.handoff_globs):
-            return None  # only the other worktrees have tasks
-        raise
+    briefing = backend.briefing(inputs)
     body, findings = briefing.verdict, briefing.verdict["drift"]["findings"]
     later_commits = [
         each["commits_total"] for each in findings if each["code"] in ("head_ahead", "head_diverged")

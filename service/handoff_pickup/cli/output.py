@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 import click
@@ -29,6 +29,11 @@ def fail(message: object, exit_code: int) -> NoReturn:
     sys.exit(exit_code)
 
 
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(safe_text(f"pickup: warning: {warning}"), err=True)
+
+
 def finish(format_name: str, reports: list[Report], *, as_list: bool = False) -> NoReturn:
     """Print the reports, and exit with the worst one's code."""
     click.echo(render(format_name, reports, as_list=as_list))
@@ -38,7 +43,7 @@ def finish(format_name: str, reports: list[Report], *, as_list: bool = False) ->
 def render(format_name: str, reports: list[Report], *, as_list: bool = False) -> str:
     """Write the reports in one format. `as_list` makes the JSON a list, for a command on several files."""
     if format_name == "json":
-        return _as_json([report.body for report in reports] if as_list else reports[0].body)
+        return as_json([report.body for report in reports] if as_list else reports[0].body)
     return _RENDERERS[format_name](reports)
 
 
@@ -47,7 +52,7 @@ def _disarm_ci_commands(text: str) -> str:
     return _COLON_COMMAND.sub(r"\1 ", _BRACKET_COMMAND.sub("# #", text))
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return text.replace("\n", "\\n")
 
 
@@ -56,7 +61,7 @@ def _outcome(report: Report) -> str:
 
 
 def _title(report: Report) -> str:
-    return _one_line(f"{report.name}: {report.headline}")
+    return one_line(f"{report.name}: {report.headline}")
 
 
 def _as_text(reports: list[Report]) -> str:
@@ -78,10 +83,10 @@ def _text_lines(entry: Entry) -> list[str]:
     lines += [f"    - {detail}" for detail in entry.details]
     if entry.advice:
         lines.append(f"    {entry.advice}")
-    return [_one_line(line) for line in lines]
+    return [one_line(line) for line in lines]
 
 
-def _as_json(body: object) -> str:
+def as_json(body: object) -> str:
     """Write the second `#` of a CI command as a JSON escape, which leaves the value as it is."""
     return _BRACKET_COMMAND.sub(r"#\\u0023", json.dumps(body, ensure_ascii=False, indent=2))
 

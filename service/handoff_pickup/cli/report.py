@@ -156,7 +156,7 @@ def _choice_entries(body: Body, file: str | None) -> list[Entry]:
     details = others[:_NAMES_LISTED]
     if len(others) > _NAMES_LISTED:
         details.append("and more")
-    advice = "To check another, name it with --handoff."
+    advice = "To check another, name it with --task or --handoff."
     if "handoff_guessed" in concerns_in(body):
         message = "This handoff seems to be the newest, but it may not be the one that you mean."
         return [Entry("warning", "handoff_guessed", message, advice, details, file)]

@@ -15,6 +15,12 @@ from handoff_pickup.git.runner import OLDEST_GIT, GitFailure, GitRunner, too_old
 from handoff_pickup.logs import configure_logs
 from handoff_pickup.settings import Settings, SettingsError
 
+_NO_MCP_SDK = """\
+`pickup mcp` needs the MCP SDK. In a clone of Pickup, run the line for the tool that installed it:
+  pipx install --force ".[mcp]"
+  uv tool install --force ".[mcp]"
+  pip install ".[mcp]\""""
+
 # Flask, SQLAlchemy and the MCP SDK are slow to import, so each command imports only its own.
 
 
@@ -76,7 +82,7 @@ def release(workspace: str) -> None:
 def mcp(url: str | None) -> None:
     """Give a coding agent read-only tools, over MCP."""
     if find_spec("mcp") is None:
-        fail('`pickup mcp` needs the MCP SDK. In a clone of Pickup, run: pip install ".[mcp]"', USAGE)
+        fail(_NO_MCP_SDK, USAGE)
     from handoff_pickup.mcp import server
 
     server.serve(read_settings(), url, root_is_set=is_root_set())

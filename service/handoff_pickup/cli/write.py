@@ -1,14 +1,16 @@
-"""Define `pickup write`, for which the agent writes the body and Pickup adds the facts."""
+"""Define the commands that write a snapshot: `pickup write` hands a task off, and `pickup done` ends it."""
 
 import os
 import sys
 
 import click
 
-from handoff_pickup.app.writing import WriteRequest, write_handoff
+from handoff_pickup.app.closing import CloseRequest, WhichTask, close_task
+from handoff_pickup.app.writing import HOW_TO_END, WriteRequest, write_handoff
+from handoff_pickup.backend.nearest import workspace_around
 from handoff_pickup.cli.commands import STANDARD_INPUT, read_settings, read_text, workspace_argument
-from handoff_pickup.cli.output import fail, safe_text
-from handoff_pickup.cli.report import FAILED
+from handoff_pickup.cli.output import fail, one_line, safe_text, warn
+from handoff_pickup.cli.report import FAILED, USAGE
 from handoff_pickup.errors import Problem
 from handoff_pickup.handoff.writing import TEMPLATE, NotWritten, task_name
 
@@ -48,14 +50,38 @@ def write(
         written = write_handoff(request, read_settings())
     except (NotWritten, Problem) as error:
         fail(f"Nothing was written. {error}", FAILED)
-    for warning in written.warnings:
-        click.echo(safe_text(f"pickup: warning: {warning}"), err=True)
+    warn(written.warnings)
     click.echo(os.fsencode(written.prompt))  # not redacted, since its paths must stay exact
+
+
+@click.command()
+@workspace_argument
+@click.option("--task", metavar="NAME", help="A name from `pickup tasks`. [default: this branch's open task]")
+@click.option("--dropped", is_flag=True, help="The task was called off, and not finished.")
+@click.option("--note", metavar="TEXT", default="", help="How or why it ended.")
+def done(workspace: str | None, task: str | None, dropped: bool, note: str) -> None:
+    """End a task, so that no later session is briefed on it. `pickup write` opens it again.
+
+    Exits with 0 if the task has ended; 1 if nothing was written; 2 on wrong usage, or if --task is needed.
+    """
+    settings = read_settings()
+    folder = workspace or workspace_around(os.getcwd(), settings.handoff_globs)
+    try:
+        closed = close_task(CloseRequest(folder, task, "dropped" if dropped else "done", note), settings)
+    except NotWritten as error:
+        fail(f"Nothing was written. {error}", USAGE if isinstance(error, WhichTask) else FAILED)
+    warn(closed.warnings)
+    if closed.snapshots:
+        files = ", ".join(os.path.relpath(path) for path in closed.snapshots)
+        message = f"The task `{closed.task}` is {closed.status}. Wrote {files}"
+    else:
+        message = f"The task `{closed.task}` was already {closed.status}. Nothing was written."
+    click.echo(one_line(safe_text(message)))
 
 
 def _checked_task(task: str | None) -> str:
     if task is None:
-        raise click.UsageError("Name the task, as in --task cart-totals.")
+        raise click.UsageError(f"Name the task, as in --task cart-totals. {HOW_TO_END}")
     try:
         return task_name(task)
     except NotWritten as error:

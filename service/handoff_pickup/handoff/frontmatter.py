@@ -184,7 +184,7 @@ _REQUIRED = {
     "source_agent": "source_agent: claude-code",
     "task": "task: cart-totals",
 }
-_OPTIONAL = ("source_model", "spec", "transcript", "closed", "closes", "closes_digest")
+_OPTIONAL = ("source_model", "spec", "transcript", "closed", "closes", "closes_digest", "closes_branch")
 _NOTHING = {"", "~", "null"}
 _NO_VALUE = _NOTHING | {"none", "n/a"}
 _NO_COMMIT = _NO_VALUE | {"head", "unborn", "(initial)"}

@@ -115,6 +115,7 @@ class Metadata:
     closed: str | None = None  # `done` or `dropped`, from `pickup done`
     closes: str | None = None  # the file of another tool that it closes
     closes_digest: str | None = None  # the SHA-256 of that file's text
+    closes_branch: str | None = None  # the task's branch, since it may be closed from another
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,16 @@
-"""Tidy or refuse what an agent hands to `pickup write`, and write it out as a dbk handoff."""
+"""Write out a dbk handoff: what an agent hands to `pickup write`, or the one that closes a task."""
 
 import re
 import unicodedata
 from dataclasses import dataclass, field, replace
 
+from handoff_pickup import limits
 from handoff_pickup.handoff.frontmatter import Frontmatter, read_frontmatter, read_metadata
 from handoff_pickup.handoff.model import SUPPORTED_VERSION, Metadata, RecordedGit, means_detached
 from handoff_pickup.handoff.parse import normalized
 from handoff_pickup.handoff.prompt import Prompt, read_prompt
 from handoff_pickup.pathnames import HANDOFF_FOLDER
+from handoff_pickup.redaction import printable
 
 TEMPLATE = """\
 ## Goal
@@ -30,6 +32,29 @@ TEMPLATE = """\
 
 ## Verification
 - `<the command that tests the work>`
+"""
+
+# It has every section, and says in words that the task has ended, for the readers that do not know `closed`.
+_CLOSING = """\
+# Handoff: task {closed}
+
+## Goal
+Record that the task is {closed}.
+
+## Key Files & Working Set
+None.
+
+## Completed
+- See the task's earlier handoff.
+
+## Decisions & Dead Ends
+- **Decision**: the task is {closed}.
+{note}
+## Next Steps
+None.
+
+## Verification
+- Closing a task runs no test.
 """
 
 _TASK_BYTES = 100
@@ -67,6 +92,23 @@ def task_name(given: str) -> str:
             f"such as cart-totals, in at most {_TASK_BYTES} bytes."
         )
     return name
+
+
+def file_name_for(task: str) -> str:
+    """Spell any task's name, even a path, so that it can end a snapshot's name."""
+    words = "-".join(re.findall(r"[^\W_]+", task.lower()))
+    return words.encode()[-_TASK_BYTES:].decode(errors="ignore").strip("-") or "task"
+
+
+def closing_draft(closed: str, note: str) -> Draft:
+    """Write the body that ends a task. The note goes into a code block, where nothing has a meaning."""
+    if len(note) > limits.NOTE_CHARACTERS:
+        raise NotWritten(f"The note has {len(note)} characters, and may have {limits.NOTE_CHARACTERS}.")
+    if note := printable(normalized(note)).strip():
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", note))])
+        quoted = "\n".join(f"> {line}".rstrip() for line in note.splitlines())  # also for tools that use grep
+        note = f"\n{fence}text\n{quoted}\n{fence}\n"
+    return Draft(_CLOSING.format(closed=closed, note=note))
 
 
 def read_draft(given: str) -> Draft:
@@ -138,6 +180,7 @@ def render(metadata: Metadata, draft: Draft) -> Rendered:
         "closed": metadata.closed,
         "closes": metadata.closes,
         "closes_digest": metadata.closes_digest,
+        "closes_branch": metadata.closes_branch,
     }
     lines = [f"{key}: {_quoted(value)}" for key, value in values.items() if value]
     if metadata.git:

@@ -1,11 +1,11 @@
-"""Name a new snapshot and put its files in place, all or none. Only `pickup write` uses this."""
+"""Name a new snapshot and put its files in place, all or none. No server uses this."""
 
 import errno
 import fcntl
 import fnmatch
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -109,21 +109,26 @@ def linked_folder(workspace: str) -> str | None:
     return next((each for each in folders if os.path.islink(os.path.join(workspace, each))), None)
 
 
-def save(workspace: str, snapshot: str, content: bytes, record: bytes | None) -> None:
-    """Add a snapshot and its record, and replace `latest.md`. Raise OSError after undoing it all.
+def save(
+    workspace: str, snapshot: str, content: bytes, beside: Mapping[str, bytes], *, as_latest: bool
+) -> None:
+    """Add a snapshot and the files `beside` it, such as its record. Raise OSError after undoing it all.
 
-    Readers pass over a snapshot while its pending copy is there. So the one rename that makes `latest.md` of
-    that copy publishes all three files, and a writer that is killed leaves the old state or the new.
+    Readers pass over a snapshot while its pending copy is there. So the one call that removes that copy, or
+    makes `latest.md` of it, publishes all, and a writer that is killed leaves the old state or the new.
     """
     with ExitStack() as descriptors, ExitStack() as undo:
         folder = _Folder(_open_handoff_folder(workspace, descriptors, undo), undo)
         if not folder.has(_GITIGNORE):
             folder.add(_GITIGNORE, b"*\n")
         folder.create(pending_name(snapshot), content)
-        if record:
-            folder.add(record_name(snapshot), record)
+        for name, data in beside.items():
+            folder.add(name, data)
         folder.add(snapshot, content)
-        folder.replace(pending_name(snapshot), LATEST)
+        if as_latest:
+            folder.replace(pending_name(snapshot), LATEST)
+        else:
+            folder.remove(pending_name(snapshot))
         undo.pop_all()
         with suppress(OSError):  # the handoff is written, and the next writer tries again
             folder.clear_leftovers()
@@ -181,6 +186,9 @@ class _Folder:
             if SNAPSHOT_NAME.fullmatch(snapshot) and not self.has(snapshot):
                 _remove(os.unlink, record_name(snapshot), self._descriptor)
             _remove(os.unlink, name, self._descriptor)
+
+    def remove(self, name: str) -> None:
+        os.unlink(name, dir_fd=self._descriptor)
 
     def replace(self, temporary: str, name: str) -> None:
         """Rename a file. If `name` is a link, the link itself is replaced."""

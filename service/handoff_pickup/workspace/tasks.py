@@ -78,6 +78,8 @@ class TaskFile:
 
 
 def _branch_in(metadata: Metadata) -> str | None:
+    if metadata.closed and metadata.closes_branch:
+        return metadata.closes_branch
     branch = metadata.git.branch if metadata.git else None
     return None if branch is None or means_detached(branch) else branch.removeprefix("refs/heads/")
 
