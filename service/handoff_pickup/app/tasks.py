@@ -60,14 +60,16 @@ class TaskLists:
         """Read a workspace's tasks. A sibling worktree that cannot be read is left out."""
         if fresh:
             self._folders.distrust(workspace)
-        own = self._read(workspace, patience)
+        return self._with_siblings(self._read(workspace, patience), patience)[workspace]
+
+    def _with_siblings(self, own: FolderTasks, patience: float | None = None) -> dict[str, Tasks]:
         folders = [own]
         for sibling in self._siblings(own):
             try:
                 folders.append(self._folders.kept(sibling) or self._read(sibling, patience))
             except Problem:
                 continue
-        return join_worktrees(folders)[workspace]
+        return join_worktrees(folders)
 
     def kept(self, workspaces: Iterable[str]) -> dict[str, Tasks]:
         """Return the lists that no event has ended. The worktrees of a repository are joined only once."""
@@ -82,16 +84,12 @@ class TaskLists:
 
     def of_all(self, workspaces: list[str]) -> dict[str, Tasks | Problem]:
         tasks: dict[str, Tasks | Problem] = dict(self.kept(workspaces))
-        unread = [workspace for workspace in workspaces if workspace not in tasks]
-        folders: dict[Repository | str, list[FolderTasks]] = {}
-        for workspace in unread:
-            try:
-                own = self._folders.kept(workspace) or self._read(workspace)
-                folders.setdefault(own.repository or workspace, []).append(own)
-            except Problem as problem:
-                tasks[workspace] = problem
-        for same_repository in folders.values():
-            tasks |= join_worktrees(same_repository)
+        for workspace in workspaces:
+            if workspace not in tasks:
+                try:
+                    tasks |= self._with_siblings(self._folders.kept(workspace) or self._read(workspace))
+                except Problem as problem:
+                    tasks[workspace] = problem
         return tasks
 
     def _read(self, folder: str, patience: float | None = None) -> FolderTasks:
