@@ -146,7 +146,7 @@ paths:
         required: false
       - in: query
         name: task
-        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         schema:
           type: string
           minLength: 1
@@ -496,7 +496,7 @@ paths:
         required: false
       - in: query
         name: task
-        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         schema:
           type: string
           minLength: 1
@@ -820,7 +820,7 @@ paths:
         required: false
       - in: query
         name: task
-        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         schema:
           type: string
           minLength: 1
@@ -1152,7 +1152,7 @@ paths:
         required: false
       - in: query
         name: task
-        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         schema:
           type: string
           minLength: 1
@@ -1476,7 +1476,7 @@ paths:
         required: false
       - in: query
         name: task
-        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         schema:
           type: string
           minLength: 1
@@ -2097,7 +2097,7 @@ paths:
         required: false
       - in: query
         name: task
-        description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+        description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         schema:
           type: string
           minLength: 1
@@ -2917,8 +2917,23 @@ paths:
       tags:
       - claims
       summary: Release a claim
-      description: '`outcome` and `note` may also come in a JSON body. Releasing a claim that has already ended
-        only adds a missing `note`, and a missing `outcome` until the next claim is taken.'
+      description: '`outcome` and `note` come in the query or in a JSON body. Releasing a claim that has already
+        ended only adds a missing `note`, and a missing `outcome` until the next claim is taken.'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReleaseRequest'
+            examples:
+              released:
+                summary: The working tree is free again
+                value: {}
+              failed:
+                summary: The agent failed, and its successor is told why
+                value:
+                  outcome: failed
+                  note: The tests need a database.
       parameters:
       - name: id
         in: path
@@ -2937,7 +2952,8 @@ paths:
         required: false
       - in: query
         name: note
-        description: Why, for people and for the next agent. Secrets in it are redacted.
+        description: 'Why, for people and for the next agent. Secrets in it are redacted. Send a long one in the
+          body: a URL of more than 8,190 bytes gets 414.'
         schema:
           type: string
           minLength: 0
@@ -3289,6 +3305,15 @@ paths:
                   $ref: '#/components/examples/not_found'
                 approval_not_found:
                   $ref: '#/components/examples/approval_not_found'
+        '413':
+          description: '`too_large`: Too large.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                too_large:
+                  $ref: '#/components/examples/renewClaim.too_large'
         '422':
           description: '`invalid_request`: The request is not valid.'
           content:
@@ -3402,12 +3427,14 @@ paths:
                 invalid_request:
                   $ref: '#/components/examples/invalid_request'
         '503':
-          description: '`store_unavailable`: The claim store is down or full.'
+          description: '`overloaded`: Too much work at once. `store_unavailable`: The claim store is down or full.'
           content:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
               examples:
+                overloaded:
+                  $ref: '#/components/examples/overloaded'
                 store_unavailable:
                   $ref: '#/components/examples/store_unavailable'
           headers:
@@ -3575,6 +3602,15 @@ paths:
                   $ref: '#/components/examples/not_found'
                 dismissal_not_found:
                   $ref: '#/components/examples/dismissal_not_found'
+        '413':
+          description: '`too_large`: Too large.'
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              examples:
+                too_large:
+                  $ref: '#/components/examples/renewClaim.too_large'
         '422':
           description: '`invalid_request`: The request is not valid.'
           content:
@@ -4762,7 +4798,7 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+          description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -4774,15 +4810,28 @@ components:
       not:
         anyOf:
         - required:
-          - content
-          - handoff
-        - required:
           - handoff
           - prompt
         - required:
+          - handoff
+          - content
+        - required:
           - prompt
           - content
-      description: At most one of `handoff`, `prompt` and `content`. With none, `latest.md` is read.
+        - required:
+          - task
+          - prompt
+        - required:
+          - task
+          - content
+        - required:
+          - task
+          - handoff
+          properties:
+            handoff:
+              not:
+                const: auto
+      description: At most one of `handoff`, `task`, `prompt` and `content`. With none, `latest.md` is read.
     Metadata:
       type: object
       properties:
@@ -5457,7 +5506,7 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+          description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -5501,14 +5550,27 @@ components:
       not:
         anyOf:
         - required:
-          - content
-          - handoff
-        - required:
           - handoff
           - prompt
         - required:
+          - handoff
+          - content
+        - required:
           - prompt
           - content
+        - required:
+          - task
+          - prompt
+        - required:
+          - task
+          - content
+        - required:
+          - task
+          - handoff
+          properties:
+            handoff:
+              not:
+                const: auto
       if:
         required:
         - query
@@ -5668,7 +5730,7 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+          description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -5697,14 +5759,27 @@ components:
       not:
         anyOf:
         - required:
-          - content
-          - handoff
-        - required:
           - handoff
           - prompt
         - required:
+          - handoff
+          - content
+        - required:
           - prompt
           - content
+        - required:
+          - task
+          - prompt
+        - required:
+          - task
+          - content
+        - required:
+          - task
+          - handoff
+          properties:
+            handoff:
+              not:
+                const: auto
       description: The inputs of the verdict that was confirmed, and who takes the workspace.
     Claim:
       type: object
@@ -5936,6 +6011,24 @@ components:
           maximum: 86400
           description: Counted from now. By default, what the claim was taken with.
       additionalProperties: false
+    ReleaseRequest:
+      type: object
+      properties:
+        outcome:
+          type: string
+          enum:
+          - done
+          - failed
+          description: How the agent's run ended. The verdict on its handoff then says so.
+        note:
+          type: string
+          minLength: 0
+          maxLength: 2000
+          pattern: ^[^\x00]*$
+          description: 'Why, for people and for the next agent. Secrets in it are redacted. Send a long one in the
+            body: a URL of more than 8,190 bytes gets 414.'
+      additionalProperties: false
+      description: Each may stand in the query instead. If it stands in both places, it must be the same.
     ApprovalRequest:
       type: object
       properties:
@@ -6028,7 +6121,7 @@ components:
           minLength: 1
           maxLength: 4096
           pattern: ^[^\x00]*$
-          description: A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.
+          description: A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.
         prompt:
           type: string
           description: A pasted bootstrap prompt. It only selects the report.
@@ -6043,14 +6136,27 @@ components:
       not:
         anyOf:
         - required:
-          - content
-          - handoff
-        - required:
           - handoff
           - prompt
         - required:
+          - handoff
+          - content
+        - required:
           - prompt
           - content
+        - required:
+          - task
+          - prompt
+        - required:
+          - task
+          - content
+        - required:
+          - task
+          - handoff
+          properties:
+            handoff:
+              not:
+                const: auto
       description: The inputs of the verdict that a person read, and who says yes to it.
     Approval:
       type: object
@@ -6213,7 +6319,7 @@ components:
           - string
           - 'null'
           format: date-time
-          description: When it was undone or replaced.
+          description: When it was undone, replaced or found to have lapsed.
           examples:
           - '2026-12-24T09:30:00+00:00'
       required:

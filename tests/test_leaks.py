@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -200,6 +201,23 @@ def test_no_typed_secret_leaks(world, kind):
             ".planning/HANDOFF.json", json.dumps({"goal": typed, "next_steps": steps, "env": env}, indent=1)
         )
     assert MARK in assert_no_leak(world, kind, FORMS, *look_ups, *printed)
+
+
+def test_no_secret_in_a_note_or_in_the_reason_for_a_dismissal_leaks(world):
+    server, typed = world.server, "\n\n".join(map(filled, FORMS))
+    said = []
+    for name, body, query in (("in-body", {"note": typed}, {}), ("in-query", None, {"note": typed})):
+        Workspace.make(world.root / name).hand_off()
+        state = {"workspace": name, "state_id": server.verdict(workspace=name)["state_id"]}
+        _, claim = server.call("POST", "/v1/claims", state | {"holder": "agent-1", "confirmed_by": "ana"})
+        assert server.call("DELETE", f"/v1/claims/{claim['id']}", body, outcome="failed", **query)[0] == 204
+        dismissal = {"workspace": name, "task": "cart-totals", "dismissed_by": "ana", "reason": typed}
+        said += [server.call("POST", "/v1/dismissals", dismissal), server.call("GET", "/v1/dismissals")]
+        assert MARK in said[-2][1]["reason"]
+        assert MARK in server.verdict(workspace=name)["last_claim"]["note"]
+    stored = [file.read_bytes() for file in Path(server.settings["PICKUP_STATE_DIR"]).glob("claims.sqlite*")]
+    assert any(MARK.encode() in each for each in stored)
+    assert_no_leak(world, "in-body", FORMS, *said, *stored)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -21,7 +21,7 @@ OPERATIONS = {
     for method, operation in methods.items()
 }
 # The operation that ends what another one makes, so that the next example finds the demo as it was.
-UNDONE_BY = {"takeClaim": "releaseClaim", "giveApproval": "withdrawApproval"}
+UNDONE_BY = {"takeClaim": "releaseClaim", "giveApproval": "withdrawApproval", "dismissTask": "undoDismissal"}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def send(demo, name, inputs, made_id=None):
     if "state_id" in inputs:
         route = inputs["state_id"].removeprefix("from GET ")
         inputs = inputs | {"state_id": demo.call("GET", route, workspace=inputs["workspace"])[1]["state_id"]}
-    body, query = (inputs, {}) if operation["method"] == "POST" else (None, inputs)
+    body, query = (inputs, {}) if "requestBody" in operation else (None, inputs)
     status, answer = demo.call(operation["method"], operation["path"].format(id=made_id), body, **query)
     assert 200 <= status < 300, (inputs, answer)
     if content := operation["responses"][str(status)].get("content", {}).get("application/json"):
@@ -92,7 +92,7 @@ def test_the_demo_answers_each_example_request(demo, name):
             send(demo, UNDONE_BY[maker], {}, made["id"])
 
 
-@pytest.mark.parametrize("name", UNDONE_BY)
+@pytest.mark.parametrize("name", ["takeClaim", "giveApproval"])
 def test_an_example_body_sent_as_it_is_says_where_to_get_a_state_id(demo, name):
     for body in example_requests(OPERATIONS[name]):
         status, problem = demo.call("POST", OPERATIONS[name]["path"], body)

@@ -62,6 +62,8 @@ def test_a_verdict_and_a_claim():
         only_the_workspace = models.VerdictRequest(workspace="consistent")
         assert call("verdicts.post_pickup", body=only_the_workspace).claimed_by.holder == "agent-7"
         call("claims.release_claim", id=claim.id)
+        call("claims.release_claim", id=claim.id, body=models.ReleaseRequest(note="Out of memory"))
+        assert call("verdicts.post_pickup", body=only_the_workspace).last_claim.note == "Out of memory"
         assert call("verdicts.post_pickup", body=only_the_workspace).claimed_by is None
 
         lines = models.TranscriptRequest(

@@ -153,3 +153,41 @@ def test_claimants_that_race_and_release_at_once_use_an_approval_only_once(clien
         approve(client)
         with ThreadPoolExecutor(len(replicas)) as pool:
             assert sorted(pool.map(take_and_release, replicas)) == [201] + [409] * 5
+
+
+def test_the_list_says_what_became_of_each_approval(operator, shop, root):
+    Workspace.make(root / "other").hand_off()
+    operator.approve(workspace="other")
+    shop.hand_off()
+    operator.approve()
+    operator.release(operator.take().json)
+    operator.delete("approvals", operator.approve().json)
+    operator.approve()
+    last = operator.approve().json
+    assert operator.listed("approvals", workspace="shop") == ["standing", "lapsed", "withdrawn", "used"]
+    first = operator.client.get("/v1/approvals?limit=2").json
+    assert first["items"][0] == last
+    assert (last["approved_by"], last["ended_at"], bool(first["items"][1]["ended_at"])) == ("ana", None, True)
+    assert operator.listed("approvals", "workspace", cursor=first["next_cursor"]) == ["shop", "shop", "other"]
+
+
+@pytest.mark.parametrize("change", ["edit", "no handoff", "no workspace", "edit under an upload"])
+def test_an_approval_that_the_list_shows_as_lapsed_never_comes_back(operator, shop, root, change):
+    text = shop.hand_off()
+    source = {"content": text} if change == "edit under an upload" else {}
+    operator.approve(**source)
+    assert operator.listed("approvals") == ["standing"]
+    moved = {"no handoff": ".agent", "no workspace": ""}.get(change, "docs/guide.md")
+    (shop.path / moved).rename(root / "aside")
+    assert operator.listed("approvals") == ["lapsed"]
+    (root / "aside").rename(shop.path / moved)
+    assert (operator.verdict(**source)["approved_by"], operator.listed("approvals")) == (None, ["lapsed"])
+
+
+@pytest.mark.parametrize("is_upload", [False, True])
+def test_an_approval_is_listed_as_lapsed_once_an_attempt_has_expired(operator, shop, sql, is_upload):
+    text = shop.hand_off()
+    operator.take()
+    operator.approve(**{"content": text} if is_upload else {})
+    sql.exec_driver_sql("UPDATE pickup_claims SET expires_at = taken_at")
+    assert operator.listed("approvals") == ["lapsed"]

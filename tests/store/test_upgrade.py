@@ -65,6 +65,7 @@ def test_the_store_of_the_second_release_opens_whole(root, tmp_path, monkeypatch
             "UPDATE pickup_claims SET expires_at = 4000000000000 WHERE ended_at IS NULL"
         )
         held = connection.exec_driver_sql("SELECT * FROM pickup_claims WHERE ended_at IS NULL").one()
+        failed = connection.exec_driver_sql("SELECT id FROM pickup_claims WHERE tree = 'failed'").scalar_one()
         records = set(connection.exec_driver_sql("SELECT workspace, handoff, state FROM pickup_records"))
     made = workspaces_of_the_second_dumps(root)
     made["wrote"].hand_off(workspace="/elsewhere", step="Try decimals")
@@ -88,11 +89,21 @@ def test_the_store_of_the_second_release_opens_whole(root, tmp_path, monkeypatch
         assert server.call("POST", f"/v1/claims/{held.id}/renew")[0] == 200
         assert len(server.call("GET", "/v1/claims", all=True)[1]["items"]) == 6
 
+        approvals = server.call("GET", "/v1/approvals")[1]["items"]
+        assert [(each["workspace"], each["status"]) for each in approvals] == [("approved", "standing")]
+        dismissal = {"workspace": "approved", "task": "cart-totals", "dismissed_by": "lead"}
+        assert server.call("POST", "/v1/dismissals", dismissal)[0] == 201
+        assert verdict("approved")["decision"] == "blocked"
+        assert server.call("DELETE", f"/v1/claims/{failed}", {"note": "No database."})[0] == 204
+        assert verdict("failed")["last_claim"]["note"] == "No database."
+
         made["done"].hand_off(made["done"].text(workspace="/elsewhere").replace("invoice", "bill"))
         made["failed"].hand_off(workspace="/elsewhere", step="Try cents")
         made["held"].path.rename(root / "moved")
         assert [verdict(name)["reasons"] for name in ("done", "failed")] == [["attempt_done"], []]
         assert verdict("moved")["decision"] == "blocked"
+        assert server.call("DELETE", f"/v1/claims/{held.id}", {"note": "Stopped."})[0] == 204
+        assert verdict("moved")["last_claim"]["note"] == "Stopped."
     with sql.connect() as connection:
         assert len(records) >= 5
         assert records <= set(

@@ -10,6 +10,7 @@ import pytest
 from handoff_pickup.app.waiting import _Question
 from tests.builder import Workspace
 from tests.server import Server, eventually
+from tests.store.operating import Operator
 
 VERDICT = "/v1/pickup?workspace=shop"
 FLEET = "/v1/workspaces?handoff=auto"
@@ -67,6 +68,34 @@ def test_an_edit_and_a_commit_end_the_wait(serve, shop, waiting, watch, path):
     assert "drifted" in response.result().text
     with waiting(client, path):
         shop.git("commit", "-qam", "Edit")
+
+
+@pytest.mark.parametrize("path", [VERDICT, FLEET])
+def test_a_dismissal_its_undoing_and_a_late_note_of_another_replica_end_the_wait(
+    serve, shop, waiting, database_url, path
+):
+    shop.hand_off()
+    client, replica = serve(database_url=database_url), Operator(serve(database_url=database_url))
+    with waiting(client, path) as response:
+        dismissal = replica.dismiss().json
+    assert "task_dismissed" in response.result().text
+    with waiting(client, path):
+        replica.undo(dismissal)
+    claim = replica.attempt(outcome="failed")
+    with waiting(client, path) as response:
+        replica.release(claim, note="No database.")
+    assert "No database." in response.result().text
+
+
+def test_a_decision_that_is_taken_back_restores_no_earlier_version_of_the_store(operator, shop):
+    """The watcher reads the version and then the rows, so its rows may be newer than its version."""
+    shop.hand_off()
+    version = operator.client.application.pickup.store.activity.version
+    versions = [version()]
+    for route, decide in (("dismissals", operator.dismiss), ("approvals", operator.approve)):
+        operator.delete(route, decide().json)
+        versions.append(version())
+    assert len(set(versions)) == 3
 
 
 @pytest.mark.parametrize("path", [VERDICT, FLEET])

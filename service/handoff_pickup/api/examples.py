@@ -113,7 +113,15 @@ EXAMPLES: dict[str, list[Example]] = {
         Example("all", "With `all=true`", {"all": True}, after="takeClaim"),
     ],
     "renewClaim": [Example("renewed", "Another 15 minutes", {"ttl_seconds": 900}, after="takeClaim")],
-    "releaseClaim": [Example("released", "The working tree is free again", after="takeClaim")],
+    "releaseClaim": [
+        Example("released", "The working tree is free again", after="takeClaim"),
+        Example(
+            "failed",
+            "The agent failed, and its successor is told why",
+            {"outcome": "failed", "note": "The tests need a database."},
+            after="takeClaim",
+        ),
+    ],
     "getLiveness": [Example("alive", "The process is up")],
     "getReadiness": [Example("ready", "It can give verdicts and take claims")],
     "getMetrics": [Example("metrics", "One of the metrics")],

@@ -108,6 +108,10 @@ class Operation:
     def takes_uploads(self) -> bool:
         return "content" in self._schema.fields
 
+    @property
+    def takes_a_body(self) -> bool:
+        return self.method == "POST" or (self.method == "DELETE" and self.inputs is not Input)
+
     def read(self, request: Request) -> dict[str, Any]:
         """Return the request's checked inputs, or raise a `Problem` that names what is wrong with them."""
         read = {"POST": read_body, "DELETE": read_query_and_body}.get(self.method, read_query)

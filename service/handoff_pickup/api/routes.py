@@ -348,15 +348,15 @@ def renew_claim(call: Call) -> Claim:
     "/v1/claims/{id}",
     "releaseClaim",
     tag="claims",
-    inputs=inputs.ReleaseQuery,
+    inputs=inputs.ReleaseRequest,
     status=204,
     errors=("claim_not_found", "too_large", "store_unavailable"),
 )
 def release_claim(call: Call) -> None:
     """Release a claim
 
-    `outcome` and `note` may also come in a JSON body. Releasing a claim that has already ended only adds a
-    missing `note`, and a missing `outcome` until the next claim is taken.
+    `outcome` and `note` come in the query or in a JSON body. Releasing a claim that has already ended only
+    adds a missing `note`, and a missing `outcome` until the next claim is taken.
     """
     given = call.inputs
     _log_claim(call, call.pickup.claims.release(given["id"], given.get("outcome"), given.get("note")))
@@ -410,7 +410,7 @@ def list_approvals(call: Call) -> object:
     "withdrawApproval",
     tag="approvals",
     status=204,
-    errors=("approval_not_found", "store_unavailable"),
+    errors=("approval_not_found", "too_large", "store_unavailable"),
 )
 def withdraw_approval(call: Call) -> None:
     """Withdraw an approval
@@ -431,7 +431,14 @@ def withdraw_approval(call: Call) -> None:
     inputs=inputs.DismissalRequest,
     output=outputs.Dismissal,
     status=201,
-    errors=(*_WORKSPACE_ERRORS, "task_not_found", "approver_required", "too_large", "store_unavailable"),
+    errors=(
+        *_WORKSPACE_ERRORS,
+        "task_not_found",
+        "approver_required",
+        "too_large",
+        "overloaded",
+        "store_unavailable",
+    ),
 )
 def dismiss_task(call: Call) -> Dismissal:
     """Dismiss a task
@@ -469,7 +476,7 @@ def list_dismissals(call: Call) -> object:
     "undoDismissal",
     tag="dismissals",
     status=204,
-    errors=("dismissal_not_found", "approver_required", "store_unavailable"),
+    errors=("dismissal_not_found", "approver_required", "too_large", "store_unavailable"),
 )
 def undo_dismissal(call: Call) -> None:
     """Undo a dismissal
@@ -538,7 +545,7 @@ def _root_hint(call: Call) -> dict[str, str]:
 
 def with_root_hint(problem: Problem, call: Call) -> Problem:
     """Put the hint before a problem's detail, if it comes from looking for a handoff in the root."""
-    if problem.code != "handoff_not_found" or not (hint := _root_hint(call)):
+    if problem.code not in ("handoff_not_found", "task_not_found") or not (hint := _root_hint(call)):
         return problem
     if resolve(call.selection, call.pickup.disk).workspace != call.pickup.mount.root:
         return problem  # `handoff` or `prompt` named the workspace

@@ -105,7 +105,7 @@ def _describe(operation: Operation) -> dict[str, Any]:
         "summary": summary,
         "description": " ".join(description.split()),
     }
-    if operation.method == "POST":
+    if operation.takes_a_body:
         described["requestBody"] = _request_body(operation)
     if parameters := _parameters(operation):
         described["parameters"] = parameters
@@ -221,7 +221,7 @@ def _put_main_inputs_first(document: dict[str, Any]) -> None:
     for operation in OPERATIONS:
         described = document["paths"][operation.path][operation.method.lower()]
         described.get("parameters", []).sort(key=lambda parameter: rank(parameter["name"]))
-        if operation.method == "POST":
+        if operation.takes_a_body:
             body = document["components"]["schemas"][operation.inputs.__name__]
             body["properties"] = {
                 name: body["properties"][name] for name in sorted(body["properties"], key=rank)
@@ -231,7 +231,7 @@ def _put_main_inputs_first(document: dict[str, Any]) -> None:
 def _add_body_rules(document: dict[str, Any]) -> None:
     """Add what apispec leaves out of a body's schema: its description, and rules that span its fields."""
     for operation in OPERATIONS:
-        if operation.method == "POST":
+        if operation.takes_a_body:
             schema = document["components"]["schemas"][operation.inputs.__name__]
             schema |= _plain_copy(operation.inputs.constraints)
             if operation.inputs.__doc__:

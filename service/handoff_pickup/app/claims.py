@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from handoff_pickup.app.judging import Attempts, Judge, approval_for, check_head, past_dismissals
+from handoff_pickup.app.attempts import Attempts
+from handoff_pickup.app.dismissed import in_workspace
+from handoff_pickup.app.judging import Judge, approval_for, check_head, past_dismissals
 from handoff_pickup.app.observations import ObservationCache, State
 from handoff_pickup.app.paging import Page, PageRequest, first_page
 from handoff_pickup.digests import digest_of
@@ -14,6 +16,7 @@ from handoff_pickup.errors import Problem
 from handoff_pickup.redaction import redact
 from handoff_pickup.store.claims import Confirm, Store
 from handoff_pickup.store.model import (
+    Activity,
     Approval,
     Claim,
     ClaimRequest,
@@ -118,7 +121,7 @@ class Claims:
         check_id(claim_id, "claim")
         claim = self._store.find(claim_id)
         left = self._attempts.left_by(claim, claim.tree)
-        return self._store.release(claim_id, outcome, left, redact(note.strip()) if note else None)
+        return self._store.release(claim_id, outcome, left, as_stored(note))
 
     def free(self, workspace: str) -> Freed:
         """End a claim for an operator, who needs no id. This works on a deleted workspace too."""
@@ -151,6 +154,11 @@ class Claims:
         find_workspace(workspace, self._disk)
 
 
+def as_stored(remark: str | None) -> str | None:
+    """Redact a note or a reason, so that the database holds no secret. A blank one is none."""
+    return redact((remark or "").strip()) or None
+
+
 def check_id(given: str, kind: str) -> None:
     if not _ID.fullmatch(given):
         raise Problem(f"{kind}_not_found", f"There is no {kind} with this id.")
@@ -176,12 +184,20 @@ def _position_in(page: PageRequest) -> HistoryPosition | None:
 
 
 def _who_confirms(
-    verdict: Verdict, request: ClaimRequest, approval: Approval | None, use: Callable[[str], bool]
+    verdict: Verdict,
+    request: ClaimRequest,
+    approval: Approval | None,
+    activities: list[Activity],
+    use: Callable[[str], bool],
 ) -> str | None:
     """Name who said yes, or raise. The tree is locked, so no other claim can use the same approval."""
     if "handoff_empty" in verdict.reasons:
         raise Problem("handoff_empty", "The handoff is empty, so there is nothing to take over.")
-    if dismissal := verdict.dispatch_state.dismissal:
+    seen = verdict.observation
+    dismissed_by_now = (
+        each for each in in_workspace(activities, seen.workspace, seen.tree) if each.keys & seen.keys
+    )
+    if dismissal := verdict.dispatch_state.dismissal or next(dismissed_by_now, None):
         detail = f"{dismissal.dismissed_by} has dismissed this task. Undo that, or write a new handoff."
         raise Problem("task_dismissed", detail)
     approved_by = approval.approved_by if approval and use(approval.id) else None

@@ -2,18 +2,27 @@
 
 import os
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from handoff_pickup.app.claims import check_id, check_state_id
+from handoff_pickup.app.attempts import Attempts, moved
+from handoff_pickup.app.claims import as_stored, check_id, check_state_id
+from handoff_pickup.app.dismissed import DismissedTasks
 from handoff_pickup.app.judging import Judge, past_dismissals
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.app.paging import Page, PageRequest, first_page
 from handoff_pickup.errors import Problem
-from handoff_pickup.redaction import redact
 from handoff_pickup.store.claims import Store
-from handoff_pickup.store.model import Approval, ApprovalRequest, Dismissal, DismissalRequest, ListPosition
+from handoff_pickup.store.model import (
+    Approval,
+    ApprovalRequest,
+    Approved,
+    Dismissal,
+    DismissalRequest,
+    DismissedHandoff,
+    ListPosition,
+    attempts_so_far,
+)
 from handoff_pickup.verdict.model import Options, state_id_after
 from handoff_pickup.workspace.choosing import named
 from handoff_pickup.workspace.resolve import Selection, Target, find_workspace, resolve
@@ -26,18 +35,19 @@ class Approvals:
     def __init__(self, observations: ObservationCache, store: Store) -> None:
         self._observations = observations
         self._store = store
+        self._attempts = Attempts(observations, store)
 
     def give(self, selection: Selection, options: Options, request: ApprovalRequest) -> Approval:
         """Approve, if a fresh scan and the attempts so far are what the person saw."""
         target = past_dismissals(resolve(selection, self._observations.disk), self._observations, self._store)
+        is_upload = target.content is not None
+        workspace_state = self._state_without_handoff(target.workspace) if is_upload else None
         seen = self._observations.observe(target, fresh=True)
         verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, options)
         check_state_id(request.state_id, verdict.state_id, source="GET /v1/pickup")
-        stored, attempts = replace(request, state_id=seen.state_id), verdict.dispatch_state.attempts
-        approvals = self._store.approvals
-        return _as_quoted(
-            approvals.add(seen.tree, seen.workspace, seen.handoff_file, stored, attempts, seen.task)
-        )
+        attempts = verdict.dispatch_state.attempts
+        about = Approved(seen.tree, seen.workspace, seen.handoff_file, attempts, seen.task, workspace_state)
+        return _as_quoted(self._store.approvals.add(about, replace(request, state_id=seen.state_id)))
 
     def withdraw(self, approval_id: str) -> Approval:
         """Withdraw an approval, and return it with what has become of it."""
@@ -46,8 +56,8 @@ class Approvals:
 
     def history(self, workspace: str | None, page: PageRequest) -> Page[Approval]:
         """List the approvals of one workspace or of all, newest first."""
-        name = _name_of(workspace, self._observations)
-        approvals = self._store.approvals.history(name, page.limit + 1, _position_in(page))
+        names = _names_of(workspace, self._observations, self._attempts)
+        approvals = self._store.approvals.history(names, page.limit + 1, _position_in(page))
         if not approvals and workspace and page.cursor is None:
             find_workspace(workspace, self._observations.disk)  # the name is probably misspelt
         shown = first_page(approvals, page.limit, lambda each: _bookmark(each.approved_at, each.id))
@@ -55,25 +65,35 @@ class Approvals:
 
     def _as_it_stands(self, approval: Approval) -> Approval:
         """End an approval whose state has passed, though no verdict has noticed that yet."""
-        if approval.status != "standing" or _UPLOAD_KEY.fullmatch(approval.handoff_file):
+        if approval.status != "standing" or self._still_holds(approval):
             return approval
-        workspace = self._observations.mount.path(approval.workspace)
+        return self._store.approvals.end(approval.id, "outdated")
+
+    def _still_holds(self, approval: Approval) -> bool:
+        if approval.attempts != attempts_so_far(
+            self._attempts.latest_on(self._attempts.names_of(approval.tree))
+        ):
+            return False
         try:
-            seen = self._observations.observe(
-                Target(workspace, "found", _path(workspace, approval.handoff_file))
-            )
+            workspace = find_workspace(approval.workspace, self._observations.disk)
+            if _UPLOAD_KEY.fullmatch(approval.handoff_file):
+                return approval.workspace_state in (None, self._state_without_handoff(workspace))
+            path = os.path.normpath(os.path.join(workspace, approval.handoff_file))
+            # A file of another worktree is judged in one way if it is named, and in another if it is found.
+            targets = (Target(workspace, "explicit", path), Target(workspace, "found", path))
+            return any(self._observations.observe(each).state_id == approval.state_id for each in targets)
         except Problem as problem:
             if problem.status == 503:
                 raise
-        else:
-            verdict = Judge(self._observations, self._store).verdict_to_act_on(seen, Options())
-            if (seen.state_id, verdict.dispatch_state.attempts) == (approval.state_id, approval.attempts):
-                return approval
-        return replace(approval, status="lapsed")
+            return False
 
-
-def _path(workspace: str, handoff_file: str) -> str:
-    return os.path.normpath(os.path.join(workspace, handoff_file))
+    def _state_without_handoff(self, workspace: str) -> str | None:
+        try:
+            return self._observations.state(workspace).state_id
+        except Problem as problem:
+            if problem.code != "git_unreadable":
+                raise
+            return None
 
 
 def _as_quoted(approval: Approval) -> Approval:
@@ -85,6 +105,8 @@ class Dismissals:
     def __init__(self, observations: ObservationCache, store: Store) -> None:
         self._observations = observations
         self._store = store
+        self._attempts = Attempts(observations, store)
+        self._dismissed = DismissedTasks(observations, store)
 
     def make(self, workspace: str | None, request: DismissalRequest) -> Dismissal:
         """Dismiss a task, until it gets a new handoff."""
@@ -93,36 +115,38 @@ class Dismissals:
         file, home = named(request.task, tasks)
         if not file.gist.keys:
             raise Problem("invalid_request", f"`{file.path}` cannot be read. Repair it or remove it instead.")
-        request = replace(request, task=file.name, reason=request.reason and redact(request.reason))
-        tree, name = observations.tree_of(home), observations.mount.name(home)
-        return self._store.dismissals.add(tree, name, file.gist.keys, request)
+        request = replace(request, task=file.name, reason=as_stored(request.reason))
+        tree, branch = observations.tree_of(home), observations.tasks.of(home).own.branch
+        about = DismissedHandoff(tree, observations.mount.name(home), file.gist.keys, branch)
+        replaced = [each.id for each in self._dismissed.open_in(home) if each.task == file.name]
+        return self._store.dismissals.add(about, self._attempts.folder_of(tree), request, replaced)
 
     def undo(self, dismissal_id: str) -> Dismissal:
         check_id(dismissal_id, "dismissal")
-        return self._store.dismissals.undo(dismissal_id)
+        return self._store.dismissals.end(dismissal_id, "undone")
 
     def history(self, workspace: str | None, page: PageRequest) -> Page[Dismissal]:
         """List the dismissals of one workspace or of all, newest first."""
-        name = _name_of(workspace, self._observations)
-        dismissals = self._store.dismissals.history(name, page.limit + 1, _position_in(page))
+        names = _names_of(workspace, self._observations, self._attempts)
+        dismissals = self._store.dismissals.history(names, page.limit + 1, _position_in(page))
         if not dismissals and workspace and page.cursor is None:
             find_workspace(workspace, self._observations.disk)  # the name is probably misspelt
         shown = first_page(dismissals, page.limit, lambda each: _bookmark(each.dismissed_at, each.id))
-        return replace(shown, items=list(map(self._as_it_stands, shown.items)))
-
-    def _as_it_stands(self, dismissal: Dismissal) -> Dismissal:
-        """Call a dismissal lapsed once its task has a new handoff."""
-        if dismissal.status == "standing":
-            with suppress(Problem):
-                tasks = self._observations.tasks.of(self._observations.mount.path(dismissal.workspace))
-                if not named(dismissal.task, tasks).file.gist.keys & dismissal.keys:
-                    return replace(dismissal, status="lapsed")
-        return dismissal
+        path = self._observations.mount.path
+        items = [
+            self._dismissed.as_it_stands(each, path(names[0] if names else each.workspace))
+            for each in shown.items
+        ]
+        return replace(shown, items=items)
 
 
-def _name_of(workspace: str | None, observations: ObservationCache) -> str | None:
-    """Spell a workspace as the store does. A deleted one keeps its history."""
-    return observations.mount.name(observations.disk.locate(workspace)) if workspace else None
+def _names_of(workspace: str | None, observations: ObservationCache, attempts: Attempts) -> list[str] | None:
+    """List a workspace's present name, and then its former ones. A deleted one keeps its history."""
+    if not workspace:
+        return None
+    folder = observations.disk.locate(workspace)
+    name, tree = observations.mount.name(folder), observations.tree_of(folder)
+    return [moved(name, tree, each) for each in attempts.names_of(tree)]
 
 
 def _bookmark(time: datetime, row_id: str) -> str:

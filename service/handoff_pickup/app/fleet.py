@@ -16,6 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from handoff_pickup import limits
+from handoff_pickup.app.dismissed import DismissedTasks
 from handoff_pickup.app.judging import Judge, judge_now
 from handoff_pickup.app.observations import ObservationCache
 from handoff_pickup.app.paging import Page, PageRequest, to_cursor
@@ -263,7 +264,8 @@ class Fleet:
         if not auto:
             return [latest_of(path(name)) for name in names]
         with suppress(Problem):  # each row then says that the store is down
-            dismissed = self._store.dismissals.keys() if self._store else {}
+            if self._store:
+                dismissed = DismissedTasks(self._observations, self._store).keys(map(path, names))
         return [Target(path(name), "found", dismissed=dismissed.get(name, frozenset())) for name in names]
 
     def _scan_all(self, targets: list[Target], scan: Callable[[Target], T]) -> dict[Target, T | RowError]:

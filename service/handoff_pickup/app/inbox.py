@@ -1,10 +1,11 @@
 """Sort every task by what it asks of a person: it needs them, is ready, is running or has ended."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
+from handoff_pickup.app.dismissed import DismissedTasks
 from handoff_pickup.app.fleet import FleetQuestion, Row, RowError
 from handoff_pickup.app.service import Service
 from handoff_pickup.app.tasks import Dismissed, describe
@@ -136,14 +137,14 @@ class _Stored(NamedTuple):
     """What the store says, by workspace."""
 
     claims: Mapping[str, Claim]  # each working tree's latest
-    dismissals: Mapping[str, list[Dismissal]]
+    dismissals: list[Dismissal]
     dismissed: Dismissed
 
 
 def read_inbox(service: Service, question: FleetQuestion) -> list[Entry]:
     """List the tasks that `/v1/tasks?all=true` lists, the workspaces with an error, and the first agents."""
-    mount, stored = service.mount, _read_store(service)
-    names = service.observations.workspace_lists.possible()
+    mount, names = service.mount, service.observations.workspace_lists.possible()
+    stored = _read_store(service, map(mount.path, names))
     with_handoff = set(service.fleet.names(auto=True))
     lists = service.fleet.task_lists([mount.path(name) for name in names])
     planned: list[tuple[Entry, Target | None]] = []
@@ -164,23 +165,22 @@ def read_inbox(service: Service, question: FleetQuestion) -> list[Entry]:
     return [replace(entry, row=next(rows)) if target else entry for entry, target in planned]
 
 
-def _read_store(service: Service) -> _Stored:
+def _read_store(service: Service, folders: Iterable[str]) -> _Stored:
     dependencies = current_wait()
     activities: Mapping[str, Activity] = {}
+    dismissed: Dismissed = {}
     try:
         activities = service.store.activity.of_all_trees()
+        dismissed = DismissedTasks(service.observations, service.store).keys(folders)
         if dependencies:
             dependencies.stored[EVERY_TREE] = activities
     except Problem:  # each open task then says that the store is down
         if dependencies:
             dependencies.needs_polling = True
-    dismissals: dict[str, list[Dismissal]] = {}
-    for dismissal in (each for activity in activities.values() for each in activity.dismissals):
-        dismissals.setdefault(dismissal.workspace, []).append(dismissal)
     return _Stored(
         {claim.workspace: claim for each in activities.values() if (claim := each.latest_claim)},
-        dismissals,
-        {name: frozenset().union(*(each.keys for each in some)) for name, some in dismissals.items()},
+        [dismissal for each in activities.values() for dismissal in each.dismissals],
+        dismissed,
     )
 
 
@@ -192,12 +192,16 @@ def _of_tasks(
     for placed in tasks.at_home:
         task = describe(placed, service.mount, stored.dismissed)
         claim = stored.claims.get(task.workspace)
-        dismissals = stored.dismissals.get(task.workspace, ())
+        own = (
+            [each for each in stored.dismissals if each.keys & task.keys]
+            if task.status == "dismissed"
+            else []
+        )
         entry = Entry(
             task.workspace,
             task,
             claim=claim if claim and (claim.status, claim.task) == ("active", task.task) else None,
-            dismissal=next((each for each in dismissals if each.keys & task.keys), None),
+            dismissal=min(own, key=lambda each: each.workspace != task.workspace, default=None),
             is_auto=task.task == chosen,
         )
         target = auto if entry.is_auto else Target(auto.workspace, "found", task=task.task)

@@ -6,6 +6,7 @@ Every command imports this module, so what only a server needs belongs in `servi
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from handoff_pickup.app.dismissed import DismissedTasks
 from handoff_pickup.app.fleet import Fleet
 from handoff_pickup.app.judging import Judge, check_head, judge_now, past_dismissals
 from handoff_pickup.app.observations import Meters, ObservationCache, State
@@ -83,6 +84,7 @@ class Pickup:
         errors = []
         if workspace:
             lists = [self.observations.tasks.of(find_workspace(workspace, self.disk)).everywhere]
+            folders = list({each.home for each in lists[0]})
         else:
             folders = [self.mount.path(name) for name in self.observations.workspace_lists.possible()]
             found = self.observations.tasks.of_all(folders)
@@ -92,7 +94,7 @@ class Pickup:
                     errors.append(Unlisted(self.mount.name(folder), tasks.code, tasks.detail))
                 else:
                     lists.append(tasks.at_home)
-        dismissed = self.store.dismissals.keys() if self.store else {}
+        dismissed = DismissedTasks(self.observations, self.store).keys(folders) if self.store else {}
         return replace(page_of_tasks(lists, page, self.mount, dismissed, ended=ended), errors=errors)
 
     def validate(self, selection: Selection) -> Validation:

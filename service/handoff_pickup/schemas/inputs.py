@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import fields as dataclass_fields
+from itertools import combinations
 from typing import Any, ClassVar, Literal, TypeVar, cast, get_args
 
 from marshmallow import RAISE, Schema, ValidationError, fields, validate, validates_schema
@@ -127,16 +128,16 @@ class _HandoffQuery(WorkspaceQuery):
         longest=4096,
     )
     task = _text(
-        "A name from `/v1/tasks`. Takes that task's newest handoff, in place of `handoff`.",
+        "A name from `/v1/tasks`. Takes that task's newest handoff. `handoff` may then only be `auto`.",
         longest=4096,
         encoding=_is_file_name,
     )
 
     @validates_schema
     def _task_alone(self, values: dict[str, Any], **_: Any) -> None:
-        other = next((name for name in _SOURCES if values.get(name, "auto") != "auto"), None)
-        if "task" in values and other:
-            raise ValidationError(f"Cannot be given together with `{other}`.", "task")
+        others = [name for name in _SOURCES if name in values and (name, values[name]) != ("handoff", "auto")]
+        if "task" in values and others:
+            raise ValidationError(f"Cannot be given together with `{others[0]}`.", "task")
 
 
 class Waiting(Input):
@@ -179,11 +180,15 @@ class _Options(_Consent):
 
 
 _SOURCES = ("handoff", "prompt", "content")
-_SOURCE_PAIRS = (["content", "handoff"], ["handoff", "prompt"], ["prompt", "content"])
+_CLASHING_SOURCES = [
+    *({"required": list(pair)} for pair in combinations(_SOURCES, 2)),
+    *({"required": ["task", other]} for other in ("prompt", "content")),
+    {"required": ["task", "handoff"], "properties": {"handoff": {"not": {"const": "auto"}}}},
+]
 
 
 class _Sources(_HandoffQuery):
-    constraints: ClassVar[dict[str, Any]] = {"not": {"anyOf": [{"required": pair} for pair in _SOURCE_PAIRS]}}
+    constraints: ClassVar[dict[str, Any]] = {"not": {"anyOf": _CLASHING_SOURCES}}
     prompt = fields.String(
         validate=_is_unicode, metadata=_about("A pasted bootstrap prompt. It only selects the report.")
     )
@@ -210,7 +215,7 @@ class WaitingVerdictQuery(VerdictQuery, Waiting):
 
 
 class VerdictRequest(_Sources, _Options):
-    """At most one of `handoff`, `prompt` and `content`. With none, `latest.md` is read."""
+    """At most one of `handoff`, `task`, `prompt` and `content`. With none, `latest.md` is read."""
 
 
 class ClaimRequest(VerdictRequest):
@@ -233,10 +238,13 @@ class ApprovalRequest(VerdictRequest):
     approved_by = _filled_text("Who says yes. Shown to everyone.", "on-call", required=True)
 
 
-class ReleaseQuery(Input):
+class ReleaseRequest(Input):
+    """Each may stand in the query instead. If it stands in both places, it must be the same."""
+
     outcome = _choice(Outcome, "How the agent's run ended. The verdict on its handoff then says so.")
     note = _text(
-        "Why, for people and for the next agent. Secrets in it are redacted.",
+        "Why, for people and for the next agent. Secrets in it are redacted. "
+        "Send a long one in the body: a URL of more than 8,190 bytes gets 414.",
         shortest=0,
         longest=limits.NOTE_CHARACTERS,
     )

@@ -407,7 +407,7 @@ class Dismissal(Schema):
     reason = _text("Why.", nullable=True)
     dismissed_at = _time("When.")
     status = _choice(DismissalStatus, "`lapsed`: the task got a new handoff, or was dismissed again.")
-    ended_at = _time("When it was undone or replaced.", nullable=True)
+    ended_at = _time("When it was undone, replaced or found to have lapsed.", nullable=True)
 
 
 class DismissalPage(_Page):

@@ -45,8 +45,6 @@ _LATEST_CLAIMS = trees.outerjoin(
 _WITH_INODE = sa.select(trees.c.tree, trees.c.stamps).where(trees.c.inode == sa.bindparam("inode"))
 _ON_TREE = claims.c.tree == sa.bindparam("tree")
 _TEXT, _IDENTITY = sa.bindparam("text", type_=sa.Text), sa.bindparam("identity", type_=sa.Text)
-# A handoff is in doubt if its writer then failed, or never reported back.
-_ENDED_BADLY = sa.func.coalesce(claims.c.outcome, claims.c.ended_as, "expired").not_in(("done", "released"))
 
 
 class ActivityReader:
@@ -136,9 +134,14 @@ class ActivityReader:
             sa.func.count(claims.c.note).label("notes"),
             sa.func.sum(sa.case((is_active, claims.c.expires_at))).label("expiries"),
         ).select_from(_LATEST_CLAIMS)
-        of_approvals = sa.select(sa.func.sum(approvals.c.approved_at)).where(_IS_OPEN)
-        of_dismissals = sa.select(sa.func.sum(dismissals.c.dismissed_at)).where(_IS_DISMISSED)
-        return of_claims.add_columns(of_approvals.scalar_subquery(), of_dismissals.scalar_subquery())
+        of_decisions = (
+            sa.select(sa.func.sum(approvals.c.approved_at)).where(_IS_OPEN),
+            sa.select(sa.func.sum(dismissals.c.dismissed_at)).where(_IS_DISMISSED),
+            # With the sums alone, a decision that is made and taken back would restore an earlier version.
+            sa.select(sa.func.max(approvals.c.approved_at)),
+            sa.select(sa.func.max(dismissals.c.dismissed_at)),
+        )
+        return of_claims.add_columns(*(each.scalar_subquery() for each in of_decisions))
 
 
 class AttemptStore:
@@ -152,12 +155,16 @@ class AttemptStore:
         on_steps = select.where(_ON_TREE, claims.c.steps == sa.bindparam("steps"))
         self._last_on_steps = on_steps.order_by(claims.c.fence.desc()).limit(sa.bindparam("count"))
         # One look-up in an index for each kind of link, so that a long history costs nothing.
-        leavers = sa.select(left_handoffs.c.claim).where(left_handoffs.c.digest.in_([_TEXT, _IDENTITY]))
-        self._linked = sa.union_all(
-            select.where(_ON_TREE, claims.c.fence == _last_fence(_ON_TREE, claims.c.handoff == _TEXT)),
-            select.where(_ON_TREE, claims.c.fence == _last_fence(_ON_TREE, claims.c.identity == _IDENTITY)),
-            select.where(claims.c.id.in_(leavers), _ENDED_BADLY),
+        has_ended = sa.or_(claims.c.ended_at.is_not(None), claims.c.expires_at <= database.backend.now)
+        self._last_taken_on = sa.union_all(
+            *(
+                select.where(_ON_TREE, claims.c.fence == _last_fence(_ON_TREE, link, state))
+                for link in (claims.c.handoff == _TEXT, claims.c.identity == _IDENTITY)
+                for state in (sa.true(), has_ended)
+            )
         )
+        leavers = sa.select(left_handoffs.c.claim).where(left_handoffs.c.digest.in_([_TEXT, _IDENTITY]))
+        self._that_left = select.where(claims.c.id.in_(leavers))
 
     def last_in(self, tree: str, workspace: str) -> Claim | None:
         """Find the last claim that was taken through this workspace."""
@@ -169,10 +176,14 @@ class AttemptStore:
         rows = self._database.rows(self._last_on_steps, tree=stored_name(tree), steps=steps, count=count)
         return list(map(claim_of, rows))
 
-    def linked_to(self, tree: str, handoff: HandoffDigests) -> list[Claim]:
-        """List the last claims that were taken on the handoff, and those that left it in doubt."""
-        rows = self._database.rows(self._linked, None, tree=stored_name(tree), **handoff._asdict())
+    def last_taken_on(self, tree: str, handoff: HandoffDigests) -> list[Claim]:
+        """List the last claims that were taken on the handoff, and the last such that have ended."""
+        rows = self._database.rows(self._last_taken_on, None, tree=stored_name(tree), **handoff._asdict())
         return list(map(claim_of, rows))
+
+    def that_left(self, handoff: HandoffDigests) -> list[Claim]:
+        """List the claims under which the handoff was written."""
+        return list(map(claim_of, self._database.rows(self._that_left, None, **handoff._asdict())))
 
     def files_found_by(self, claim: Claim) -> dict[str, str]:
         """Return the `Takeover.found` that the claim began with."""

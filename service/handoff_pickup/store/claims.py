@@ -17,6 +17,7 @@ from handoff_pickup.store.activity import ActivityReader, AttemptStore
 from handoff_pickup.store.database import Database
 from handoff_pickup.store.decisions import ApprovalStore, DismissalStore
 from handoff_pickup.store.model import (
+    Activity,
     Claim,
     ClaimRequest,
     Folder,
@@ -32,6 +33,8 @@ from handoff_pickup.store.records import RecordStore
 from handoff_pickup.store.tables import (
     claim_of,
     claims,
+    folder_columns,
+    is_row_of,
     select_claims,
     stored_name,
     trees,
@@ -39,8 +42,8 @@ from handoff_pickup.store.tables import (
 
 _PROBE_SECONDS = 1.0
 
-# Is given a function that uses up the approval with an id, or returns False if that has ended.
-Confirm = Callable[[Callable[[str], bool]], str | None]
+# Is given the locked tree's activity, and a function that uses up an approval or says that it has ended.
+Confirm = Callable[[list[Activity], Callable[[str], bool]], str | None]
 
 
 class Store:
@@ -112,28 +115,30 @@ class Store:
             if claim := self._retried(connection, tree_key, request, digest):
                 connection.rollback()  # a retry uses up no fence
                 return claim
-            latest = self._make_way(connection, self.activity.names_of(tree, takeover.folder, connection))
+            names = self.activity.names_of(tree, takeover.folder, connection)
+            activities = [self.activity.of_tree(name, connection) for name in names]
+            latest = self._make_way(connection, activities)
             if attempts_so_far(latest) != takeover.attempts:
                 raise Problem("state_changed", "Another attempt has just ended. Ask for the state again.")
             if confirm:
-                request = replace(request, confirmed_by=confirm(partial(self.approvals.use, connection)))
+                confirmed_by = confirm(activities, partial(self.approvals.use, connection))
+                request = replace(request, confirmed_by=confirmed_by)
             self.approvals.outdate_all(connection, tree_key)
             if latest:
                 fence = max(fence, latest.fence + 1)  # it goes on rising after a move
                 is_closed_case = sa.and_(claims.c.id == latest.id, claims.c.is_settled)
                 connection.execute(claims.update().where(is_closed_case).values(found=None))  # saves space
             this_tree = trees.update().where(trees.c.tree == tree_key)
-            connection.execute(this_tree.values(fence=fence, **_columns_of(takeover.folder)))
+            connection.execute(this_tree.values(fence=fence, **folder_columns(takeover.folder)))
             return self._insert(
                 connection, tree_key, stored_name(workspace), request, digest, fence, takeover
             )
 
     def note_folder(self, tree: str, folder: Folder) -> None:
         """Bring a tree's stamps up to date, unless another folder has taken its name."""
-        is_same = sa.func.coalesce(trees.c.inode, folder.inode) == folder.inode
-        update = trees.update().where(trees.c.tree == stored_name(tree), is_same)
+        update = trees.update().where(trees.c.tree == stored_name(tree), is_row_of(folder))
         with self._database.writing(fail_fast=True) as connection:
-            connection.execute(update.values(**_columns_of(folder)))
+            connection.execute(update.values(**folder_columns(folder)))
 
     def renew(self, claim_id: str, ttl_seconds: int | None) -> Claim:
         """Extend a claim from now, by default for as long as it was first taken."""
@@ -235,9 +240,8 @@ class Store:
         connection.execute(upsert)
         return int(connection.execute(sa.select(trees.c.fence).where(trees.c.tree == tree_key)).scalar_one())
 
-    def _make_way(self, connection: sa.Connection, names: Collection[str]) -> Claim | None:
+    def _make_way(self, connection: sa.Connection, activities: list[Activity]) -> Claim | None:
         """Close the tree's expired claim, and return its latest. Raise if that one is active."""
-        activities = [self.activity.of_tree(name, connection) for name in names]
         for claim in (activity.latest_claim for activity in activities):
             if claim and claim.status == "expired":
                 lapsed = claims.update().where(claims.c.id == claim.id, claims.c.expires_at <= self._now)
@@ -283,7 +287,3 @@ class Store:
         """Return the updated claim, or None if it is not active."""
         update = claims.update().where(claims.c.id == claim_id, self._is_active).values(**values)
         return self._find(connection, claim_id) if connection.execute(update).rowcount else None
-
-
-def _columns_of(folder: Folder | None) -> dict[str, str]:
-    return {"inode": folder.inode, "stamps": " ".join(sorted(folder.stamps))} if folder else {}

@@ -63,6 +63,17 @@ class ApprovalRequest:
     approved_by: str
 
 
+class Approved(NamedTuple):
+    """Describe what an approval is about. `Approval` explains the members."""
+
+    tree: str
+    workspace: str
+    handoff_file: str
+    attempts: str | None
+    task: str | None
+    workspace_state: str | None
+
+
 @dataclass(frozen=True)
 class Approval:
     id: str
@@ -74,6 +85,7 @@ class Approval:
     approved_at: datetime
     attempts: str | None = None  # `attempts_so_far` when it was given
     task: str | None = None
+    workspace_state: str | None = None  # for uploaded text, which is not kept: the `state_id` without it
     status: ApprovalStatus = "standing"
     ended_at: datetime | None = None
 
@@ -85,6 +97,15 @@ class DismissalRequest:
     reason: str | None = None
 
 
+class DismissedHandoff(NamedTuple):
+    """Describe what a dismissal is about. `Dismissal` explains the members."""
+
+    tree: str
+    workspace: str
+    keys: frozenset[str]
+    branch: str | None
+
+
 @dataclass(frozen=True)
 class Dismissal:
     id: str
@@ -92,6 +113,7 @@ class Dismissal:
     workspace: str
     task: str
     keys: frozenset[str]  # of the handoff that was the task's newest
+    branch: str | None  # the one that was checked out
     dismissed_by: str
     reason: str | None
     dismissed_at: datetime

@@ -17,13 +17,15 @@ from handoff_pickup.store.model import (
     ClaimStatus,
     Dismissal,
     DismissalStatus,
+    Folder,
     Progress,
 )
 
 metadata = MetaData()
 
-# One row for each working tree that was ever claimed. A claimant locks the row, so claimants take turns.
-# `fence` is the number of the tree's latest claim. The row is never deleted, so no number is used twice.
+# One row for each working tree that has had a claim or a dismissal. A claimant locks the row, so claimants
+# take turns. `fence` is the number of the tree's latest claim, or 0.
+# The row is never deleted, so no number is used twice.
 trees = Table(
     "pickup_trees",
     metadata,
@@ -100,6 +102,7 @@ approvals = Table(
     Column("ended_as", Text),
     Column("attempts", Text),  # `attempts_so_far` when it was given
     Column("task", Text),
+    Column("workspace_state", Text),
     Index("pickup_approvals_age", "approved_at"),
     Index(
         "pickup_approvals_open",
@@ -122,6 +125,7 @@ dismissals = Table(
     Column("dismissed_at", BigInteger, nullable=False),
     Column("ended_at", BigInteger),
     Column("ended_as", Text),
+    Column("branch", Text),
     Index("pickup_dismissals_tree", "tree"),
     Index("pickup_dismissals_workspace", "workspace"),
 )
@@ -147,6 +151,15 @@ def stored_name(name: str) -> str:
 
 def name_of(stored: str) -> str:
     return unquote(stored, errors="surrogateescape")
+
+
+def folder_columns(folder: Folder | None) -> dict[str, str]:
+    return {"inode": folder.inode, "stamps": " ".join(sorted(folder.stamps))} if folder else {}
+
+
+def is_row_of(folder: Folder) -> sa.ColumnElement[bool]:
+    """Match a tree's row, unless it describes another folder that once had the same name."""
+    return sa.func.coalesce(trees.c.inode, folder.inode) == folder.inode
 
 
 def select_claims(now: sa.ColumnElement[int]) -> sa.Select[Any]:
@@ -202,6 +215,7 @@ def approval_of(row: sa.Row[Any]) -> Approval:
         approved_at=_time(row.approved_at),
         attempts=row.attempts,
         task=row.task and name_of(row.task),
+        workspace_state=row.workspace_state,
         status=_APPROVAL_STATUSES.get(row.ended_as, "lapsed"),
         ended_at=None if row.ended_at is None else _time(row.ended_at),
     )
@@ -214,6 +228,7 @@ def dismissal_of(row: sa.Row[Any]) -> Dismissal:
         workspace=name_of(row.workspace),
         task=name_of(row.task),
         keys=frozenset(row.handoff_keys.split()),
+        branch=row.branch and name_of(row.branch),
         dismissed_by=row.dismissed_by,
         reason=row.reason,
         dismissed_at=_time(row.dismissed_at),

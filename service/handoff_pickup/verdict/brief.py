@@ -246,8 +246,8 @@ def _decision_sentence(verdict: Verdict, say: Words) -> str:
 
 
 def _last_note(verdict: Verdict, say: Words) -> str | None:
-    claim = verdict.dispatch_state.last_claim
-    note = quote(claim.note) if claim and claim.note and "attempt_failed" in verdict.reasons else None
+    state = verdict.dispatch_state
+    note = quote(state.last_note or "") if state.attempt_reason or state.makes_no_progress else None
     return note and say("last_note", note=note)
 
 

@@ -102,8 +102,7 @@ def _parts(verdict: Verdict, say: Words) -> dict[str, list[_Piece]]:
         for finding in observation.validation.findings
         if finding.severity == "error" or finding.code in verdict.concerns
     )
-    last_claim = verdict.dispatch_state.last_claim
-    parts["last_note"] = _bullets([last_claim.note if last_claim else None])
+    parts["last_note"] = _bullets([verdict.dispatch_state.last_note])
     parts["read_first"] = _bullets(observation.facts.existing)
     if handoff.body.passages:
         _add_passages(parts, handoff.body)

@@ -114,6 +114,7 @@ class DispatchState:
     claims_unavailable: bool = False
     approved_by: str | None = None  # who said yes to this state, by an approval or in the caller's own claim
     last_claim: LastClaim | None = None
+    last_note: str | None = None  # of the last agent that ended on this handoff, or that wrote it
     attempt_reason: Reason | None = None  # what `last_claim` holds the next agent back with
     attempts: str | None = None  # changes whenever an attempt on the working tree ends
     makes_no_progress: bool = False
