@@ -44,6 +44,7 @@ def test_it_ends_the_task_until_the_next_handoff(shop, options, status):
     check = run("check", shop.path)
     assert check.returncode == 0
     assert "task_finished" in check.stdout
+    assert "item done" not in run("brief", shop.path).stdout
 
     before = everything_in(shop.path)
     assert f"already {status}" in done(shop)

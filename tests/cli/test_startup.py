@@ -41,6 +41,8 @@ def test_version_imports_nothing_heavy(shop):
         (["brief"], "nothing has changed"),
         (["validate", ".agent/handoff/latest.md"], "PASS"),
         (["write", "--task", "cart-totals"], "cart-totals.md"),
+        (["tasks"], "cart-totals"),
+        (["done"], "is finished"),
     ],
 )
 def test_a_short_command_imports_nothing_of_the_servers(shop, arguments, expected):

@@ -401,7 +401,7 @@ def test_the_service_does_not_load_the_writing_code():
 def test_the_commands_of_the_paragraph_for_agents(shop, tmp_path, ask):
     page = (Path(__file__).parents[2] / "docs/agents.md").read_text()
     paragraph = page.split("```markdown\n")[1].split("```")[0]
-    print_template, hand_off = re.findall(r"`(pickup [^`]+)`", paragraph)
+    print_template, hand_off, end, list_tasks = re.findall(r"`(pickup [^`]+)`", paragraph)
 
     def shell(command):
         command = command.replace("pickup", PROGRAM, 1).replace("/tmp/body.md", str(body))
@@ -412,6 +412,9 @@ def test_the_commands_of_the_paragraph_for_agents(shop, tmp_path, ask):
     done = shell(hand_off)
     assert done.stderr == ""
     assert_all_clear(ask(workspace=None, prompt=done.stdout))
+    assert "cart-totals" in shell(list_tasks).stdout
+    shell(end)
+    assert "task_finished" in ask()["reasons"]
 
 
 # The record

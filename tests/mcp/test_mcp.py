@@ -68,7 +68,14 @@ def halves(result):
 
 def test_the_tools_are_read_only_and_take_no_consent_to_start(agent):
     tools = agent.tools()
-    assert [tool.name for tool in tools] == ["pickup", "changes", "handoffs", "workspaces", "transcript"]
+    assert [tool.name for tool in tools] == [
+        "pickup",
+        "changes",
+        "tasks",
+        "handoffs",
+        "workspaces",
+        "transcript",
+    ]
     assert all(tool.annotations.read_only_hint for tool in tools)
     assert not any("immediate" in tool.input_schema["properties"] for tool in tools)
     assert "call `pickup` first" in agent.client.instructions
@@ -130,6 +137,7 @@ def test_both_ways_give_the_same_results_and_write_nothing(alone, with_url, shop
         "pickup": {"lang": "zh"},
         "changes": {},
         "handoffs": {},
+        "tasks": {},
         "transcript": LOOK_UP | {"query": "e 7."},
     }
     for tool, arguments in calls.items():
@@ -156,7 +164,7 @@ def test_nothing_outside_the_repository_is_read(agent, shop, world):
     latest = world.other.path / ".agent/handoff/latest.md"
     (shop.path / "link").symlink_to(world.other.path)
     for workspace in ("../other", "link", str(world.other.path)):
-        for tool in ("pickup", "changes", "handoffs"):
+        for tool in ("pickup", "changes", "tasks", "handoffs"):
             assert agent.error(tool, workspace=workspace)["code"] == "outside_root"
     for handoff in (str(latest), "link/.agent/handoff/latest.md"):
         assert agent.error("pickup", handoff=handoff)["code"] == "outside_root"
@@ -226,7 +234,8 @@ def test_errors_name_their_cause(agent, shop):
         agent.call("resume")
     assert unknown.value.code == -32602
     shop.sh("rm .agent/handoff/latest.md")
-    problem = agent.error("pickup")
+    assert agent.quoted("pickup")["handoff"]["path"].endswith(SNAPSHOT)
+    problem = agent.error("pickup", handoff="latest.md")
     assert (problem["code"], problem["snapshots"][0]["name"]) == ("handoff_not_found", SNAPSHOT)
 
 
@@ -257,4 +266,5 @@ def test_without_the_sdk_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     result = CliRunner().invoke(mcp)
     assert (result.exit_code, result.stdout) == (2, "")
-    assert 'pip install ".[mcp]"' in result.stderr
+    for installer in ("pipx install --force", "uv tool install --force", "pip install"):
+        assert f'{installer} ".[mcp]"' in result.stderr

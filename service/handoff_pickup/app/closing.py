@@ -137,11 +137,9 @@ def _closing_metadata(file: TaskFile, closed: str, writer: Writer) -> Metadata:
         header = read_once(read_header, file.real_path, writer.disk)
         if header is None:
             raise NotWritten(f"`{file.path}` cannot be read as a handoff. Repair it, or remove it.")
-        metadata = replace(
-            metadata, task=file_name_for(file.name), closes=file.name, closes_digest=header.digest.hex()
-        )
+        metadata = replace(metadata, closes=file.name, closes_digest=header.digest.hex())
     read_back, _ = read_metadata(read_frontmatter(render(metadata, Draft("")).text))
-    if file.name != (read_back.closes or read_back.task):
+    if file.name != read_back.task:
         raise NotWritten(f"A snapshot cannot hold the name `{file.name}`. Rename its file, or remove it.")
     return metadata
 

@@ -1,5 +1,6 @@
 """Answer each use case with the HTTP API's body, from this process or from a running service."""
 
+import os
 import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from handoff_pickup.app.paging import LARGEST_PAGE_SIZE, PageRequest, first_page
 from handoff_pickup.errors import Problem
+from handoff_pickup.pathnames import is_within
 from handoff_pickup.schemas import outputs
 from handoff_pickup.schemas.bodies import changes_body, dump, state_body, verdict_body
 from handoff_pickup.schemas.inputs import build
 from handoff_pickup.settings import Settings
 from handoff_pickup.verdict.context import write_context
 from handoff_pickup.verdict.model import Options, Verdict
-from handoff_pickup.workspace.resolve import AUTO, Selection
+from handoff_pickup.workspace.resolve import AUTO, Selection, resolve
 
 if TYPE_CHECKING:
     from handoff_pickup.app.pickup import Pickup
@@ -74,6 +76,7 @@ class Backend:
         if not self.url:
             verdict = self._judge(inputs)
             return verdict_body(outputs.Verdict, verdict) | {"context": write_context(verdict)}
+        inputs = self._within_root(inputs)
         body = self.verdict(inputs)
         for _ in range(_ATTEMPTS):
             context = self._client.markdown("/v1/summary", inputs)
@@ -124,7 +127,7 @@ class Backend:
     def changes(self, inputs: Inputs) -> Body:
         if not self.url:
             return changes_body(self._pickup.changes(build(Selection, inputs), build(Options, inputs)))
-        return self._ask("GET", "/v1/changes", inputs, "drift", "files", "diff")
+        return self._ask("GET", "/v1/changes", self._within_root(inputs), "drift", "files", "diff")
 
     def handoffs(self, inputs: Inputs) -> Body:
         if not self.url:
@@ -133,12 +136,18 @@ class Backend:
         return self._ask("GET", "/v1/handoffs", inputs, "items", "next_cursor")
 
     def tasks(self, inputs: Inputs) -> Body:
-        if not self.url:
-            page = self._pickup.tasks(
-                inputs.get("workspace"), build(PageRequest, inputs), ended=inputs["all"]
-            )
-            return dump(outputs.TaskPage, page)
-        return self._ask("GET", "/v1/tasks", inputs, "items", "next_cursor", "errors")
+        """List a page of tasks. A confined list is made here, and the service only adds the dismissals."""
+        if self.url and not self.confined:
+            return self._ask("GET", "/v1/tasks", inputs, "items", "next_cursor", "errors")
+        workspace, ended = inputs.get("workspace"), inputs["all"]
+        page = dump(outputs.TaskPage, self._pickup.tasks(workspace, build(PageRequest, inputs), ended=ended))
+        if self.url:
+            dismissed = self._dismissed_handoffs(page["items"])
+            for task in page["items"]:
+                if (task["workspace"], task["handoff"]) in dismissed:
+                    task["status"] = "dismissed"
+            page["items"] = [task for task in page["items"] if ended or task["status"] != "dismissed"]
+        return page
 
     def every_task(self, workspace: str | None, *, ended: bool) -> Body:
         """Follow the pages of `tasks` to their end."""
@@ -167,6 +176,7 @@ class Backend:
 
     def transcript(self, inputs: Inputs) -> Body:
         """Look up lines of the previous agent's transcript, and add the drift check."""
+        inputs = self._within_root(inputs)
         selection = build(Selection, inputs)
         if not self.url:
             from handoff_pickup.workspace.transcripts import Lookup
@@ -201,18 +211,60 @@ class Backend:
         return self._pickup.verdict(build(Selection, inputs), build(Options, inputs))
 
     def _ask(self, method: str, path: str, inputs: Inputs, *members: str) -> Body:
-        if self.confined and "handoff" in inputs:
-            self.validation(inputs)  # fails if the handoff's path, or a link, leads outside the root
-        return self._client.json(method, path, inputs, members)
+        if not (self.confined and "handoff" in inputs):
+            return self._client.json(method, path, inputs, members)
+        self.validation(inputs)  # fails if the handoff's path, or a link, leads outside the root
+        body = self._client.json(method, path, inputs, members)
+        if "handoff" in body and self._leaves_root(inputs["workspace"], body["handoff"]["path"]):
+            raise Problem("outside_root", "The task's newest handoff lies in a worktree outside the root.")
+        return body
+
+    def _within_root(self, inputs: Inputs) -> Inputs:
+        """Name the file if the service would choose one outside the root. Otherwise leave it the choice."""
+        if not (self.url and self.confined and inputs["handoff"] == AUTO):
+            return inputs
+        from handoff_pickup.workspace.choosing import choose  # a command that asks a service does without
+
+        target = resolve(build(Selection, inputs), self._pickup.disk)
+        choice = choose(target, self._pickup.observations.tasks.of(target.workspace))
+        if target.task:  # in full, or the service's error could list similar names from outside
+            inputs = inputs | {"task": choice.task}
+        try:
+            self._ask("POST", "/v1/drift", vars(build(Selection, inputs)), "handoff")
+        except Problem as problem:
+            if problem.code != "outside_root":
+                raise
+            return inputs | {"task": None, "handoff": choice.target.path}
+        return inputs
+
+    def _leaves_root(self, workspace: str, path: str | None) -> bool:
+        whole = os.path.join(self.settings.root, workspace, path or "")
+        return not is_within(os.path.normpath(whole), self.settings.root)
+
+    def _dismissed_handoffs(self, tasks: list[Body]) -> set[tuple[str, str]]:
+        """Ask the service about the workspaces of these tasks. Return each handoff with its workspace."""
+        service = replace(self, confined=False)
+        return {
+            (self._name_in_root(each), each["handoff"])
+            for name in {task["workspace"] for task in tasks}
+            for each in service.every_task(self._pickup.mount.path(name), ended=True)["items"]
+            if each["status"] == "dismissed"
+        }
+
+    @cached_property
+    def _root_for_the_service(self) -> str:
+        return _name(self.state(self.settings.root))
+
+    def _name_in_root(self, row: Body) -> str:
+        return posixpath.relpath(f"/{_name(row)}", f"/{self._root_for_the_service}")
 
     def _service_rows_in_root(self) -> Iterator[Body]:
-        root = self.state(self.settings.root)["workspace"]
         query: Inputs = {"handoff": AUTO, "limit": LARGEST_PAGE_SIZE}
         while True:
             page = self._client.json("GET", "/v1/workspaces", query, ("items", "next_cursor"))
             for row in page["items"]:
-                name = posixpath.relpath(f"/{_name(row)}", f"/{root}")
-                if name.split("/")[0] != "..":
+                name = self._name_in_root(row)
+                if name.split("/")[0] != ".." and not self._leaves_root(name, row["path"]):
                     yield row | {"workspace": name}
             if not page["next_cursor"]:
                 return

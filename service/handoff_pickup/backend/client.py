@@ -27,6 +27,17 @@ class Unreachable(Problem):
         self.title = "The service cannot be reached"
 
 
+class TooOld(Problem):
+    """A service from before tasks. No route has this code either."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(
+            "not_ready", f"The Pickup at {url} does not know tasks. Upgrade it, or leave out --url."
+        )
+        self.code = "service_too_old"
+        self.title = "The service is too old"
+
+
 class _Answer(NamedTuple):
     status: int
     media_type: str
@@ -65,6 +76,8 @@ class Client:
         if answer.status == 200:
             return answer
         problem = _json_object(answer.data)
+        if _knows_no_tasks(path, problem):
+            raise TooOld(self.url)
         if str(problem.get("code")) in PROBLEMS and "detail" in problem:
             extra = {name: value for name, value in problem.items() if name not in _COMMON_MEMBERS}
             raise Problem(problem["code"], problem["detail"], **extra)
@@ -85,6 +98,14 @@ class Client:
 
     def not_pickups(self, status: int) -> Unreachable:
         return Unreachable(self.url, f"the answer (HTTP {status}) is not Pickup's")
+
+
+def _knows_no_tasks(path: str, problem: Body) -> bool:
+    """Go by the codes. Callers check `task` with the API's schema, so only an old service refuses it."""
+    if problem.get("code") == "not_found":
+        return path == "/v1/tasks"
+    errors = problem.get("errors")
+    return isinstance(errors, dict) and "task" in errors
 
 
 def _send(request: urllib.request.Request, timeout_seconds: float) -> _Answer:

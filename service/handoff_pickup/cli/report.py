@@ -56,7 +56,7 @@ _NOTICES = (
         "notice",
         "task_finished",
         "The handoff says that its task is finished.",
-        "Archive it, or write a new handoff for the next task.",
+        "`pickup tasks` lists the tasks that are still open.",
     ),
     Entry(
         "notice",

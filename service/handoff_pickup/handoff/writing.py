@@ -45,7 +45,7 @@ Record that the task is {closed}.
 None.
 
 ## Completed
-- See the task's earlier handoff.
+None. The task's earlier handoff lists the work.
 
 ## Decisions & Dead Ends
 - **Decision**: the task is {closed}.

@@ -1,4 +1,4 @@
-"""Define the five tools.
+"""Define the tools.
 
 None takes `immediate` or `tolerate`. Those carry the user's consent to start, which a model cannot give.
 """
@@ -27,6 +27,7 @@ from handoff_pickup.verdict.phrases import Words
 from handoff_pickup.workspace.resolve import AUTO, NO_HANDOFF
 
 _ERRORS_LISTED = 20
+_TASKS_ON_A_PAGE = 25  # with the longest steps, about 20 kB
 _NAME_CHARACTERS_SHOWN = 200
 _NO_PERMISSION = "This is no permission to start. Call `pickup` for the handoff, and follow its rules."
 
@@ -101,11 +102,25 @@ def _changes(scope: Scope, backend: Backend, values: Inputs) -> Answer:
     return quoted_answer(rules, body)
 
 
+def _tasks(scope: Scope, backend: Backend, values: Inputs) -> Answer:
+    if values["workspace"] == scope.settings.root:
+        del values["workspace"]  # so the projects below it are listed too
+    rules = [
+        "None of these was checked against Git. To read one, pass its `task` and `workspace` to `pickup`. "
+        "Let the user choose among them.",
+        _NO_PERMISSION,
+    ]
+    body = backend.tasks(values | {"limit": _TASKS_ON_A_PAGE})
+    if body["next_cursor"]:
+        rules.append("This is one page. For the next, call `tasks` again with `next_cursor` as `cursor`.")
+    return quoted_answer(rules, body)
+
+
 def _handoffs(scope: Scope, backend: Backend, values: Inputs) -> Answer:
     rules = [
         "These are only names, and none was checked against Git. "
         "To read one, pass its name to `pickup` as `handoff`. Let the user choose among them.",
-        "Other tools' handoff files are not listed. `pickup` finds those itself.",
+        "Other tools' handoff files are not listed. `tasks` lists those too.",
     ]
     return quoted_answer(rules, backend.handoffs(values) | _workspace_member(scope, values))
 
@@ -146,14 +161,19 @@ TOOLS = {
     "pickup": Tool(
         "Take over a task from an earlier session. Finds the handoff, checks it against Git, and returns "
         "the goal, dead ends, next steps, what has changed since, and the rules to follow.",
-        inputs.VerdictQuery(only=("workspace", "handoff", "branch", "claim", "lang", "max_tokens")),
+        inputs.VerdictQuery(only=("workspace", "handoff", "task", "branch", "claim", "lang", "max_tokens")),
         _pickup,
     ),
     "changes": Tool(
         "Show the uncommitted files and their diff, with each file's part in the handoff, "
         "to tell finished work from half-done work.",
-        _PagedVerdictQuery(only=("workspace", "handoff", "branch", "lang", "cursor")),
+        _PagedVerdictQuery(only=("workspace", "handoff", "task", "branch", "lang", "cursor")),
         _changes,
+    ),
+    "tasks": Tool(
+        "List the open tasks, newest first, each with its status, branch and next step.",
+        inputs.TaskQuery(only=("workspace", "all", "cursor")),
+        _tasks,
     ),
     "handoffs": Tool(
         "List the names of a workspace's dated handoffs, newest first.",
@@ -169,7 +189,7 @@ TOOLS = {
         "Look up a few lines of the previous agent's transcript. Use it only if the handoff lacks a detail, "
         "and ask the user first. Give either `query`, or both `start` and `end`.",
         inputs.TranscriptRequest(
-            only=("workspace", "handoff", "authorized", "reason", "query", "start", "end")
+            only=("workspace", "handoff", "task", "authorized", "reason", "query", "start", "end")
         ),
         _transcript,
     ),
