@@ -56,7 +56,7 @@ _NOTICES = (
         "notice",
         "task_finished",
         "The handoff says that its task is finished.",
-        "`pickup tasks` lists the tasks that are still open.",
+        "There is nothing to take over. `pickup tasks` lists the open tasks.",
     ),
     Entry(
         "notice",
