@@ -157,6 +157,13 @@ def test_a_new_worktree_gets_the_task_of_its_branch_and_no_other(served, session
     assert session(worktree(served, "other", "-b").path) is None
 
 
+def test_a_new_worktree_gets_the_task_of_a_package(served, session):
+    served.git("checkout", "-qb", "cart")
+    hand_off(Workspace(served.path / "src"), "cart-totals")
+    served.git("checkout", "-q", "main")
+    assert "Get cart-totals to work" in context_of(session(worktree(served, "cart").path / "src/rates"))
+
+
 def test_a_dismissed_task_is_passed_over_only_with_the_service(service, served):
     def dismiss(task):
         body = {"workspace": served.path.name, "task": task, "dismissed_by": "on-call"}

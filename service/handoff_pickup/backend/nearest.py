@@ -1,12 +1,14 @@
 """Choose the workspace for an agent that was started in some folder, alike for the hook and for MCP."""
 
 import os
+from contextlib import suppress
 
 from handoff_pickup.disk.disk import Disk
 from handoff_pickup.disk.mount import Mount
+from handoff_pickup.errors import Problem
 from handoff_pickup.git.checkout import find_top
 from handoff_pickup.pathnames import HANDOFF_FOLDER, LATEST, ancestors, is_within
-from handoff_pickup.workspace.discovery import hint_at_other_worktrees
+from handoff_pickup.workspace.discovery import other_worktrees
 from handoff_pickup.workspace.places import candidates
 from handoff_pickup.workspace.snapshots import snapshot_files
 
@@ -25,9 +27,20 @@ def workspace_around(folder: str, handoff_globs: tuple[str, ...]) -> str:
 def nearest_workspace(start: str, top: str, handoff_globs: tuple[str, ...]) -> str | None:
     """Find the first folder with a handoff, from `start` up to `top`.
 
-    With none, take `top` if another worktree has one, since its task may have come here with its branch.
+    With none, go by the other worktrees, since a task of theirs may have come here with its branch.
     """
     disk = Disk(Mount(top, confined=False, handoff_globs=handoff_globs))
+    if own := _nearest(start, top, disk):
+        return own
+    twins = []
+    for tree in other_worktrees(top, disk):
+        with suppress(Problem):
+            if found := _nearest(tree + start.removeprefix(top), tree, disk):
+                twins.append(top + found.removeprefix(tree))
+    return max(twins, key=len, default=None)
+
+
+def _nearest(start: str, top: str, disk: Disk) -> str | None:
     nearest: str | None = None
     its_handoffs: set[str] = set()
     for folder in (each for each in ancestors(start) if is_within(each, top)):
@@ -40,4 +53,4 @@ def nearest_workspace(start: str, top: str, handoff_globs: tuple[str, ...]) -> s
             return folder
         if handoffs:
             nearest, its_handoffs = folder, handoffs
-    return nearest or (top if hint_at_other_worktrees(top, disk) else None)
+    return nearest

@@ -117,7 +117,7 @@ def hint_at_a_handoff_above(workspace: str, disk: Disk) -> str | None:
 def hint_at_other_worktrees(workspace: str, disk: Disk) -> str | None:
     """Write a sentence for the 404. It names only folders inside the root."""
     top = find_top(workspace, disk)
-    worktrees = islice(_other_worktrees(top, disk), _WORKTREES_SEARCHED) if top else iter(())
+    worktrees = other_worktrees(top, disk) if top else iter(())
     if siblings := list(islice(_holders(worktrees, disk), _WORKTREES_NAMED)):
         return f"Another worktree of this repository has a handoff: {', '.join(siblings)}."
     return None
@@ -132,12 +132,13 @@ def _folders_above(workspace: str, top: str | None) -> Iterator[str]:
             return
 
 
-def _other_worktrees(top: str, disk: Disk) -> Iterator[str]:
+def other_worktrees(top: str, disk: Disk) -> Iterator[str]:
     try:
         _, common_dir = find_git_dirs(top, disk)
     except GitFailure:
         return
-    yield from (tree for tree in worktree_folders(common_dir, ".", disk) if tree != top)
+    trees = (tree for tree in worktree_folders(common_dir, ".", disk) if tree != top)
+    yield from islice(trees, _WORKTREES_SEARCHED)
 
 
 def worktree_folders(common_dir: str, subfolder: str, disk: Disk) -> tuple[str, ...]:
