@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -10,6 +11,9 @@ from pathlib import Path
 from handoff_pickup.git.runner import GitRunner
 from handoff_pickup.pathnames import HANDOFF_FOLDER
 from handoff_pickup.settings import Settings
+from handoff_pickup.store.model import LONGEST_TTL_SECONDS, Claim, ClaimRequest
+from handoff_pickup.verdict.model import Options
+from handoff_pickup.workspace.resolve import Selection
 
 _CART = "def total(lines):\n    return round(sum(line.price * line.count for line in lines), 2)\n"
 _FILES = {
@@ -18,7 +22,7 @@ _FILES = {
     "src/money.py": "Money = float\n",
     "tests/test_cart.py": "from src.cart import total\n",
 }
-_HANDOFF = """\
+_FRONTMATTER = """\
 ---
 handoff_version: {version}
 created: "{created}"
@@ -26,11 +30,13 @@ snapshot: {snapshot}
 workspace: {folder}
 source_agent: demo
 task: {task}
-git: {{ branch: main, head: {head}, dirty: {dirty} }}
+git: {{ branch: {branch}, head: {head}, dirty: {dirty} }}
 transcript: {transcript}
 ---
 # Handoff: {task}
 
+"""
+_CART_BODY = """\
 ## Goal
 Make the cart's total match the invoice to the cent.
 
@@ -61,6 +67,25 @@ Make the cart's total match the invoice to the cent.
 
 ## Verification
 - `pytest tests/test_cart.py -q`
+"""
+_SHORT_BODY = """\
+## Goal
+{goal}
+
+## Key Files & Working Set
+- `src/money.py`: the amount type
+
+## Completed
+- Read how the shop handles amounts.
+
+## Decisions & Dead Ends
+- **Decision**: keep to one amount type.
+
+## Next Steps
+- {step}
+
+## Verification
+- `pytest -q`
 """
 _PLAIN_HANDOFF = """\
 # Handoff
@@ -102,15 +127,18 @@ class _Shop:
         self.git("add", "-A")
         self.git("commit", "-q", "-m", message)
 
-    def hand_off(self, task: str, transcript: Path, version: int = 1, hours_ago: int = 0) -> None:
+    def hand_off(
+        self, task: str, transcript: Path, version: int = 1, hours_ago: int = 0, body: str = _CART_BODY
+    ) -> None:
         created = datetime.now().astimezone() - timedelta(hours=hours_ago)
         snapshot = f"{created:%y%m%d-%H%M}-{task}.md"
-        text = _HANDOFF.format(
+        text = (_FRONTMATTER + body).format(
             version=version,
             created=created.isoformat(timespec="seconds"),
             snapshot=snapshot,
             folder=self.folder,
             task=task,
+            branch=self.git("symbolic-ref", "--short", "HEAD"),
             head=self.git("rev-parse", "--short", "HEAD"),
             dirty=json.dumps(bool(self.git("status", "--porcelain"))),
             transcript=transcript,
@@ -125,7 +153,8 @@ def build_demo(folder: str, settings: Settings) -> Settings:
     transcript = Path(folder, "transcripts", "session.jsonl")
     _write_transcript(transcript)
     _make_workspaces(root, transcript)
-    return replace(
+    _make_busy_workspaces(root, transcript)
+    settings = replace(
         settings,
         root=str(root),
         host_root=None,
@@ -134,6 +163,8 @@ def build_demo(folder: str, settings: Settings) -> Settings:
         state_dir=os.path.join(folder, "state"),
         database_url=None,
     )
+    _play_agents(settings)
+    return settings
 
 
 def _write_transcript(path: Path) -> None:
@@ -143,7 +174,7 @@ def _write_transcript(path: Path) -> None:
 
 
 def _make_workspaces(root: Path, transcript: Path) -> None:
-    """Make the six workspaces, each named after what its verdict shows."""
+    """Make the workspaces that the examples use, each named after what its verdict shows."""
     _Shop(root / "consistent").hand_off("cart-totals", transcript)
     _Shop(root / "later-version").hand_off("new-shape", transcript, version=2)
 
@@ -174,10 +205,48 @@ def _make_workspaces(root: Path, transcript: Path) -> None:
     half_done.hand_off("spread-discounts", transcript)
 
 
+def _make_busy_workspaces(root: Path, transcript: Path) -> None:
+    """Make two more, so that the board has a task in each of its groups."""
+
+    def hand_off(shop: _Shop, task: str, hours_ago: int, goal: str, step: str) -> None:
+        shop.hand_off(task, transcript, hours_ago=hours_ago, body=_SHORT_BODY.format(goal=goal, step=step))
+        written = time.time() - hours_ago * 3600
+        for file in (shop.folder / HANDOFF_FOLDER).glob("*.md"):
+            if file.name.endswith((f"-{task}.md", "latest.md")):
+                os.utime(file, (written, written))
+
+    billing = _Shop(root / "billing")
+    hand_off(billing, "invoice-pdf", 30, "Send each invoice as a PDF.", "None. The task is finished.")
+    hand_off(billing, "vat-rates", 1, "Charge the buyer's VAT rate.", "[ ] Load the rates in `src/money.py`")
+
+    search = _Shop(root / "search")
+    search.git("checkout", "-q", "-b", "typos")
+    hand_off(search, "forgive-typos", 5, "Find products despite typos.", "[ ] Try a trigram index")
+    search.git("checkout", "-q", "main")
+    hand_off(search, "price-filter", 2, "Filter results by price.", "[ ] Compare amounts in `src/money.py`")
+
+
+def _play_agents(settings: Settings) -> None:
+    """Put one failed attempt and one running agent into the store."""
+    from handoff_pickup.app.service import Service  # slow to import, and `pickup --help` imports this module
+
+    def claim(workspace: str, holder: str) -> Claim:
+        selection = Selection(workspace)
+        state_id = service.verdict(selection, Options()).state_id
+        request = ClaimRequest(holder, state_id, LONGEST_TTL_SECONDS, confirmed_by="on-call")
+        return service.claims.take(selection, Options(), request)
+
+    os.mkdir(settings.state_dir or "", 0o700)
+    with closing(Service(replace(settings, watch=False))) as service:
+        note = "The tests need the table of VAT rates, and its download answers 403."
+        service.claims.release(claim("billing", "agent-3").id, "failed", note)
+        claim("search", "agent-5")
+
+
 def calls_to_try(url: str, token: str | None) -> str:
     curl = 'curl -H "Authorization: Bearer $PICKUP_TOKEN"' if token else "curl"
     return f"""\
-Pickup is serving six throwaway repositories. Open {url}/ or try:
+Pickup is serving a few throwaway repositories. Open {url}/ or try:
 
   {curl} '{url}/v1/pickup?workspace=consistent&immediate=true'
   {curl} '{url}/v1/pickup?workspace=drifted'

@@ -1,31 +1,14 @@
 """What the board's pages say. These need no browser."""
 
-import html
 import re
 
 from handoff_pickup.api.rendering import diff_lines
+from tests.api.board import BROWSER, approve, claim, dismiss, hand_off, links, rows, words
 from tests.builder import SNAPSHOT, Workspace, tick
-
-BROWSER = {"Accept": "text/html,*/*", "Upgrade-Insecure-Requests": "1"}
-
-
-def words(response):
-    """The page's text, without its markup."""
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", response.text)).split())
-
-
-def links(response, label):
-    return [html.unescape(href) for href in re.findall(rf'href="([^"]*)"[^>]*>{label}', response.text)]
 
 
 def names(response):
-    return re.findall(r'<li [^>]*data-workspace="([^"]*)"', response.text)
-
-
-def claim(client, holder):
-    state_id = client.get("/v1/pickup?workspace=shop").json["state_id"]
-    body = {"workspace": "shop", "state_id": state_id, "holder": holder, "confirmed_by": "Ada"}
-    return client.post("/v1/claims", json=body).json["id"]
+    return [workspace for workspace, _ in rows(response)]
 
 
 def test_the_list_is_searched_filtered_counted_and_paged_both_ways(client, root):
@@ -58,7 +41,7 @@ def test_what_the_api_cuts_off_can_be_reached(client, shop):
     page = client.get("/workspace?workspace=shop")
     assert "Step 1." in page.text
     assert "250101-0000-old.md" in page.text
-    assert "More files (40)" in page.text
+    assert "by name only (40)" in page.text
     assert page.text.count("new/239.txt") == 2  # among the finding's paths, and among the files
 
 
@@ -84,7 +67,9 @@ def test_the_last_attempt_is_shown(client, shop):
     shop.hand_off()
     client.delete(f"/v1/claims/{claim(client, 'agent-7')}?outcome=failed")
     assert "agent-7 failed" in words(client.get("/"))
-    assert "The last attempt, by agent-7, failed" in words(client.get("/workspace?workspace=shop"))
+    assert "agent-7\N{RIGHT SINGLE QUOTATION MARK}s attempt failed" in words(
+        client.get("/workspace?workspace=shop")
+    )
 
 
 def test_a_copy_of_an_old_handoff_keeps_its_date_and_its_agent(client, shop):
@@ -119,15 +104,63 @@ def test_links_keep_the_language_and_reach_any_folder(client, root):
     Workspace.make(root / "a\\b").hand_off()
     page = client.get(links(client.get("/"), "cart-totals")[0] + "&lang=zh")
     assert page.status_code == 200
-    assert '<p lang="zh">' in client.get(links(page, SNAPSHOT)[0]).text
+    assert 'id="line-task" lang="zh"' in client.get(links(page, SNAPSHOT)[0]).text
+
+
+def test_an_older_snapshot_says_so_and_leads_to_the_newest(client, shop):
+    older = "261223-0900-cart-totals.md"
+    shop.hand_off(shop.text(snapshot=older).replace("12-24", "12-23"), older)
+    shop.hand_off()
+    page = client.get(links(client.get("/workspace?workspace=shop"), older)[0])
+    assert "This is an older handoff" in words(page)
+    assert "Dismiss this task" not in page.text
+    newest = client.get(links(page, "Open the newest")[0])
+    assert "older handoff" not in words(newest)
+    assert f"{SNAPSHOT} shown" in words(newest)
+
+
+def test_a_history_holds_its_own_tasks_events_newest_first(client, shop):
+    hand_off(shop, "vat")
+    client.delete(f"/v1/claims/{claim(client, 'on-vat')}?outcome=done")
+    shop.hand_off(re.sub('created: ".*"', 'created: "2026-12-24T23:30:00+08:00"', shop.text()))
+    claim_id = claim(client, "agent-7")
+    client.delete(f"/v1/claims/{claim_id}?outcome=failed&note=No+database")
+    client.delete(f"/v1/approvals/{approve(client, 'Ada')}")
+    client.delete(f"/v1/dismissals/{dismiss(client, 'cart-totals', 'Stale')}")
+    page = client.get("/workspace?workspace=shop&task=cart-totals")
+    assert re.findall(r'data-kind="(\w+)" data-status="(\w*)"', page.text) == [
+        ("dismissal", "undone"),
+        ("approval", "withdrawn"),
+        ("attempt", "failed"),
+        ("handoff", ""),
+    ]
+    assert re.search("History.*Stale.*No database", words(page))
+    assert claim_id not in page.text
+    assert links(page, "vat") == ["/workspace?workspace=shop&task=vat"]
+
+
+def test_a_table_in_a_handoff_is_a_table_and_stays_text(client, shop):
+    shop.hand_off(shop.text() + "\n## Timings\n| Case | ms |\n| :-- | --: |\n| `big` <i> | __7__ |\n")
+    page = client.get("/workspace?workspace=shop")
+    assert re.findall("<t[hd]>(.*?)</t", page.text) == ["Case", "ms", "<code>big</code> &lt;i&gt;", "__7__"]
+
+
+def test_an_unknown_task_offers_those_that_exist(client, shop):
+    shop.hand_off()
+    page = client.get("/workspace?workspace=shop&task=cart", headers=BROWSER)
+    assert page.status_code == 404
+    assert client.get(links(page, "cart-totals")[0]).status_code == 200
 
 
 def test_an_error_is_a_page_that_helps(client, serve, shop):
     shop.hand_off()
-    (shop.path / ".agent/handoff/latest.md").write_bytes(b"# Caf\xe9\n")
+    for name in ("261225-0000-bad.md", "latest.md"):
+        (shop.path / ".agent/handoff" / name).write_bytes(b"# Caf\xe9\n")
     page = client.get("/workspace?workspace=shop", headers=BROWSER)
     assert "shop: The handoff is not UTF-8" in words(page)
+    assert "cannot read shop/.agent/handoff/latest.md" in words(page)
     assert client.get(links(page, SNAPSHOT)[0]).status_code == 200
+    assert not links(page, "261225-0000-bad.md")
     assert SNAPSHOT not in serve(token="sesame").get("/workspace?workspace=shop", headers=BROWSER).text
 
     page = client.get("/workspace?workspace=sho", headers=BROWSER)

@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.api.board import sign_in
 from tests.server import Server
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True}
@@ -68,8 +69,8 @@ def test_on_a_phone_a_missing_or_wrong_token_is_refused_without_a_prompt(visit, 
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
     page.get_by_role("link", name="Back to the board").click()
-    expect(page.locator("main")).to_contain_text("The password is the server's PICKUP_TOKEN")
-    assert prompts == [f"{server.url}/"]
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert prompts == []
     assert page.evaluate("getComputedStyle(document.body).margin") == "0px", "the page has no style"
 
 
@@ -95,6 +96,26 @@ def test_the_explorer_works_offline_and_a_claim_executed_twice_is_one_claim_unti
     assert claim() == first
     server.call("DELETE", f"/v1/claims/{first['id']}", None, token)
     expect(execute(block)).to_contain_text("an attempt may have ended")
+
+
+@pytest.mark.parametrize("is_signed_in", [True, False])
+def test_on_your_own_folder_the_examples_work_until_logout(visit, shop, root, is_signed_in):
+    shop.write("HANDOFF.md", "## Next steps\n- Go on\n")
+    with Server(root=root, token="sesame", workers=1) as server:
+        page = visit(server, "/")
+        if is_signed_in:
+            sign_in(page, "sesame")
+            expect(page.locator("#link-state")).to_have_text("Live")
+        page.goto(f"{server.url}/docs")
+        authorize(page, "sesame")
+        page.wait_for_function('() => ui.specSelectors.specStr().includes(\'"example":"shop"\')')
+        expect(execute(open_operation(page, "postDrift"))).to_contain_text('"path": "HANDOFF.md"')
+        block = open_operation(page, "getPickup")
+        expect(execute(block)).to_contain_text("state_id")
+        page.locator(".auth-wrapper button.authorize").click()
+        page.locator(".modal-ux").get_by_text("Logout").click()
+        page.locator(".modal-ux .btn-done").click()
+        expect(execute(block)).to_contain_text("unauthorized")
 
 
 def test_a_browser_with_an_unknown_host_name_is_told_so_on_a_page_that_loads_nothing(client):

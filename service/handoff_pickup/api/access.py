@@ -1,24 +1,48 @@
-"""Check who may ask: by the token or else the host name, and by the site that a browser comes from."""
+"""Check who may ask: by a token, a session or else the host name, and by the site that a browser is on."""
 
+import hmac
 import ipaddress
-import secrets
+import re
+import time
+from typing import NamedTuple
 
 from flask import Request
 
 from handoff_pickup.errors import Problem
 from handoff_pickup.settings import Settings, host_name
 
+SESSION_SECONDS = 7 * 86_400
+
 _PROBES = ("/livez", "/readyz")
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
 _OWN_SITE = ("same-origin", "none")  # `none` is the user's own action. `same-site` may be another port.
+_SESSION = re.compile(r"(?P<expires>[0-9]{1,12})\.[0-9a-f]{64}")
+# Over plain HTTP a browser sends no `Sec-Fetch-Site`, but it does send one of the others.
+_BROWSER_HEADERS = ("Sec-Fetch-Site", "Upgrade-Insecure-Requests", "Referer", "X-Requested-With")
 
 
-def check_access(request: Request, settings: Settings, *, public: bool) -> None:
+class Viewer(NamedTuple):
+    """What a request's credentials allow."""
+
+    may_read: bool
+    may_decide: bool  # approve and dismiss
+    is_signed_in: bool  # with a cookie, so that signing out means something
+
+
+def viewer_of(request: Request, settings: Settings) -> Viewer:
+    given, session = _given_token(request), _given_session(request)
+    in_session = {token for token in _tokens(settings) if session and _is_session_of(token, session)}
+    held = in_session | {token for token in _tokens(settings) if hmac.compare_digest(given, token.encode())}
+    may_read = not settings.token or bool(held)
+    may_decide = settings.approver_token in held if settings.approver_token else may_read
+    return Viewer(may_read, may_decide, bool(in_session))
+
+
+def check_access(request: Request, settings: Settings, viewer: Viewer, *, public: bool) -> None:
     """Raise unless the request may go on. A `public` route skips the token, but not the other checks."""
-    if settings.token:
-        if not public and not _holds(request, settings.approver_token):
-            _check_token(request, settings.token)
-    elif request.path not in _PROBES:
+    if not (public or viewer.may_read):
+        raise _unauthorized(request)
+    if not settings.token and request.path not in _PROBES:
         _check_host(request, settings.allowed_hosts)
     if request.method not in _READING_METHODS:
         _check_same_origin(request, settings)
@@ -26,40 +50,37 @@ def check_access(request: Request, settings: Settings, *, public: bool) -> None:
 
 def check_approver(request: Request, settings: Settings) -> None:
     """Raise unless the caller may speak for a person."""
-    if settings.approver_token and not _holds(request, settings.approver_token):
+    if not viewer_of(request, settings).may_decide:
         detail = (
             "Approving, dismissing and `confirmed_by` need the server's PICKUP_APPROVER_TOKEN as the token."
         )
         raise Problem("approver_required", detail)
 
 
-def _holds(request: Request, token: str | None) -> bool:
-    return token is not None and secrets.compare_digest(_given_token(request), token.encode())
-
-
 def challenges(request: Request) -> list[str]:
     """Return the `WWW-Authenticate` values of a 401.
 
-    `Basic` makes a browser ask for a password. That cannot help a request that carries a bearer token,
-    as the browser would send the same token again. A page that shows the refusal itself sends
-    `X-Requested-With`.
+    Some libraries send a password only once they are offered `Basic`. A browser is not offered it, since it
+    would prompt for the password and then keep it, with no way to sign out.
     """
     has_bearer = request.headers.get("Authorization", "").lower().startswith("bearer")
-    if has_bearer or "X-Requested-With" in request.headers:
+    if has_bearer or any(name in request.headers for name in _BROWSER_HEADERS):
         return ['Bearer realm="Pickup"']
     return ['Bearer realm="Pickup"', 'Basic realm="Pickup"']
 
 
-def _check_token(request: Request, token: str) -> None:
-    if _holds(request, token):
-        return
+def _unauthorized(request: Request) -> Problem:
     if _given_token(request):
-        raise Problem("unauthorized", "The token is wrong. It must be the server's PICKUP_TOKEN.")
-    raise Problem(
+        return Problem("unauthorized", "The token is wrong. It must be the server's PICKUP_TOKEN.")
+    return Problem(
         "unauthorized",
-        "Send `Authorization: Bearer <token>`. On the board, the token is the password. "
+        "Send `Authorization: Bearer <token>`. On the board, sign in with the token. "
         "In the explorer, enter it under Authorize.",
     )
+
+
+def _tokens(settings: Settings) -> list[str]:
+    return [token for token in (settings.approver_token, settings.token) if token]
 
 
 def _given_token(request: Request) -> bytes:
@@ -69,6 +90,41 @@ def _given_token(request: Request) -> bytes:
     elif scheme.lower() != "bearer":
         token = ""
     return token.strip().encode()
+
+
+# A session is its expiry, signed with the token that opened it. So every worker and replica can check one
+# without a store, and a new token ends them all.
+
+
+def new_session(given_token: str, settings: Settings) -> str | None:
+    """Make the value of a session's cookie. Return None if the token is not one of the server's."""
+    for token in _tokens(settings):
+        if hmac.compare_digest(given_token.strip().encode(), token.encode()):
+            return _signed(token, int(time.time()) + SESSION_SECONDS)
+    return None
+
+
+def cookie_name(request: Request) -> str:
+    """Name the cookie after the port, since a browser shares cookies among all the servers of a host."""
+    port = re.search(r":([0-9]{1,5})$", request.headers.get("Host", ""))
+    return f"pickup_session_{port[1]}" if port else "pickup_session"
+
+
+def _signed(token: str, expires: int) -> str:
+    return f"{expires}.{hmac.new(token.encode(), f'pickup session {expires}'.encode(), 'sha256').hexdigest()}"
+
+
+def _is_session_of(token: str, session: str) -> bool:
+    parts = _SESSION.fullmatch(session)
+    expires = int(parts["expires"]) if parts else 0
+    return expires > time.time() and hmac.compare_digest(session, _signed(token, expires))
+
+
+def _given_session(request: Request) -> str | None:
+    """Read the cookie. The explorer goes by its own token alone, or its Logout would change nothing."""
+    if "Cookie" not in request.headers or request.headers.get("X-Requested-With") == "explorer":
+        return None
+    return request.cookies.get(cookie_name(request))
 
 
 def _check_host(request: Request, allowed_hosts: frozenset[str]) -> None:
@@ -94,7 +150,7 @@ def _is_allowed(host: str, allowed: frozenset[str]) -> bool:
 def _check_same_origin(request: Request, settings: Settings) -> None:
     """Refuse a request that another site's page makes a browser send.
 
-    A token does not stop it, because a browser sends a saved Basic password with every request.
+    A token does not stop it: a page on another port of this host gets the cookie sent along.
     A client that is not a browser sends neither header, and passes.
     """
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")

@@ -12,12 +12,13 @@ from flask_swagger_ui import get_swaggerui_blueprint
 
 from handoff_pickup import limits
 from handoff_pickup.api import metrics
-from handoff_pickup.api.access import check_access
+from handoff_pickup.api.access import check_access, viewer_of
 from handoff_pickup.api.board import PAGES
 from handoff_pickup.api.errors import problem_response
 from handoff_pickup.api.inputs import UploadQueue
 from handoff_pickup.api.operation import Call, Operation, Reply
 from handoff_pickup.api.routes import OPERATIONS, with_root_hint
+from handoff_pickup.api.sign_in import sign_in_routes
 from handoff_pickup.api.spec import spec_yaml
 from handoff_pickup.app.service import Service
 from handoff_pickup.errors import Problem
@@ -62,6 +63,7 @@ class App(Flask):
             rule = operation.path.replace("{", "<").replace("}", ">")
             self.add_url_rule(rule, name, partial(self._answer, operation), methods=[operation.method])
         self.register_blueprint(get_swaggerui_blueprint("/docs", _SPEC.path, _EXPLORER_OPTIONS))
+        self.register_blueprint(sign_in_routes(settings))
 
         self.before_request(_begin_request)
         self.before_request(self._check_access)
@@ -74,11 +76,13 @@ class App(Flask):
     def _check_access(self) -> None:
         operation = _SERVED.get(request.endpoint or "")
         is_public = operation is not None and operation.public and request.method != "OPTIONS"
-        check_access(request, self.settings, public=is_public or request.blueprint == "swagger_ui")
+        g.viewer = viewer_of(request, self.settings)
+        is_public = is_public or request.blueprint in ("swagger_ui", "sign_in")
+        check_access(request, self.settings, g.viewer, public=is_public)
 
     def _answer(self, operation: Operation, **_path_values: str) -> Response:
         with self._uploads.turn_for(request) if operation.takes_uploads else nullcontext():
-            call = Call(self.pickup, request, operation.read(request), g.log)
+            call = Call(self.pickup, request, operation.read(request), g.log, g.viewer)
             try:
                 return operation.respond(call)
             except Problem as problem:

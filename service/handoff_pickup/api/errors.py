@@ -17,8 +17,8 @@ def problem_response(error: Exception) -> Response:
     problem = _as_problem(error)
     g.log["code"] = problem.code
     body = problem_body(problem, g.request_id)
-    if wants_a_page(request):
-        response = error_page(body, request).response(problem.status)
+    if wants_a_page(request, problem.code):
+        response = error_page(body, request, g.viewer).response(problem.status)
     else:
         response = Reply(encode(body), "application/problem+json").response(problem.status)
     if problem.status == 401:

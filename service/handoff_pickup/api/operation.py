@@ -10,6 +10,7 @@ from typing import Any
 from flask import Request, Response
 from marshmallow import Schema
 
+from handoff_pickup.api.access import Viewer
 from handoff_pickup.api.inputs import (
     has_client_left,
     read_body,
@@ -35,6 +36,7 @@ class Call:
     request: Request
     inputs: dict[str, Any]  # checked, from the path, the query, the body and the headers
     log: dict[str, object]  # more members for the request's log line
+    viewer: Viewer
 
     @property
     def selection(self) -> Selection:
@@ -136,7 +138,8 @@ class Operation:
 
     def _wait_for_news(self, call: Call) -> Reply:
         """Return the first reply that the caller does not have, or the present one when `wait` is over."""
-        question = (self.name, *sorted(item for item in call.inputs.items() if item[0] != "wait"))
+        inputs = sorted(item for item in call.inputs.items() if item[0] != "wait")
+        question = (self.name, call.viewer, *inputs)  # a page shows each viewer what they may do
         return call.pickup.waiting.until_new(
             question,
             lambda: self._reply(call),

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
 from handoff_pickup.app.dismissed import DismissedTasks
-from handoff_pickup.app.fleet import FleetQuestion, Row, RowError
+from handoff_pickup.app.fleet import FleetQuestion, Row, RowError, row_of
 from handoff_pickup.app.service import Service
 from handoff_pickup.app.tasks import Dismissed, describe
 from handoff_pickup.app.waiting import EVERY_TREE
@@ -14,9 +14,9 @@ from handoff_pickup.disk.cache import current_wait
 from handoff_pickup.errors import Problem
 from handoff_pickup.store.model import Activity, Claim, Dismissal
 from handoff_pickup.verdict.facts import Task
-from handoff_pickup.verdict.model import LastClaim, Reason
+from handoff_pickup.verdict.model import LastClaim, Reason, Verdict
 from handoff_pickup.verdict.phrases import Words
-from handoff_pickup.workspace.choosing import Tasks, choose
+from handoff_pickup.workspace.choosing import Placed, Tasks, choose
 from handoff_pickup.workspace.resolve import Target
 
 Group = Literal["needs_you", "ready", "running", "ended"]
@@ -134,9 +134,9 @@ def _ended(entry: Entry) -> Triage:
 
 
 class _Stored(NamedTuple):
-    """What the store says, by workspace."""
+    """What the store says about all workspaces."""
 
-    claims: Mapping[str, Claim]  # each working tree's latest
+    claims: Mapping[str, Claim]  # each working tree's latest, by workspace
     dismissals: list[Dismissal]
     dismissed: Dismissed
 
@@ -191,21 +191,31 @@ def _of_tasks(
     chosen = choose(auto, tasks).task
     for placed in tasks.at_home:
         task = describe(placed, service.mount, stored.dismissed)
-        claim = stored.claims.get(task.workspace)
-        own = (
-            [each for each in stored.dismissals if each.keys & task.keys]
-            if task.status == "dismissed"
-            else []
-        )
-        entry = Entry(
-            task.workspace,
-            task,
-            claim=claim if claim and (claim.status, claim.task) == ("active", task.task) else None,
-            dismissal=min(own, key=lambda each: each.workspace != task.workspace, default=None),
-            is_auto=task.task == chosen,
-        )
-        target = auto if entry.is_auto else Target(auto.workspace, "found", task=task.task)
-        yield entry, target if _is_open(task) else None
+        is_auto = task.task == chosen
+        target = auto if is_auto else Target(auto.workspace, "found", task=task.task)
+        yield replace(_entry_for(task, stored), is_auto=is_auto), target if _is_open(task) else None
+
+
+def entry_of(service: Service, verdict: Verdict, placed: Placed | None) -> Entry:
+    """Make the entry for a task's own page, so that the page and the inbox agree."""
+    workspace = verdict.observation.workspace
+    if placed is None:
+        return Entry(workspace, row=row_of(workspace, verdict))
+    stored = _read_store(service, [placed.home])
+    task = describe(placed, service.mount, stored.dismissed)
+    return replace(_entry_for(task, stored), row=row_of(workspace, verdict) if _is_open(task) else None)
+
+
+def _entry_for(task: Task, stored: _Stored) -> Entry:
+    claim = stored.claims.get(task.workspace)
+    dismissals = stored.dismissals if task.status == "dismissed" else []
+    covering = (each for each in dismissals if each.keys & task.keys)
+    return Entry(
+        task.workspace,
+        task,
+        claim=claim if claim and (claim.status, claim.task) == ("active", task.task) else None,
+        dismissal=min(covering, key=lambda each: each.workspace != task.workspace, default=None),
+    )
 
 
 def _is_open(task: Task) -> bool:

@@ -1,7 +1,7 @@
 // Starts the board. Each module listens on the document, since an update may replace any element.
-import "./ages.js";
-import "./approval.js";
+import "./times.js";
 import "./copy.js";
+import "./decisions.js";
 import "./search.js";
 import { startFollowing } from "./live.js";
 

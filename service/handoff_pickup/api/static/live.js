@@ -1,6 +1,7 @@
 // Keeps the page true: it asks the server for itself again, and the server answers when something changes.
 // After each update, the document gets the event `board:updated`.
 import { morph } from "./morph.js";
+import { localTime } from "./times.js";
 
 const WAIT_SECONDS = 20;
 const ANSWER_SECONDS = 15; // on top of any wait. A server that takes longer counts as gone.
@@ -13,8 +14,6 @@ const main = document.querySelector("main");
 let tag = null; // the ETag of what the page shows. An error page has none.
 let heardAt = new Date();
 let following = new AbortController();
-
-class SignInNeeded extends Error {}
 
 export function startFollowing() {
   if (main.dataset.follows !== "true") return;
@@ -77,8 +76,8 @@ async function check(signal) {
   try {
     await take(await ask(signal, 0), signal);
     return true;
-  } catch (error) {
-    if (!signal.aborted) cutOff(error);
+  } catch {
+    if (!signal.aborted) cutOff();
     return false;
   }
 }
@@ -91,8 +90,8 @@ function waitForChange(signal) {
       if (response.status === 503) return false; // too many are waiting
       await take(response, signal);
       return true;
-    } catch (error) {
-      if (!signal.aborted) cutOff(error);
+    } catch {
+      if (!signal.aborted) cutOff();
       return false;
     }
   });
@@ -113,7 +112,7 @@ function ask(signal, waitSeconds) {
   address.searchParams.delete("wait");
   if (waitSeconds) address.searchParams.set("wait", waitSeconds);
   return fetch(address, {
-    // With `X-Requested-With`, a refused token brings up no password prompt.
+    // With `X-Requested-With`, a refusal brings up no password prompt.
     headers: { Accept: "text/html", "X-Requested-With": "board", ...(tag && { "If-None-Match": tag }) },
     cache: "no-store",
     signal: AbortSignal.any([signal, AbortSignal.timeout((waitSeconds + ANSWER_SECONDS) * 1000)]),
@@ -121,7 +120,10 @@ function ask(signal, waitSeconds) {
 }
 
 async function take(response, signal) {
-  if (response.status === 401) throw new SignInNeeded();
+  if (response.status === 401) {
+    following.abort();
+    return location.reload(); // the session has ended, so this brings up the form to sign in
+  }
   if (response.status !== 304) {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const content = page.querySelector("main[data-follows]"); // a proxy's error page has none
@@ -136,10 +138,8 @@ async function take(response, signal) {
   show("live");
 }
 
-function cutOff(error) {
-  const advice = error instanceof SignInNeeded ? "Reload it to sign in again." : "Trying again…";
-  const time = heardAt.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  show("cut-off", `Cut off from Pickup. This page is from ${time} and may be out of date. ${advice}`);
+function cutOff() {
+  show("cut-off", `Cut off from Pickup. This page is from ${localTime(heardAt)} and may be out of date. Trying again…`);
 }
 
 function show(state, warning = "") {

@@ -15,7 +15,7 @@ function morphAttributes(present, wanted) {
     if (name !== "open" && !wanted.hasAttribute(name)) present.removeAttribute(name);
   }
   for (const { name, value } of wanted.attributes) {
-    if (present.getAttribute(name) !== value) present.setAttribute(name, value);
+    if (name !== "open" && present.getAttribute(name) !== value) present.setAttribute(name, value);
   }
 }
 
