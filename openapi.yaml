@@ -7179,6 +7179,24 @@ components:
       summary: The demo's workspaces
       value:
         items:
+        - workspace: billing
+          task: vat-rates
+          path: .agent/handoff/latest.md
+          snapshot: 261224-0830-vat-rates.md
+          source_agent: demo
+          written_at: '2026-12-24T08:30:00+00:00'
+          status: consistent
+          impact: none
+          decision: confirm
+          reasons:
+          - confirmation_required
+          state_id: 5feceb66ffc86f38d952786c6d696c79
+          claimed_by: null
+          approved_by: null
+          last_claim: null
+          error: null
+          scanned_at: '2026-12-24T09:30:00+00:00'
+          age_seconds: 0
         - workspace: consistent
           task: cart-totals
           path: .agent/handoff/latest.md
@@ -7190,7 +7208,7 @@ components:
           decision: confirm
           reasons:
           - confirmation_required
-          state_id: 5feceb66ffc86f38d952786c6d696c79
+          state_id: 6b86b273ff34fce19d6b804eff5a3f57
           claimed_by: null
           approved_by: null
           last_claim: null
@@ -7209,7 +7227,7 @@ components:
           reasons:
           - confirmation_required
           - workspace_drifted
-          state_id: 6b86b273ff34fce19d6b804eff5a3f57
+          state_id: d4735e3a265e16eee03f59718b9b5d03
           claimed_by: null
           approved_by: null
           last_claim: null
@@ -7227,7 +7245,7 @@ components:
           decision: confirm
           reasons:
           - confirmation_required
-          state_id: d4735e3a265e16eee03f59718b9b5d03
+          state_id: 4e07408562bedb8b60ce05c1decfe3ad
           claimed_by: null
           approved_by: null
           last_claim: null
@@ -7247,7 +7265,25 @@ components:
           - confirmation_required
           - drift_unverified
           - version_unsupported
-          state_id: 4e07408562bedb8b60ce05c1decfe3ad
+          state_id: 4b227777d4dd1fc61c6f884f48641d02
+          claimed_by: null
+          approved_by: null
+          last_claim: null
+          error: null
+          scanned_at: '2026-12-24T09:30:00+00:00'
+          age_seconds: 0
+        - workspace: search
+          task: price-filter
+          path: .agent/handoff/latest.md
+          snapshot: 261224-0730-price-filter.md
+          source_agent: demo
+          written_at: '2026-12-24T07:30:00+00:00'
+          status: consistent
+          impact: none
+          decision: confirm
+          reasons:
+          - confirmation_required
+          state_id: ef2d127de37b942baad06145e54b0c61
           claimed_by: null
           approved_by: null
           last_claim: null
@@ -7266,19 +7302,36 @@ components:
           reasons:
           - confirmation_required
           - workspace_drifted
-          state_id: 4b227777d4dd1fc61c6f884f48641d02
+          state_id: e7f6c011776e8db7cd330b54174fd76f
           claimed_by: null
           approved_by: null
           last_claim: null
           error: null
           scanned_at: '2026-12-24T09:30:00+00:00'
           age_seconds: 0
-        total: 5
+        total: 7
         next_cursor: null
     listWorkspaces.ready:
       summary: With `immediate=true&decision=proceed`
       value:
         items:
+        - workspace: billing
+          task: vat-rates
+          path: .agent/handoff/latest.md
+          snapshot: 261224-0830-vat-rates.md
+          source_agent: demo
+          written_at: '2026-12-24T08:30:00+00:00'
+          status: consistent
+          impact: none
+          decision: proceed
+          reasons: []
+          state_id: 5feceb66ffc86f38d952786c6d696c79
+          claimed_by: null
+          approved_by: null
+          last_claim: null
+          error: null
+          scanned_at: '2026-12-24T09:30:00+00:00'
+          age_seconds: 0
         - workspace: consistent
           task: cart-totals
           path: .agent/handoff/latest.md
@@ -7289,7 +7342,7 @@ components:
           impact: none
           decision: proceed
           reasons: []
-          state_id: 5feceb66ffc86f38d952786c6d696c79
+          state_id: 6b86b273ff34fce19d6b804eff5a3f57
           claimed_by: null
           approved_by: null
           last_claim: null
@@ -7306,20 +7359,44 @@ components:
           impact: none
           decision: proceed
           reasons: []
-          state_id: 6b86b273ff34fce19d6b804eff5a3f57
+          state_id: d4735e3a265e16eee03f59718b9b5d03
           claimed_by: null
           approved_by: null
           last_claim: null
           error: null
           scanned_at: '2026-12-24T09:30:00+00:00'
           age_seconds: 0
-        total: 5
+        - workspace: search
+          task: price-filter
+          path: .agent/handoff/latest.md
+          snapshot: 261224-0730-price-filter.md
+          source_agent: demo
+          written_at: '2026-12-24T07:30:00+00:00'
+          status: consistent
+          impact: none
+          decision: proceed
+          reasons: []
+          state_id: 4e07408562bedb8b60ce05c1decfe3ad
+          claimed_by: null
+          approved_by: null
+          last_claim: null
+          error: null
+          scanned_at: '2026-12-24T09:30:00+00:00'
+          age_seconds: 0
+        total: 7
         next_cursor: null
     listTasks.open:
       summary: The open tasks of every workspace
       value:
         next_cursor: null
         items:
+        - task: spread-discounts
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-spread-discounts.md
+          workspace: half-done
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`
         - task: HANDOFF.md
           status: open
           branch: null
@@ -7341,13 +7418,6 @@ components:
           workspace: drifted
           updated_at: '2026-12-24T09:30:00+00:00'
           next_step: Spread the discount over the lines in `src/cart.py`
-        - task: spread-discounts
-          status: open
-          branch: main
-          handoff: .agent/handoff/261224-0930-spread-discounts.md
-          workspace: half-done
-          updated_at: '2026-12-24T09:30:00+00:00'
-          next_step: Spread the discount over the lines in `src/cart.py`
         - task: new-shape
           status: open
           branch: main
@@ -7362,6 +7432,27 @@ components:
           workspace: unrelated
           updated_at: '2026-12-24T09:30:00+00:00'
           next_step: Spread the discount over the lines in `src/cart.py`
+        - task: vat-rates
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0830-vat-rates.md
+          workspace: billing
+          updated_at: '2026-12-24T08:30:00+00:00'
+          next_step: Load the rates in `src/money.py`
+        - task: price-filter
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0730-price-filter.md
+          workspace: search
+          updated_at: '2026-12-24T07:30:00+00:00'
+          next_step: Compare amounts in `src/money.py`
+        - task: forgive-typos
+          status: open
+          branch: typos
+          handoff: .agent/handoff/261224-0430-forgive-typos.md
+          workspace: search
+          updated_at: '2026-12-24T04:30:00+00:00'
+          next_step: Try a trigram index
         errors: []
     getChanges.half_done:
       summary: A task that was handed off half done
@@ -7805,8 +7896,8 @@ components:
         title: A token is required
         status: 401
         code: unauthorized
-        detail: 'Send `Authorization: Bearer <token>`. On the board, the token is the password. In the explorer,
-          enter it under Authorize.'
+        detail: 'Send `Authorization: Bearer <token>`. On the board, sign in with the token. In the explorer, enter
+          it under Authorize.'
         request_id: job-7
     host_not_allowed:
       summary: host_not_allowed

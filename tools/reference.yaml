@@ -85,8 +85,7 @@ settings:
     If set, approving, dismissing, undoing a dismissal and `confirmed_by` need this token. It also works wherever
     `PICKUP_TOKEN` does, and must differ from it.
   PICKUP_TOKEN: >-
-    A bearer token that every route then needs, except `/livez`, `/readyz`, `/openapi.yaml` and `/docs`. In a browser,
-    enter it as the password, with any user name.
+    A bearer token that every route then needs, except `/livez`, `/readyz`, `/openapi.yaml` and `/docs`. A browser signs in with it.
   PICKUP_ALLOWED_HOSTS: >-
     The `Host` names that a service with no token answers besides loopback, separated by commas. `/livez` and
     `/readyz` answer any.

@@ -102,7 +102,7 @@ def _first_line_of(page: PageRequest, lines: list[_Line]) -> int:
 
 def _row_body(entry: Entry, triaged: Triage) -> dict[str, Any]:
     task, row, claim = entry.task, entry.row, entry.claim
-    at, created = task and task.updated_at, None
+    at, created = task.updated_at if task else None, None
     if claim:
         at = claim.ended_at or claim.taken_at
     elif row and row.written_at:
@@ -120,6 +120,6 @@ def _row_body(entry: Entry, triaged: Triage) -> dict[str, Any]:
         "group": triaged.group,
         "is_auto": entry.is_auto,
         "has_claim": claim is not None,
-        "link": task_link(entry.workspace, task and task.task),
+        "link": task_link(entry.workspace, task.task if task else None),
         "at": written_when(at, created),
     }

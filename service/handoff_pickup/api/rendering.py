@@ -78,7 +78,7 @@ def _element(match: re.Match[str]) -> str:
 
 def _with_times(html: Markup) -> Markup:
     """Mark the times in a sentence, so that the browser shows them in its own zone like the others."""
-    return Markup(_TIME_IN_UTC.sub(r'<time datetime="\1T\2Z">\g<0></time>', html))
+    return Markup(_TIME_IN_UTC.sub(r'<time datetime="\1T\2Z">\g<0></time>', str(html)))
 
 
 # Only tables and fenced code become elements. All other text keeps its lines, and goes through `_prose`.

@@ -69,6 +69,7 @@ class Row:
     error: RowError | None = None
     # Only the board uses the rest.
     created: datetime | None = None  # the handoff's own date
+    last_note: str | None = None
     blocker: str | None = None  # the first that is open
     changed_paths: tuple[str, ...] = ()  # those of the task that have changed since the handoff
     waits_on_branch: str | None = None  # its branch, if that is not checked out and has not been merged
@@ -100,6 +101,7 @@ def row_of(name: str, verdict: Verdict) -> Row:
         claimed_by=state.claimed_by,
         approved_by=state.approved_by,
         last_claim=state.last_claim,
+        last_note=state.last_note,
         blocker=next(iter(seen.handoff.task_state.open_blockers), None),
         changed_paths=_changed_paths(verdict),
         waits_on_branch=_awaited_branch(verdict),

@@ -73,7 +73,7 @@ def triage(entry: Entry) -> Triage:
     if not concerns:
         return Triage("ready", _why_ready(row))
     is_about_attempt = concerns[0] in (*_ATTEMPTS, "no_progress")
-    note = (row.last_claim.note if row.last_claim and is_about_attempt else None) or row.blocker
+    note = (row.last_note if is_about_attempt else None) or row.blocker
     words = " ".join(_in_words(reason, row) for reason in concerns)
     return Triage("needs_you", words, note, _urgency(concerns[0]))
 
