@@ -7390,13 +7390,6 @@ components:
       value:
         next_cursor: null
         items:
-        - task: spread-discounts
-          status: open
-          branch: main
-          handoff: .agent/handoff/261224-0930-spread-discounts.md
-          workspace: half-done
-          updated_at: '2026-12-24T09:30:00+00:00'
-          next_step: Spread the discount over the lines in `src/cart.py`
         - task: HANDOFF.md
           status: open
           branch: null
@@ -7411,13 +7404,6 @@ components:
           workspace: consistent
           updated_at: '2026-12-24T09:30:00+00:00'
           next_step: Spread the discount over the lines in `src/cart.py`
-        - task: cart-totals
-          status: open
-          branch: main
-          handoff: .agent/handoff/261224-0930-cart-totals.md
-          workspace: drifted
-          updated_at: '2026-12-24T09:30:00+00:00'
-          next_step: Spread the discount over the lines in `src/cart.py`
         - task: new-shape
           status: open
           branch: main
@@ -7429,7 +7415,21 @@ components:
           status: open
           branch: main
           handoff: .agent/handoff/261224-0930-cart-totals.md
+          workspace: drifted
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`
+        - task: cart-totals
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-cart-totals.md
           workspace: unrelated
+          updated_at: '2026-12-24T09:30:00+00:00'
+          next_step: Spread the discount over the lines in `src/cart.py`
+        - task: spread-discounts
+          status: open
+          branch: main
+          handoff: .agent/handoff/261224-0930-spread-discounts.md
+          workspace: half-done
           updated_at: '2026-12-24T09:30:00+00:00'
           next_step: Spread the discount over the lines in `src/cart.py`
         - task: vat-rates

@@ -128,9 +128,9 @@ class _Shop:
         self.git("commit", "-q", "-m", message)
 
     def hand_off(
-        self, task: str, transcript: Path, version: int = 1, hours_ago: int = 0, body: str = _CART_BODY
+        self, task: str, transcript: Path, version: int = 1, minutes_ago: int = 0, body: str = _CART_BODY
     ) -> None:
-        created = datetime.now().astimezone() - timedelta(hours=hours_ago)
+        created = datetime.now().astimezone() - timedelta(minutes=minutes_ago)
         snapshot = f"{created:%y%m%d-%H%M}-{task}.md"
         text = (_FRONTMATTER + body).format(
             version=version,
@@ -174,12 +174,15 @@ def _write_transcript(path: Path) -> None:
 
 
 def _make_workspaces(root: Path, transcript: Path) -> None:
-    """Make the workspaces that the examples use, each named after what its verdict shows."""
-    _Shop(root / "consistent").hand_off("cart-totals", transcript)
-    _Shop(root / "later-version").hand_off("new-shape", transcript, version=2)
+    """Make the workspaces that the examples use, each named after what its verdict shows.
+
+    Their handoffs differ in age, so that a list of them always has the same order.
+    """
+    _Shop(root / "consistent").hand_off("cart-totals", transcript, minutes_ago=1)
+    _Shop(root / "later-version").hand_off("new-shape", transcript, version=2, minutes_ago=2)
 
     drifted = _Shop(root / "drifted")
-    drifted.hand_off("cart-totals", transcript)
+    drifted.hand_off("cart-totals", transcript, minutes_ago=3)
     drifted.write("src/cart.py", _CART.replace("lines):", "lines, currency):"))
     drifted.commit("Pass the currency to total()")
 
@@ -190,26 +193,28 @@ def _make_workspaces(root: Path, transcript: Path) -> None:
     plain.commit("Pass the currency to total()")
 
     unrelated = _Shop(root / "unrelated")
-    unrelated.hand_off("cart-totals", transcript)
+    unrelated.hand_off("cart-totals", transcript, minutes_ago=4)
     unrelated.write("README.md", "# Shop\n\nOpen all hours.\n")
     unrelated.commit("Give the opening hours")
 
     half_done = _Shop(root / "half-done")
-    half_done.hand_off("spread-discounts", transcript, hours_ago=3)
+    half_done.hand_off("spread-discounts", transcript, minutes_ago=180)
     half_done.write("src/money.py", "from decimal import Decimal\n\nMoney = Decimal\n")
     half_done.write(
         "src/cart.py",
         "def total(lines, discount):\n    return sum(round(line.amount, 2) for line in lines)\n",
     )
     time.sleep(0.02)  # a tick of the file system's clock, so that the work is older than its handoff
-    half_done.hand_off("spread-discounts", transcript)
+    half_done.hand_off("spread-discounts", transcript, minutes_ago=5)
 
 
 def _make_busy_workspaces(root: Path, transcript: Path) -> None:
     """Make two more, so that the board has a task in each of its groups."""
 
     def hand_off(shop: _Shop, task: str, hours_ago: int, goal: str, step: str) -> None:
-        shop.hand_off(task, transcript, hours_ago=hours_ago, body=_SHORT_BODY.format(goal=goal, step=step))
+        shop.hand_off(
+            task, transcript, minutes_ago=60 * hours_ago, body=_SHORT_BODY.format(goal=goal, step=step)
+        )
         written = time.time() - hours_ago * 3600
         for file in (shop.folder / HANDOFF_FOLDER).glob("*.md"):
             if file.name.endswith((f"-{task}.md", "latest.md")):
