@@ -154,9 +154,11 @@ def test_no_route_writes_to_the_workspace(shop, root, serve):
         "renewClaim": {},
     }
     approval = client.post("/v1/approvals", json=inputs | {"approved_by": "b", "state_id": state_id})
-    made = {"takeClaim": claim, "giveApproval": approval}
+    dismissal = client.post("/v1/dismissals", json=inputs | {"task": "cart-totals", "dismissed_by": "b"})
+    made = {"takeClaim": claim, "giveApproval": approval, "dismissTask": dismissal}
+    by_tag = {"approvals": approval, "dismissals": dismissal}
     for operation in OPERATIONS + PAGES:
-        path = operation.path.format(id=(approval if operation.tag == "approvals" else claim).json["id"])
+        path = operation.path.format(id=by_tag.get(operation.tag, claim).json["id"])
         if operation.name in made:
             response = made[operation.name]
         elif operation.method == "POST":
