@@ -67,6 +67,7 @@ def test_large_files_wait_for_their_turn_and_each_is_parsed_once(root, client, h
     for name in names:
         (root / name).mkdir()
         (root / name / "HANDOFF.md").write_text(LARGE + name)
+    (root / "small").mkdir()
 
     def ask(name):
         return client.application.test_client().get(f"/v1/validate?workspace={name}&handoff=HANDOFF.md")
@@ -74,7 +75,7 @@ def test_large_files_wait_for_their_turn_and_each_is_parsed_once(root, client, h
     with ThreadPoolExecutor(6) as pool:
         answers = [pool.submit(ask, name) for name in names * 2]
         eventually(lambda: held_parses.started)
-        assert upload(client, "## Next\n- Small", workspace="a").status_code == 200
+        assert upload(client, "## Next\n- Small", workspace="small").status_code == 200
         assert len(held_parses.started) == 1
         held_parses.may_finish.set()
         assert [answer.result().status_code for answer in answers] == [200] * 6

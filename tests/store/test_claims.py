@@ -58,7 +58,7 @@ def test_a_claim_blocks_everyone_but_its_holder_until_it_is_released(client, ser
     assert "agent-1" in blocked["summary"]["brief"]
     assert replica.get("/v1/pickup?workspace=shop", headers={"If-None-Match": etag}).status_code == 200
     assert replica.get("/v1/workspaces").json["items"][0]["decision"] == "blocked"
-    assert "claimed by agent-1" in replica.get("/").text
+    assert "agent-1 is working on" in replica.get("/").text
     assert [ask(claim=given)["decision"] for given in (claim["id"], "猜")] == ["proceed", "blocked"]
     assert refusal(take(using=replica)) == (409, "workspace_claimed")
     for path in (
