@@ -98,7 +98,7 @@ def test_the_loop_runs_what_is_ready_and_a_person_approves_the_rest(scene, visit
     before_the_wait = time.time()
     scene.let_the_loop_look()
     assert scene.claims("drifted") == []
-    page.get_by_label("Your name").fill("Ada")
+    page.get_by_role("textbox", name="Your name").fill("Ada")
     clicked_at = time.time()
     page.get_by_role("button", name="Approve").click()
     (start,) = eventually(lambda: scene.starts("drifted"))
@@ -110,7 +110,7 @@ def test_the_loop_runs_what_is_ready_and_a_person_approves_the_rest(scene, visit
     assert [len(scene.starts(name)) for name in ("new", "finishes", "fails")] == [1, 1, 1]
     scene.script("fails", "exit 0")
     page.goto(f"{scene.server.url}/workspace?workspace=fails")
-    page.get_by_label("Your name").fill("Ada")
+    page.get_by_role("textbox", name="Your name").fill("Ada")
     page.get_by_role("button", name="Approve").click()
     scene.await_endings("fails", "failed", "done")
     assert [scene.endings(name) for name in ("new", "finishes")] == [["done"], ["done"]]
