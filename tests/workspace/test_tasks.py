@@ -195,6 +195,15 @@ def test_a_task_follows_its_branch_into_a_new_worktree(shop, ask, listed, client
     assert "task_finished" in ask(handoff="auto")["reasons"]
 
 
+def test_a_task_that_has_moved_away_is_the_last_to_be_taken(shop, auto):
+    finished = finish(shop, "task-a", 1)
+    shop.git("checkout", "-b", "b")
+    hand_off(shop, "task-b", 2)
+    shop.git("checkout", "main")
+    worktree(shop, "tree", "b")
+    assert auto() == (finished, False)
+
+
 def test_work_that_stayed_behind_is_missed_in_the_new_worktree(shop, ask):
     shop.git("checkout", "-b", "a")
     shop.write("src/cart.py")

@@ -86,7 +86,7 @@ def choose(target: Target, tasks: Tasks) -> Choice:
         return is_on_this_branch and file.is_open and not file.gist.keys & target.dismissed
 
     chosen = next(filter(is_candidate, tasks.here), None)
-    file = (chosen or tasks.here[0]).file
+    file = (chosen or (tasks.at_home or tasks.here)[0]).file
     chosen_target = _target_of(file, target.workspace)
     if chosen_target.source == "latest":
         return Choice(chosen_target, file.name)
