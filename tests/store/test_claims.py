@@ -259,7 +259,7 @@ def test_a_workspace_whose_name_is_not_utf8_goes_by_the_name_in_its_row(root, da
         shown = {"workspace": row["workspace"]}
         state = shown | {"state_id": row["state_id"]}
         assert server.call("POST", "/v1/approvals", state | {"approved_by": "lead"})[0] == 201
-        assert "Approved by" in server.call("GET", "/workspace", **shown)[1]
+        assert "approved by <b>lead</b>" in server.call("GET", "/workspace", **shown)[1]
         claim = server.call("POST", "/v1/claims", state | {"holder": "a"})[1]
         assert (claim["workspace"], claim["confirmed_by"]) == ("caf\\xe9", "lead")
         assert server.verdict(workspace=os.fsencode(name))["decision"] == "blocked"

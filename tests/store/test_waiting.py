@@ -155,6 +155,7 @@ def test_a_full_worker_refuses_more_waiters_answers_the_rest_and_still_stops(roo
             return connection
 
         def refusal():
+            waiters.append(send(wait=60))  # the last try may have taken the place of one
             with closing(send(wait=1)) as connection:
                 response = connection.getresponse()
                 return response.status == 503 and response.getheader("Retry-After")

@@ -15,6 +15,8 @@ ONLY_REPORTED = {
     "task_finished",
     "task_blocked",
     "task_unclear",
+    "task_dismissed",
+    "no_progress",
     "attempt_done",
     "attempt_failed",
     "attempt_unknown",

@@ -250,7 +250,7 @@ def test_the_board_finds_a_handoff_unasked_and_links_to_the_others(shop, client)
     assert "docs/HANDOFF.md" in client.get("/").text
     page = client.get("/workspace?workspace=shop").text
     assert "<code>docs/HANDOFF.md</code>" in page
-    assert 'href="/workspace?workspace=shop&amp;handoff=.%2FHANDOFF.md"' in page
+    assert 'href="/workspace?workspace=shop&amp;task=HANDOFF.md"' in page
     assert "<code>HANDOFF.md</code>" in client.get("/workspace?workspace=shop&handoff=./HANDOFF.md").text
 
 
