@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -45,10 +46,10 @@ def compare(name, root, long_url, short_url):
         claim_and_release(long)
         claim_and_release(short)
         add_history(long_url)
-        connections = {server: connect(server) for server in (long, short)}
+        connection_to = cache(connect)  # made on first use, since the server closes an idle one
 
         def listing(server):
-            get(connections[server], "/v1/workspaces")
+            get(connection_to(server), "/v1/workspaces")
 
         for what, action in (
             ("a verdict, a claim and its release", claim_and_release),

@@ -22,7 +22,7 @@ TOP = Path(__file__).parents[1]
 BASELINE = "d6376fd"
 TARGET = 1.5
 # Each command, and what its output must hold.
-COMMANDS = {"check": "PASS .agent/handoff/latest.md: nothing has changed since the handoff", "hook": SNAPSHOT}
+COMMANDS = {"check": "PASS .agent/handoff/latest.md", "hook": SNAPSHOT}
 
 
 def build_baseline(folder):

@@ -21,7 +21,7 @@ BOLD_LEVEL = 7  # a line such as "**Next steps:**" ranks below Markdown's six le
 _CHINESE_CHARACTER = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)  # a handoff may have over 100,000 nodes
 class Node:
     kind: Kind
     lines: tuple[str, ...]  # as they were typed. For a table or a row, its cells.
@@ -36,15 +36,35 @@ class Node:
     opens: bool = False  # its section differs from its parent's
     named: Section | None = None  # what its heading or its label calls it
     is_old: bool = False  # it belongs to an earlier session
+    # These are read on first use. False stands for "not yet".
+    _text: str | Literal[False] = False
+    _label: Label | Literal[False] | None = False
+    _state: State | Literal[False] | None = False
 
-    @cached_property
+    @property
     def text(self) -> str:
+        if self._text is False:
+            self._text = self._read_text()
+        return self._text
+
+    @property
+    def label(self) -> Label | None:
+        if self._label is False:
+            self._label = self._read_label()
+        return self._label
+
+    @property
+    def state(self) -> State | None:
+        if self._state is False:
+            self._state = self._read_state()
+        return self._state
+
+    def _read_text(self) -> str:
         if self.kind in ("table", "row"):
             return join_cells(self.lines)
         return "\n".join(self.lines) if self.kind == "code" else join_lines(self.lines)
 
-    @cached_property
-    def label(self) -> Label | None:
+    def _read_label(self) -> Label | None:
         """Split "Branch: main", or a row of a name and its value."""
         if self.kind == "row":
             return Label(self.lines[0], join_cells(self.lines[1:])) if len(self.lines) in (2, 3) else None
@@ -61,8 +81,7 @@ class Node:
             return self.label.rest if self.label else ""
         return self.text
 
-    @cached_property
-    def state(self) -> State | None:
+    def _read_state(self) -> State | None:
         """Tell how this entry stands, by its checkbox, a mark on it, or a status nested in it."""
         if self.checked:
             return "done"
