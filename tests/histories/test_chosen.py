@@ -90,7 +90,12 @@ COMMIT = "git add -A; git commit -qm handoff"
         ([WRITE, "echo a >src/cart.py", "touch HANDOFF.md"], [WRITE, "echo a >src/cart.py", WRITE]),
         (
             [STAGE_ONE_WRITE_ANOTHER, WRITE, "git reset -q -- src/cart.py"],
-            [STAGE_ONE_WRITE_ANOTHER, "git reset -q -- src/cart.py", WRITE, "git status"],
+            [
+                STAGE_ONE_WRITE_ANOTHER,
+                "git reset -q -- src/cart.py",
+                WRITE,
+                "git update-index --force-write-index",
+            ],
         ),
         (
             [STAGE_ONE_WRITE_ANOTHER, WRITE, COMMIT],
@@ -119,10 +124,13 @@ def test_such_a_change_leaves_the_same_as_a_workspace_that_nobody_touched(
         monkeypatch.setenv(name, "2026-12-24T09:30:00Z")
     twins = [Workspace.make(root / name) for name in ("changed", "untouched")]
     for shop, commands in zip(twins, (changed, untouched), strict=True):
+        # Git stores a file again if it is as new as the index, which would depend on the clock.
+        shop.sh("git ls-files -z | xargs -0 touch -t 202001010000; git update-index -q --refresh")
         for command in commands:
             tick()
             shop.sh(command)
-    assert traces(twins[0]) == traces(twins[1])
+    for one, other in zip(*map(traces, twins), strict=True):
+        assert one == other
 
 
 @pytest.mark.parametrize("format", ["dbk", "fingerprint", "plain"])
