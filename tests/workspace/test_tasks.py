@@ -204,6 +204,21 @@ def test_a_task_that_has_moved_away_is_the_last_to_be_taken(shop, auto):
     assert auto() == (finished, False)
 
 
+@pytest.mark.parametrize(
+    ("outcome", "reason"), [("done", "attempt_done"), ("failed", "attempt_failed"), (None, "attempt_unknown")]
+)
+def test_a_task_does_not_run_again_because_its_branch_has_moved(shop, ask, client, outcome, reason):
+    shop.git("checkout", "-b", "a")
+    hand_off(shop, "task-a", 1)
+    request = {"workspace": "shop", "immediate": True, "holder": "agent", "state_id": ask()["state_id"]}
+    claim = client.post("/v1/claims", json=request).json
+    if outcome:
+        client.delete(f"/v1/claims/{claim['id']}?outcome={outcome}")
+    shop.git("checkout", "main")
+    worktree(shop, "tree", "a")
+    assert ask(workspace="tree", handoff="auto")["reasons"] == [reason]
+
+
 def test_work_that_stayed_behind_is_missed_in_the_new_worktree(shop, ask):
     shop.git("checkout", "-b", "a")
     shop.write("src/cart.py")

@@ -108,7 +108,9 @@ class Judge:
         self._end_outdated_approvals(seen, activities[0])
         approval = approval_for(seen, attempts, activities[0])
         approved_by = approval.approved_by if approval else None
-        state = self._with_dismissals(seen, activities, state)
+        other_worktrees = self._dismissed.other_worktrees_of(seen)
+        state = self._with_dismissals(seen, activities, other_worktrees, state)
+        state = self._with_attempt_elsewhere(seen, other_worktrees, state)
         if latest is None:
             return replace(state, approved_by=approved_by) if approved_by else state
         claimed_by = None
@@ -125,18 +127,37 @@ class Judge:
             state,
             claimed_by=claimed_by,
             approved_by=approved_by,
-            last_claim=_as_last_claim(last) if last else None,
-            last_note=note,
-            attempt_reason=reason_after(last),
+            last_claim=_as_last_claim(last) if last else state.last_claim,
+            last_note=note or state.last_note,
+            attempt_reason=reason_after(last) if last else state.attempt_reason,
             attempts=attempts,
             makes_no_progress=self._attempts.have_changed_nothing(seen, names, latest),
         )
 
+    def _with_attempt_elsewhere(
+        self, seen: Observation, other_worktrees: list[tuple[str, str]], state: DispatchState
+    ) -> DispatchState:
+        """Count an attempt in another worktree, so that moving a task's branch does not run it again."""
+        for workspace, tree in other_worktrees:
+            if latest := self._activity_on(tree).latest_claim:
+                there = replace(seen, workspace=workspace, tree=tree, _derived={})
+                last, note = self._attempts.last_on(there, (tree,), latest)
+                if last:
+                    reason = reason_after(last) or "attempt_unknown"  # that agent may still be at work
+                    return replace(
+                        state, last_claim=_as_last_claim(last), last_note=note, attempt_reason=reason
+                    )
+        return state
+
     def _with_dismissals(
-        self, seen: Observation, activities: list[Activity], state: DispatchState
+        self,
+        seen: Observation,
+        activities: list[Activity],
+        other_worktrees: list[tuple[str, str]],
+        state: DispatchState,
     ) -> DispatchState:
         dismissals = in_workspace(activities, seen.workspace, seen.tree)
-        for workspace, tree in self._dismissed.other_worktrees_of(seen):
+        for workspace, tree in other_worktrees:
             dismissals += in_workspace([self._activity_on(tree)], workspace, tree)
         if not dismissals:
             return state
